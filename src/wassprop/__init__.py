@@ -1,0 +1,1 @@
+"""Every account's distribution of payment sizes, by Wasserstein propagation."""
