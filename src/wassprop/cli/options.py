@@ -1,0 +1,121 @@
+"""Options that several commands share, each declared once.
+
+A group of options is a TypedDict whose keys are the keywords of a Python function. A command takes the group as one
+parameter and passes it on:
+
+    def command(output: Output, reading: ReadingOptions, files: Files = None) -> None:
+        reconstruct(files, **reading).save(output)
+
+The dictionary holds only the options that the user gave, so every default lives in the Python function alone.
+"""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypedDict, get_args, get_type_hints, is_typeddict
+
+import typer
+from typer.core import TyperCommand
+
+
+def option(section: str, metavar: str | None, help: str, *names: str) -> Any:
+    """An option listed under `section` in --help. It is named after its parameter unless `names` says otherwise."""
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=section, show_default=False)
+
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="FILE", help="Transactions: CSV, Excel or Parquet files, or Parquet folders."),
+]
+Output = Annotated[
+    Path, option("Options", "DIR", "Folder for the results. Your own files in it are left alone.", "--output", "-o")
+]
+Accounts = Annotated[
+    Path | None,
+    option("Options", "FILE", "One row per account, with attributes of any type. May list accounts without rows."),
+]
+
+_ROLES = "Columns (recognized from the header unless given)"
+_ROWS = "Rows"
+_FORMATS = "Formats and currencies"
+_ENGINE = "Engine"
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The fields of `wassprop.tables.reading.Reading`."""
+
+    account: Annotated[list[str], option(_ROLES, "COLUMN", "Who pays. Repeat for a compound key.")]
+    amount: Annotated[str, option(_ROLES, "COLUMN", "The size of the payment. An empty amount is a hidden one.")]
+    counterparty: Annotated[list[str], option(_ROLES, "COLUMN", "Who is paid. Repeat for a compound key.")]
+    channel: Annotated[str, option(_ROLES, "COLUMN", "The kind of payment, such as card, cash or wire.")]
+    time: Annotated[str, option(_ROLES, "COLUMN", "The date or time of the payment.")]
+    currency: Annotated[str, option(_ROLES, "COLUMN", "The currency of the amount. Each gets its own profile.")]
+    context: Annotated[list[str], option(_ROLES, "COLUMN", "Another categorical column to learn from. Repeats.")]
+
+    where: Annotated[list[str], option(_ROWS, "COLUMN=VALUE", "Keep only the rows with this value. Repeats.")]
+    missing: Annotated[list[str], option(_ROWS, "VALUE", "Treat a placeholder, such as -1, as empty. Repeats.")]
+    as_of: Annotated[str, option(_ROWS, "DATE", "Leave out the rows after this date, written as 2024-12-31.")]
+    sign: Annotated[
+        Literal["negative", "positive", "absolute"],
+        option(_ROWS, "SIGN", "Which amounts are payments where signs are mixed: negative, positive or absolute."),
+    ]
+    exclude_self_transfers: Annotated[
+        bool, option(_ROWS, None, "Leave out the rows in which an account pays itself.", "--exclude-self-transfers")
+    ]
+
+    decimal: Annotated[str, option(_FORMATS, "MARK", "The decimal mark, '.' or ',', where 1,234 could be either.")]
+    date_format: Annotated[str, option(_FORMATS, "FORMAT", "How dates are written, such as %d/%m/%Y.")]
+    sheet: Annotated[str, option(_FORMATS, "NAME", "The sheet to read from each workbook.")]
+    default_currency: Annotated[str, option(_FORMATS, "CURRENCY", "The currency of rows and files that name none.")]
+    rates: Annotated[
+        Path, option(_FORMATS, "FILE", "Convert to one currency, by a table of currency, rate and optionally date.")
+    ]
+
+    engine: Annotated[Literal["duckdb", "spark"], option(_ENGINE, "ENGINE", "duckdb (the default) or spark.")]
+    master: Annotated[str, option(_ENGINE, "URL", "The Spark master. Without one, Spark runs on this machine.")]
+    memory: Annotated[str, option(_ENGINE, "SIZE", "The engine's memory, such as 8GB. The rest spills to disk.")]
+    threads: Annotated[int, option(_ENGINE, "N", "How many cores to use. The default is all of them.")]
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: with a parameter for each key of each TypedDict that it takes."""
+    hints = get_type_hints(command, include_extras=True)
+    groups = {name: get_type_hints(hint, include_extras=True) for name, hint in hints.items() if is_typeddict(hint)}
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    parameters = [
+        parameter.replace(kind=keyword, annotation=hints[name])
+        for name, parameter in inspect.signature(command).parameters.items()
+        if name not in groups
+    ]
+    for group in groups.values():
+        for name, hint in group.items():
+            kind, declaration = get_args(hint)
+            parameters.append(
+                inspect.Parameter(name, keyword, default=None, annotation=Annotated[kind | None, declaration])
+            )
+
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            given = {key: values.pop(key) for key in group}
+            values[name] = {key: value for key, value in given.items() if value is not None}
+        command(**values)
+
+    run.__doc__ = command.__doc__
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+class SectionedCommand(TyperCommand):
+    """Help in sections, which Typer itself offers only through Rich, at twice the start-up time."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections = defaultdict(list)
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                title = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
+                term, description = record
+                sections[title].append((parameter.human_readable_name if title == "Arguments" else term, description))
+        for title in sorted(sections, key=lambda title: (title != "Arguments", title != "Options")):
+            with formatter.section(title):
+                formatter.write_dl(sections[title])

@@ -1,0 +1,1 @@
+"""What is known about each account, given whose amounts are visible."""

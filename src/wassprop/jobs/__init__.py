@@ -1,0 +1,1 @@
+"""Each job from end to end, with its result and its files."""

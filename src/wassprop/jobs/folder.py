@@ -1,0 +1,169 @@
+"""Results appear whole or not at all, and replace nothing but an earlier result that nobody has edited.
+
+The folder may hold the user's own files, so it cannot be swapped in one rename. A hidden folder inside it holds:
+
+    written.json   the name and SHA-256 of each file of the current result
+    new/           the next result, while it is being written
+    pending.json   the same list for the next result; renaming it to written.json completes the change
+    old/           the current result, moved aside before the first new file moves in
+
+While pending.json exists the moves can be undone: at once after an error, or by the next run after a kill.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
+from pathlib import Path
+
+from filelock import FileLock
+
+from wassprop.errors import WasspropError
+
+StrPath = str | os.PathLike[str]
+
+_STATE = ".wassprop"
+_ELSEWHERE = "Move it away, or choose another place with -o."
+
+
+def check_destination(directory: StrPath, names: Iterable[str] = (), inputs: Iterable[StrPath] = ()) -> None:
+    """Refuse, before the work starts, a folder that cannot take the files `names` or would lose one of `inputs`."""
+    directory = Path(directory)
+    _check_writable(directory)
+    earlier = _intact(directory, directory / _STATE / "written.json")
+    _check_free(directory, names, earlier | _intact(directory, directory / _STATE / "pending.json"))
+    doomed = {(directory / name).resolve() for name in earlier}
+    for path in inputs:
+        if any(file.is_relative_to(Path(path).resolve()) for file in doomed):
+            raise WasspropError(
+                f'"{path}" is part of the result in "{directory}", which this run would replace.',
+                "Choose another folder with -o.",
+            )
+
+
+@contextmanager
+def publish(directory: StrPath) -> Iterator[Path]:
+    """Give an empty folder to write into; its files then take the place of the earlier result in `directory`."""
+    with _publish(Path(directory), _STATE) as staging:
+        yield staging
+
+
+@contextmanager
+def publish_file(path: StrPath) -> Iterator[Path]:
+    """Give a path to write instead of `path`. Files written beside it go with it; other results are left alone."""
+    path = Path(path)
+    if path.is_dir():
+        raise WasspropError(f'"{path}" is a folder.', "Name a file with -o.")
+    state = f".{path.name}{_STATE}"
+    with _publish(path.parent, state) as staging:
+        _check_free(path.parent, [path.name], _intact(path.parent, path.parent / state / "written.json"))
+        yield staging / path.name
+
+
+@contextmanager
+def _publish(directory: Path, state_name: str) -> Iterator[Path]:
+    _check_writable(directory)
+    state = directory / state_name
+    created = list(takewhile(lambda folder: not folder.exists(), [directory, *directory.parents]))
+    try:
+        # The operating system releases this lock when its holder dies, so a killed run blocks nobody.
+        with FileLock(state / "lock"):
+            try:
+                _settle(directory, state)
+                (state / "new").mkdir()
+                yield state / "new"
+                _swap(directory, state)
+            finally:
+                _settle(directory, state)
+                if not (state / "written.json").exists():
+                    with suppress(OSError):
+                        (state / "lock").unlink()
+    finally:
+        _remove_empty([state, *created])
+
+
+def _swap(directory: Path, state: Path) -> None:
+    new = state / "new"
+    digests = {name: _digest(new / name) for name in _files(new)}
+    earlier = _intact(directory, state / "written.json")
+    _check_free(directory, digests, earlier)
+    (state / "draft.json").write_text(json.dumps(digests, indent=1), encoding="utf-8")
+    (state / "draft.json").replace(state / "pending.json")
+    for name in sorted(earlier):
+        _move(name, directory, state / "old")
+    for name in digests:
+        _move(name, new, directory)
+    (state / "pending.json").replace(state / "written.json")
+
+
+def _settle(directory: Path, state: Path) -> None:
+    """Undo a change that was not completed, then clear away its working files. Safe to interrupt and repeat."""
+    if (state / "pending.json").exists():
+        for name in _intact(directory, state / "pending.json") - set(_files(state / "new")):
+            _move(name, directory, state / "new")
+        for name in _files(state / "old"):
+            if not os.path.lexists(directory / name):
+                _move(name, state / "old", directory)
+        (state / "pending.json").unlink()
+    (state / "draft.json").unlink(missing_ok=True)
+    for folder in (state / "new", state / "old"):
+        if folder.exists():
+            shutil.rmtree(folder)
+
+
+def _move(name: str, source: Path, target: Path) -> None:
+    if os.path.lexists(target / name):
+        raise WasspropError(f'"{target / name}" is in the way of the result.', _ELSEWHERE)
+    (target / name).parent.mkdir(parents=True, exist_ok=True)
+    (source / name).rename(target / name)
+    _remove_empty(source / folder for folder in Path(name).parents[:-1])
+
+
+def _intact(directory: Path, listing: Path) -> set[str]:
+    """The listed files that are still in the folder, exactly as they were written."""
+    try:
+        digests = dict(json.loads(listing.read_bytes()))
+    except (FileNotFoundError, TypeError, ValueError):
+        return set()
+    inside = directory.resolve()
+    return {
+        name
+        for name, digest in digests.items()
+        if (path := inside / name).is_file()
+        and not path.is_symlink()
+        and inside in Path(os.path.normpath(path)).parents
+        and _digest(path) == digest
+    }
+
+
+def _check_free(directory: Path, names: Iterable[str], replaceable: set[str]) -> None:
+    for name in names:
+        path = directory / name
+        if name not in replaceable and os.path.lexists(path) and not path.is_dir():
+            raise WasspropError(f'"{path}" was not written by wassprop, or has been changed since.', _ELSEWHERE)
+
+
+def _check_writable(directory: Path) -> None:
+    nearest = next(path for path in [directory, *directory.parents] if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise WasspropError(f'"{nearest}" is not a folder.', "Choose another place with -o.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise WasspropError(f'there is no permission to write in "{nearest}".', "Choose another place with -o.")
+
+
+def _files(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _remove_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()

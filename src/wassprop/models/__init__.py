@@ -1,0 +1,1 @@
+"""The estimator, the learned graph, selection, calibration and storage."""
