@@ -5,17 +5,20 @@ A subcommand imports its job inside its function, so that `--help` loads no nume
 
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
 from wassprop import __version__
-from wassprop.cli import terminal
+from wassprop.cli import simulate, terminal
 from wassprop.cli.options import SectionedCommand, with_option_groups
 from wassprop.errors import WasspropError
 
 # In the order that --help lists them.
-COMMANDS = {}
+COMMANDS: dict[str, Callable[..., None]] = {
+    "simulate": simulate.command,
+}
 
 
 def _show_version(wanted: bool) -> None:

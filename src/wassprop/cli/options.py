@@ -115,7 +115,7 @@ class SectionedCommand(TyperCommand):
             if record := parameter.get_help_record(ctx):
                 title = getattr(parameter, "rich_help_panel", None) or f"{parameter.param_type_name.title()}s"
                 term, description = record
-                sections[title].append((parameter.human_readable_name if title == "Arguments" else term, description))
+                sections[title].append((term.split()[0] if title == "Arguments" else term, description))
         for title in sorted(sections, key=lambda title: (title != "Arguments", title != "Options")):
             with formatter.section(title):
                 formatter.write_dl(sections[title])
