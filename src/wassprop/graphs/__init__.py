@@ -1,0 +1,1 @@
+"""Weighted graphs of accounts: neighbors, affinities, topologies and their measures."""

@@ -1,0 +1,38 @@
+"""Work on several threads, as many as threadpoolctl's current limit allows."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds; asking them for their limit does not."""
+    return ThreadpoolController()
+
+
+def thread_count() -> int:
+    """The limit that `threadpoolctl.threadpool_limits` has set, or else the number of cores."""
+    return min((pool.num_threads for pool in _pools().lib_controllers), default=os.cpu_count() or 1)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`function` of each item, in order. BLAS keeps to one thread meanwhile, so that the limit holds overall."""
+    workers = min(thread_count(), len(items))
+    if workers <= 1:
+        return [function(item) for item in items]
+    with _pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as executor:
+        return list(executor.map(function, items))
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `range(length)`."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
