@@ -1,0 +1,34 @@
+# Each target first installs what it needs into .venv. Only `make test-spark` needs more than Python: Java 17 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: demo test test-spark lint
+.NOTPARALLEL:
+
+demo: $(VENV)/.with-package
+	"$(BIN)/wassprop" demo
+
+test: $(VENV)/.with-dev
+	"$(BIN)/python" -m pytest -n auto
+
+test-spark: $(VENV)/.with-dev $(VENV)/.with-spark
+	SPARK_LOCAL_IP=127.0.0.1 PYSPARK_PYTHON="$(BIN)/python" "$(BIN)/python" -m pytest -m spark
+
+lint: $(VENV)/.with-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+$(VENV)/.created:
+	$(PYTHON) -m venv "$(VENV)"
+	touch $@
+
+$(VENV)/.with-package: pyproject.toml $(VENV)/.created
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.with-%: pyproject.toml $(VENV)/.created
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	touch $@
