@@ -5,6 +5,7 @@ import re
 from functools import cache
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wassprop import __version__
@@ -36,6 +37,7 @@ def money(amount: float | None) -> str:
 
 
 def _cell(value: object) -> object:
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, bool):
         return "yes" if value else "no"
     if value is None or isinstance(value, int):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
+from wassprop.arrays import BoolArray
 from wassprop.simulation.population import spell
 
 _AMOUNTS = {"Amount Received": "Receiving Currency", "Amount Paid": "Payment Currency"}
@@ -49,7 +50,7 @@ def _times(times: pa.ChunkedArray) -> pa.Array:
     return pc.binary_join_element_wise(dates, spell(_CLOCK, minute), " ")
 
 
-def _amounts(amounts: pa.ChunkedArray, bitcoin: pa.Array) -> pa.Array:
+def _amounts(amounts: pa.ChunkedArray, bitcoin: BoolArray) -> pa.Array:
     """Amounts with two decimals, or six in bitcoin."""
     values = amounts.to_numpy()
     units = np.where(bitcoin, 10**6, 100)

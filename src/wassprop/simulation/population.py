@@ -1,7 +1,7 @@
 """The simulated accounts: who they are, how active, and what the accounts file says about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -92,7 +92,7 @@ def attributes(population: Population, settings: Settings) -> pa.Table:
     )
 
 
-def spell(names: Any, codes: IntArray, gaps: BoolArray | None = None) -> pa.Array:
+def spell(names: Sequence[str], codes: IntArray, gaps: BoolArray | None = None) -> pa.Array:
     """The name that each code stands for."""
     return pa.array(names, pa.string()).take(pa.array(codes, mask=gaps))
 

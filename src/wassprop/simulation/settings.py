@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import date
+from numbers import Integral
 
 from wassprop.errors import WasspropError
 from wassprop.simulation.economy import CURRENCIES
 
-_LIMITS = {
+_WHOLE_NUMBERS = {
     "accounts": (1, 20_000_000),
     "days": (1, 36_500),
     "currencies": (1, len(CURRENCIES)),
-    "seed": (0, 2**63),
-    "busy": (0, 1),
-    "withheld": (0, 1),
-    "short": (0, 1),
-    "new": (0, 1),
+    "seed": (0, 2**32 - 1),
 }
+_SHARES = ("busy", "withheld", "short", "new")
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Settings:
 
     accounts: int
     seed: int = 0
-    start: str = "2022-09-01"
+    start: str | date = "2022-09-01"
     days: int = 10
     currencies: int = len(CURRENCIES)
     busy: float = 0.2  # the share of accounts that make 20 payments or more
@@ -33,9 +31,12 @@ class Settings:
     new: float = 0.0  # the share that is only in the accounts file
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _LIMITS.items():
-            if not low <= getattr(self, name) <= high:
-                raise WasspropError(f"--{name} must be between {low:,} and {high:,}, not {getattr(self, name):,}.")
+        for name, (low, high) in _WHOLE_NUMBERS.items():
+            if not isinstance(value := getattr(self, name), Integral) or not low <= int(value) <= high:
+                raise WasspropError(f"--{name} must be a whole number from {low:,} to {high:,}, not {value}.")
+        for name in _SHARES:
+            if not 0 <= (share := getattr(self, name)) <= 1:
+                raise WasspropError(f"--{name} must be a share from 0 to 1, not {share}.")
         if round(self.withheld + self.short + self.new, 9) > 1:
             raise WasspropError("--withheld, --short and --new add up to more than 1.")
         if not 1900 <= self.first_day.year <= 2100:
@@ -44,6 +45,6 @@ class Settings:
     @property
     def first_day(self) -> date:
         try:
-            return date.fromisoformat(self.start)
+            return date.fromisoformat(str(self.start))
         except ValueError:
             raise WasspropError(f'--start "{self.start}" is not a date.', "Write it as 2022-09-01.") from None

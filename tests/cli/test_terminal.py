@@ -1,0 +1,40 @@
+import io
+import logging
+import unicodedata
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wassprop.cli import terminal
+
+
+@given(st.text())
+def test_no_control_code_survives(text):
+    assert not {unicodedata.category(letter) for letter in terminal.printable(text)} & {"Cc", "Zl", "Zp"}
+
+
+def test_markup_is_printed_as_it_is_and_control_codes_are_spelled_out(capsys):
+    terminal.say("[bold]Zürich[/bold] :smile:\n\x1b[31m\r\u202e")
+    assert capsys.readouterr().out == "[bold]Zürich[/bold] :smile:\n\\x1b[31m\\r\\u202e\n"
+
+
+def test_letters_outside_the_terminals_encoding_are_spelled_out(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding="ascii", newline="")
+    monkeypatch.setattr("sys.stdout", stream)
+    terminal.say("Zürich")
+    assert stream.buffer.getvalue() == b"Z\\xfcrich\n"
+
+
+def test_a_table_aligns_text_left_and_numbers_right_whatever_the_letters(capsys):
+    terminal.table([("東京", "1,200"), ("a\nb", "5%")], header=("Account", "n"))
+    assert capsys.readouterr().out.splitlines() == ["  Account      n", "  東京     1,200", "  a\\nb        5%"]
+
+
+def test_progress_goes_to_stderr_and_only_while_asked_for(capsys):
+    logger = logging.getLogger("wassprop.somewhere")
+    with terminal.progress():
+        logger.info("Reading %d files", 2)
+        logger.warning("few amounts")
+        logger.debug("detail")
+    logger.info("afterwards")
+    assert capsys.readouterr() == ("", "Reading 2 files\nWarning: few amounts\n")
