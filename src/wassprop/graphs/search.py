@@ -50,7 +50,7 @@ class Search:
     def __init__(self, points: FloatArray) -> None:
         self.order = spatial_order(points)
         self._tree = cKDTree(points[self.order], leafsize=48, balanced_tree=False)
-        self._scans = _defeats_a_tree(points)
+        self.scans = _defeats_a_tree(points)
 
     def nearest(self, queries: FloatArray, k: int, within: float = np.inf) -> tuple[FloatArray, IntArray]:
         """The `k` nearest points of each query. Points beyond `within` may be reported as infinitely far."""
@@ -70,7 +70,7 @@ class Search:
         while pending.size:
             width = min(width, self._tree.n)
             # A scan cannot tell apart points that are very close, however many candidates it is asked for.
-            scan = self._scans and width <= 16 * (k + 1)
+            scan = self.scans and width <= 16 * (k + 1)
             size = (_CANDIDATES_PER_SCAN if scan else _CANDIDATES_PER_TASK) // width
             tasks = [pending[part] for part in slices(len(pending), size)]
             work = partial(settle, width=width, scan=scan)

@@ -48,10 +48,10 @@ def to_quantiles(shares: ArrayLike, positions: ArrayLike | None = None) -> Float
     return quantiles
 
 
-def to_shares(quantiles: FloatArray, n_classes: int) -> FloatArray:
-    """The share of grid points nearest to each of the positions 1..K. A value on a boundary goes up; NaN stays."""
+def to_shares(quantiles: FloatArray, n_classes: int, *, tolerance: float = _ROUNDING) -> FloatArray:
+    """The share of grid points nearest to each of the positions 1..K. Within `tolerance` of a boundary goes up."""
     n_accounts, n_points = quantiles.shape
-    classes = np.fmin(np.fmax(quantiles - (0.5 - _ROUNDING), 0), n_classes - 1).astype(np.intp)
+    classes = np.fmin(np.fmax(quantiles - (0.5 - tolerance), 0), n_classes - 1).astype(np.intp)
     shares = histograms(np.arange(n_accounts)[:, None], classes, n_accounts, n_classes) / n_points
     shares[np.isnan(quantiles).any(axis=1)] = np.nan
     return shares

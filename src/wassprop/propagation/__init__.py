@@ -1,0 +1,1 @@
+"""Carrying values from observed accounts to hidden ones along a graph."""

@@ -1,0 +1,29 @@
+"""Factorizations of the harmonic system."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
+
+from wassprop.arrays import FloatArray
+from wassprop.propagation.system import NotSolved
+
+Inverse = Callable[[FloatArray], FloatArray]
+
+
+def factorize(weights: sparse.csr_array | FloatArray, diagonal: FloatArray) -> Inverse:
+    """The inverse of `diag(diagonal) - weights`.
+
+    Neither route pivots. The matrix is positive definite, and exchanging rows would mix faint ones with strong ones.
+    """
+    try:
+        if sparse.issparse(weights):
+            matrix = sparse.csc_array(sparse.diags_array(diagonal) - weights)
+            return splu(matrix, diag_pivot_thresh=0.0, options={"SymmetricMode": True}).solve
+        matrix = -weights
+        matrix[np.diag_indices_from(matrix)] += diagonal
+        factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    except (linalg.LinAlgError, RuntimeError) as error:
+        raise NotSolved("The harmonic system is singular to working precision.", "Use a larger ridge.") from error
+    return lambda sources: linalg.cho_solve(factor, sources, check_finite=False)

@@ -1,0 +1,64 @@
+"""Harmonic propagation: every hidden account is the weighted mean of all its neighbors, hidden ones included."""
+
+import logging
+
+import numpy as np
+
+from wassprop.arrays import BoolArray, FloatArray
+from wassprop.errors import WasspropError
+from wassprop.graphs.graph import Graph
+from wassprop.propagation.one_step import step
+from wassprop.propagation.solver import Solver
+from wassprop.propagation.split import Propagated, Split
+from wassprop.propagation.system import NotSolved, System
+
+
+class Harmonic:
+    """Solves `((1 + ridge) I - P_UU) X = P_UL Y` with `P = D^-1 W`, for deviations `Y` from the observed mean.
+
+    The ridge draws a group that hangs on a vanishing weight to that mean. An account that owes more than half of its
+    estimate to the mean is a fallback, and so is every hidden account if the solve fails its residual check.
+    """
+
+    def __init__(self, graph: Graph, observed: BoolArray, *, ridge: float = 1e-10) -> None:
+        if not 0 < ridge < np.inf:
+            raise WasspropError(f"ridge must be a positive number, not {ridge!r}.")
+        self._split = split = Split(graph, observed)
+        weights = graph.between(split.rows, split.rows)
+        outward = split.anchoring + weights @ split.n_hidden
+        degrees = outward + graph.twin_weight * (split.n_hidden - 1)
+        # The unknown of a row is the total over its hidden twins, which keeps the system symmetric.
+        diagonal = np.where(degrees > 0, outward + ridge * degrees, 1.0) / split.n_hidden
+        self._solver = Solver(System(weights, diagonal, split.n_hidden, split.anchoring))
+
+    def extend(self, values: FloatArray) -> Propagated:
+        """Fill the hidden rows of `values` (n, d), which are never read."""
+        return self._extend(values, *self._split.inflow(values))
+
+    def with_one_step(self, values: FloatArray) -> tuple[Propagated, Propagated]:
+        """The results of `extend` and of `one_step`, which have most of their work in common."""
+        mean, inflow = self._split.inflow(values)
+        return self._extend(values, mean, inflow), step(self._split, values, mean, inflow)
+
+    def peer_weights(self, start: FloatArray) -> FloatArray:
+        """The (n,) weights, zero on hidden accounts, whose product with any values is `start @ extend(values)`."""
+        split = self._split
+        weights = np.array(start, dtype=float)
+        if weights.shape != split.observed.shape:
+            raise WasspropError(f"start must hold one weight for each of {len(split.observed):,} accounts.")
+        leaving = np.bincount(split.row_of_hidden, weights[split.hidden], minlength=len(split.rows))
+        arriving = split.outflow(self._solver.solve_transposed(leaving / split.n_hidden))
+        weights[split.hidden] = 0.0
+        weights[split.observed] += arriving + (leaving.sum() - arriving.sum()) / len(arriving)
+        return weights
+
+    def _extend(self, values: FloatArray, mean: FloatArray, inflow: FloatArray) -> Propagated:
+        split = self._split
+        # Propagating a column of ones measures how much of each estimate comes from peers.
+        sources = np.column_stack([inflow, split.anchoring])
+        try:
+            solution = self._solver.solve(sources) / split.n_hidden[:, None]
+        except NotSolved as failure:
+            logging.getLogger(__name__).warning("%s Hidden accounts get the observed mean.", failure)
+            solution = np.zeros_like(sources)
+        return split.result(values, mean + solution[:, :-1], solution[:, -1] < 0.5)

@@ -1,0 +1,46 @@
+"""Pockets: groups of hidden accounts tied strongly to each other and faintly to the observed.
+
+Each pocket gives the system one tiny eigenvalue. Conjugate gradients would stall on it, and a small residual would hide
+a large error in it. So the level of every pocket is solved for directly, in a small system of its own.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.graphs.tiles import Tiles
+from wassprop.propagation.direct import factorize
+from wassprop.propagation.system import System
+
+_FAINT = 0.01
+
+
+class Pockets:
+    def __init__(self, system: System) -> None:
+        weights, sizes = system.weights, system.sizes
+        mass = system.diagonal * sizes**2
+        label = _strongly_tied(weights.nearest() if isinstance(weights, Tiles) else sparse.csr_array(weights), sizes)
+        loose = np.bincount(label, system.anchoring * sizes) < _FAINT * np.bincount(label, mass)
+        self.rows = np.flatnonzero((loose & (np.bincount(label) > 1))[label])
+        if self.rows.size == 0:
+            return
+        _, pocket = np.unique(label[self.rows], return_inverse=True)
+        self._basis = sparse.csr_array((sizes[self.rows], (np.arange(len(pocket)), pocket)))
+        inside = weights.within(self.rows) if isinstance(weights, Tiles) else weights[self.rows][:, self.rows]
+        self._inverse = factorize(self._basis.T @ (inside @ self._basis), np.bincount(pocket, mass[self.rows]))
+
+    def correction(self, residual: FloatArray) -> FloatArray:
+        """From the residual on `rows`, the change on `rows` that puts every pocket at its level."""
+        return self._basis @ self._inverse(self._basis.T @ residual) if self.rows.size else residual
+
+
+def _strongly_tied(weights: sparse.csr_array, sizes: FloatArray) -> IntArray:
+    """Components under the edges that are not faint beside the strongest edge at either end."""
+    edges = weights.tocoo()
+    ties = edges.data * sizes[edges.row] * sizes[edges.col]
+    strongest = np.zeros(len(sizes))
+    np.maximum.at(strongest, edges.row, ties)
+    strong = ties > _FAINT * np.maximum(strongest[edges.row], strongest[edges.col])
+    kept = sparse.coo_array((ties[strong], (edges.row[strong], edges.col[strong])), shape=edges.shape)
+    return connected_components(kept, directed=False)[1]
