@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -176,6 +177,16 @@ def test_runs_into_one_folder_never_mix(tmp_path):
     with ThreadPoolExecutor(len(results)) as pool:
         list(pool.map(race, results))
     assert contents(tmp_path / "out") in results
+
+
+def test_a_run_that_waits_for_a_failing_first_run_succeeds(tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        with suppress(TimeoutError), publish(tmp_path / "out"):
+            waiting = pool.submit(run, tmp_path / "out", LATER)
+            waiting.result(timeout=0.2)
+            pytest.fail("the second run did not wait")
+        waiting.result()
+    assert contents(tmp_path / "out") == LATER
 
 
 def test_a_single_file_replaces_only_its_own_earlier_version(folder):

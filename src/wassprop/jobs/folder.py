@@ -19,7 +19,7 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import AcquireReturnProxy, FileLock
 
 from wassprop.errors import WasspropError
 
@@ -69,8 +69,7 @@ def _publish(directory: Path, state_name: str) -> Iterator[Path]:
     state = directory / state_name
     created = list(takewhile(lambda folder: not folder.exists(), [directory, *directory.parents]))
     try:
-        # The operating system releases this lock when its holder dies, so a killed run blocks nobody.
-        with FileLock(state / "lock"):
+        with _lock(state):
             try:
                 _settle(directory, state)
                 (state / "new").mkdir()
@@ -83,6 +82,16 @@ def _publish(directory: Path, state_name: str) -> Iterator[Path]:
                         (state / "lock").unlink()
     finally:
         _remove_empty([state, *created])
+
+
+def _lock(state: Path) -> AcquireReturnProxy:
+    """Wait for other runs. The operating system releases the lock when its holder dies, so a kill blocks nobody."""
+    lock = FileLock(state / "lock")
+    # A first run that fails takes its folder away again, from under any run that waits for it.
+    for _ in range(10):
+        with suppress(FileNotFoundError, FileExistsError):
+            return lock.acquire()
+    return lock.acquire()
 
 
 def _swap(directory: Path, state: Path) -> None:
