@@ -100,9 +100,11 @@ def to_bytes(figure: Figure, kind: str = "svg") -> bytes:
     """The figure as an svg, png or pdf file, the same on every run."""
     buffer = io.BytesIO()
     with _theme():
+        # With a layout engine still attached, savefig would draw the whole figure twice, for every format.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(buffer, format=kind, metadata=_UNDATED.get(kind))
-    # The layout is settled, and working it out again would double the cost of a second format.
-    figure.set_layout_engine("none")
     return buffer.getvalue()
 
 
