@@ -1,0 +1,125 @@
+"""The accounts file: one row for each account, with attributes typed by what they hold."""
+
+from dataclasses import dataclass
+
+import narwhals as nw
+
+from wassprop.errors import WasspropError
+from wassprop.tables import cells
+from wassprop.tables.amounts import is_number, parse_numbers
+from wassprop.tables.cells import Workspace
+from wassprop.tables.engine import Frame, totals
+from wassprop.tables.headers import find_column, fold, quoted
+from wassprop.tables.roles import only_candidate
+from wassprop.tables.sources import Source
+from wassprop.tables.times import is_date, parse_times, with_plain_times
+
+MOST_ATTRIBUTES = 500
+# A column with this share of numbers or dates is meant to hold nothing else.
+_MOSTLY = 0.9
+
+
+@dataclass(frozen=True)
+class Attributes:
+    """`frame` has `account`, `draw`, `currency` (null where the file gives none) and `attribute_0`..."""
+
+    frame: Frame
+    names: tuple[str, ...]
+    key: tuple[str, ...]
+    has_currency: bool
+
+
+def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]) -> Attributes:
+    """Read an accounts file, whose key goes by the transactions' `key_names` or by a usual name."""
+    engine = space.engine
+    key = _key_columns(source, key_names)
+    others = [name for name in source.header if name not in key]
+    named = space.reading.currency and find_column(others, space.reading.currency)
+    currency = named or only_candidate(others, "currency")
+    names = sorted((n for n in others if n != currency and not n.startswith("Unnamed: ")), key=lambda n: (fold(n), n))
+    if len(names) > MOST_ATTRIBUTES:
+        raise WasspropError(
+            f"{source.name} has {len(names):,} attributes, and the limit is {MOST_ATTRIBUTES}.",
+            "Keep those that may say something about payment sizes.",
+        )
+    columns = {f"attribute_{index}": name for index, name in enumerate(names)}
+
+    def prepare(raw: Frame) -> Frame:
+        schema = raw.collect_schema()
+        as_text = [source.alias(name) for name in (*key, *filter(None, [currency]))]
+        return raw.select(
+            *(cells.text(alias, schema[alias], space.reading.missing).alias(alias) for alias in as_text),
+            **{new: cells.value(source.alias(name), schema, space.reading.missing) for new, name in columns.items()},
+        ).select(
+            *columns,
+            account=cells.key([source.alias(name) for name in key]),
+            currency=nw.col(source.alias(currency)) if currency else nw.lit(None, nw.String),
+        )
+
+    frame = space.stage(source, [*key, *filter(None, [currency]), *names], prepare)
+    account = nw.col("account")
+    listed = ~account.is_null() & ~cells.is_total(account) & (account != cells.KEY_SEPARATOR.join(key))
+    counts = totals(engine, frame, listed=listed, other=~listed, dotted=account.str.contains(".", literal=True))
+    if not counts["listed"]:
+        raise WasspropError(f"{source.name} lists no account.")
+    if counts["other"]:
+        space.notes.append(f"{counts['other']:,} rows of {source.name} have no account, and were left out.")
+    frame = frame.filter(listed)
+    if counts["dotted"]:
+        frame = cells.repair_keys(space, source, frame, "account", listed)
+    frame = _retype(space, source, frame, columns).drop("row")
+    frame = engine.cache(engine.with_draw(frame.unique()).select("account", "draw", "currency", *columns))
+    repeats = frame.group_by("account").agg(count=nw.len()).filter(nw.col("count") > 1).sort("account").head(3)
+    if repeated := engine.collect(repeats)["account"].to_pylist():
+        raise WasspropError(
+            f"{source.name} has differing rows for the same account, such as {quoted(repeated)}.",
+            "Keep one row for each account.",
+        )
+    return Attributes(frame, tuple(names), key, currency is not None)
+
+
+def _key_columns(source: Source, names: tuple[str, ...]) -> tuple[str, ...]:
+    found = tuple(column for name in names if (column := find_column(source.header, name)))
+    if names and len(found) == len(names):
+        return found
+    if len(names) == 2:
+        # IBM's accounts file calls the two parts "Bank ID" and "Account Number".
+        banks = [name for name in source.header if fold(name) in ("bank", "bankid", "bankcode", "frombank")]
+        if len(banks) == 1 and (number := only_candidate(source.header, "account")):
+            return (banks[0], number)
+    if column := only_candidate(source.header, "account") or find_column(source.header, "id"):
+        return (column,)
+    raise WasspropError(
+        f"No column of {source.name} is recognizable as the account.",
+        f"{f'Call it {quoted(names)}' if names else 'Name it with --account'}. The columns are {quoted(source.header)}.",
+    )
+
+
+def _retype(space: Workspace, source: Source, frame: Frame, columns: dict[str, str]) -> Frame:
+    """Turn columns of text into numbers or times where that is what they hold. Codes such as 007 stay text."""
+    schema = frame.collect_schema()
+    texts = [name for name in columns if schema[name] == nw.String]
+    if not texts:
+        return frame
+    tests = {
+        "filled": lambda value: ~value.is_null() & ~cells.is_empty_word(value),
+        "numbers": is_number,
+        "codes": lambda value: value.str.contains(r"^0\d+$"),
+        "dates": is_date,
+    }
+    everywhere = nw.lit(True)
+    for name in texts:
+        # Distinct values are few in the columns that stay text.
+        distinct = frame.select(text=nw.col(name)).unique()
+        counts = totals(space.engine, distinct, **{kind: test(nw.col("text")) for kind, test in tests.items()})
+        enough, pending = max(1, _MOSTLY * counts["filled"]), frame.rename({name: "text"})
+        if counts["numbers"] >= enough and not counts["codes"]:
+            parsed = parse_numbers(space, source, columns[name], pending, everywhere)
+            frame = parsed.drop("text", "unreadable").rename({"number": name})
+        elif counts["dates"] >= enough:
+            pending = with_plain_times(space, pending, "time", "text")
+            frame = parse_times(space, source, columns[name], pending, everywhere).drop("text").rename({"time": name})
+        else:
+            gap = cells.is_empty_word(nw.col(name)) & ~nw.col(name).str.to_lowercase().is_in(["na", "none"])
+            frame = frame.with_columns(nw.when(~gap).then(nw.col(name)).alias(name))
+    return frame

@@ -1,0 +1,152 @@
+"""Cells as text and as keys, whatever type their column has."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import narwhals as nw
+
+from wassprop.errors import WasspropError
+from wassprop.tables.delimited import Delimited, Irregular
+from wassprop.tables.engine import Engine, Frame, first_rows, totals
+from wassprop.tables.reading import Reading
+from wassprop.tables.sources import Source, regularized
+
+KEY_SEPARATOR = "/"
+# Lower-case spellings of an empty cell, in columns of amounts, times and attributes. A key can be any of them.
+EMPTY_WORDS = (
+    "null",
+    "n/a",
+    "na",
+    "#n/a",
+    "n.a.",
+    "nan",
+    "nat",
+    "none",
+    "<na>",
+    "\\n",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    "?",
+)
+_TOTALS = [
+    spelling + colon
+    for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal", "totale")
+    for spelling in dict.fromkeys((word, word.upper(), word.title(), word.capitalize()))
+    for colon in ("", ":")
+]
+_SPACES = " \t\r\n\u00a0"
+_EXACT_FLOATS = 2.0**53
+# Up to this share of a column's values may be unreadable before the run stops.
+TRACE = 0.001
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What every step of reading needs: the engine, the options, a folder for copies, and the notes so far."""
+
+    engine: Engine
+    reading: Reading
+    scratch: Path
+    notes: list[str]
+
+    def stage(self, source: Source, columns: Sequence[str], prepare: Callable[[Frame], Frame]) -> Frame:
+        """Read a source once, keeping what `prepare` makes of some of its columns, with the rows numbered."""
+        if isinstance(source.data, Delimited) and not source.data.regular:
+            source = regularized(source, self.scratch, self.notes)
+        columns = list(dict.fromkeys(columns))
+        try:
+            return self.engine.cache(prepare(self.engine.scan(source, columns)), numbered=True)
+        except Irregular:
+            source = regularized(source, self.scratch, self.notes)
+            return self.engine.cache(prepare(self.engine.scan(source, columns)), numbered=True)
+
+    def report(self, source: Source, column: str, bad: Frame, counts: tuple[int, int], what: str, hint: str) -> None:
+        """Note a trace of unreadable values (the `text` of `bad`), and stop at more. `counts` are bad and all."""
+        shown = "; ".join(f'row {row["row"]:,}: "{row["text"][:80]}"' for row in first_rows(self.engine, bad))
+        message = f'In {source.name}, {counts[0]:,} of {counts[1]:,} values of "{column}" are not {what} ({shown}).'
+        if counts[0] > TRACE * counts[1]:
+            raise WasspropError(message, hint)
+        self.notes.append(message)
+
+
+def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.Expr:
+    """A column as text without surrounding spaces; empty cells and placeholders are null."""
+    column = nw.col(name)
+    if dtype.is_float():
+        # Whole numbers become floats in a spreadsheet, and in pandas beside a gap.
+        whole = (column == column.floor()) & (column.abs() < _EXACT_FLOATS)
+        value = nw.when(~column.is_nan()).then(
+            nw.when(whole).then(column.cast(nw.Int64).cast(nw.String)).otherwise(column.cast(nw.String))
+        )
+    elif dtype.is_numeric():
+        value = column.cast(nw.String)
+    else:
+        column = column.cast(nw.String)
+        stripped = column.str.strip_chars(_SPACES)
+        # Stripping is slow, and few cells need it.
+        padded = (column < "!") | column.str.ends_with(" ") | column.str.contains("\u00a0", literal=True)
+        value = nw.when(padded).then(nw.when(stripped != "").then(stripped)).otherwise(column)
+    return nw.when(~value.is_in(list(missing))).then(value) if missing else value
+
+
+def key(parts: Sequence[str]) -> nw.Expr:
+    """One key from columns of text, null if any is. Separators inside are escaped, so different keys stay different."""
+    *leading, last = map(nw.col, parts)
+    escaped = [
+        nw.when(part.str.contains(KEY_SEPARATOR, literal=True) | part.str.contains("\\", literal=True))
+        .then(part.str.replace_all("\\", "\\\\", literal=True).str.replace_all("/", "\\/", literal=True))
+        .otherwise(part)
+        for part in leading
+    ]
+    return nw.concat_str([*escaped, last], separator=KEY_SEPARATOR) if leading else last
+
+
+def is_empty_word(value: nw.Expr) -> nw.Expr:
+    """Whether text only says that there is no value, as N/A and *** do."""
+    return value.str.to_lowercase().is_in(EMPTY_WORDS) | value.str.contains(r"^\*+$")
+
+
+def is_total(value: nw.Expr) -> nw.Expr:
+    """Whether text is the label of a totals row."""
+    return value.is_in(_TOTALS)
+
+
+def repair_keys(space: Workspace, source: Source, frame: Frame, column: str, among: nw.Expr) -> Frame:
+    """Undo a spreadsheet's 4711.0, and refuse its 4.71E+15, whose digits are lost."""
+    value = nw.col(column)
+    rounded = among & value.str.contains(r"(^|/)\d(\.\d+)?[eE]\+\d+($|/)|(^|/)\d\.\d+E\d\d($|/)")
+    floated = value.str.contains(r"^(\d+\.0/|[^./]*/)*(\d+\.0|[^./]*)$")
+    dotted = among & value.str.contains(".", literal=True)
+    counts = totals(space.engine, frame, rounded=rounded, floated=dotted & floated, dotted=dotted)
+    if counts["rounded"]:
+        row = first_rows(space.engine, frame.filter(rounded))[0]
+        raise WasspropError(
+            f'In {source.name}, row {row["row"]:,}, the {column} "{row[column]}" is a number that has lost digits.',
+            "Export the file again with that column as text.",
+        )
+    if not counts["floated"] or counts["floated"] < counts["dotted"]:
+        return frame
+    space.notes.append(f"In {source.name}, {column} keys written like 4711.0 were read as 4711.")
+    return frame.with_columns(value.str.replace_all(".0", "", literal=True))
+
+
+def numbers_among(placeholders: Sequence[str]) -> list[float]:
+    """The placeholders that are numbers: -1 also stands for -1.00."""
+    return [float(value) for value in placeholders if re.fullmatch(r"-?\d+(\.\d*)?", value)]
+
+
+def value(name: str, schema: nw.Schema, missing: Sequence[str]) -> nw.Expr:
+    """A column as finite numbers or times if it has that type, else as text; empty cells and placeholders are null."""
+    if schema[name] == nw.Datetime:
+        return nw.col(name).cast(nw.Datetime("us"))
+    if not schema[name].is_numeric():
+        return text(name, schema[name], missing)
+    number = nw.col(name).cast(nw.Float64)
+    usable = number.is_finite()
+    if placeholders := numbers_among(missing):
+        usable &= ~number.is_in(placeholders)
+    return nw.when(usable).then(number)

@@ -1,0 +1,119 @@
+"""Delimited text. A regular file is read by the engine where it lies; any other is first rewritten as one."""
+
+import csv
+import gzip
+import io
+import itertools
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from wassprop.errors import WasspropError
+from wassprop.tables.headers import SEARCHED_ROWS, header_row
+
+_SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
+_HEAD_BYTES = 1 << 18
+
+
+class Irregular(WasspropError):
+    """The engine cannot read a file as it is: it has ragged rows, mixed line ends, or bytes that are not UTF-8."""
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """A text file. It is `regular` if, as far as its first rows show, it is UTF-8 with the header on the first line."""
+
+    path: Path
+    gzipped: bool
+    separator: str
+    header_index: int
+    first_rows: list[list[str]]
+    regular: bool
+
+
+def inspect(path: Path, name: str, expected: Collection[str], *, gzipped: bool) -> Delimited:
+    """Find the separator and the header from the start of a file."""
+    with _open(path, gzipped) as file:
+        head = file.read(_HEAD_BYTES)
+    if len(head) == _HEAD_BYTES:
+        # Cut at a line end, so as not to split a character; little-endian UTF-16 has a zero byte after it.
+        end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1 or len(head)
+        head = head[: end + (end % 2 if b"\0" in head else 0)]
+    encoding = _encoding(head, name)
+    text = head.decode(encoding).lstrip("\ufeff")
+    tables = {separator: _first_records(text, separator) for separator in _SEPARATORS}
+    separator = max(tables, key=lambda separator: _regularity(tables[separator], expected))
+    rows = tables[separator]
+    index = header_row(rows, expected)
+    if index is None:
+        raise WasspropError(f"{name} is empty.")
+    padded = f'{separator} "' in text
+    regular = encoding in ("ascii", "utf_8") and index == 0 and not padded
+    return Delimited(path, gzipped, separator, index, rows[index:], regular)
+
+
+def regularize(text: Delimited, name: str, scratch: Path) -> tuple[Delimited, str]:
+    """Rewrite a file as plain UTF-8 from its header on, with every row as wide as the header. Also gives its encoding."""
+    with _open(text.path, text.gzipped) as file:
+        # Only lines beyond ASCII say anything about the encoding, and they can come anywhere in a file.
+        head = file.read(_HEAD_BYTES)
+        file.seek(0)
+        telling = b"".join(itertools.islice((line for line in file if not line.isascii()), 10_000))
+        encoding = _encoding(head if b"\0" in head else telling, name)
+    width = len(text.first_rows[0])
+    with (
+        io.TextIOWrapper(_open(text.path, text.gzipped), encoding, newline="") as lines,
+        tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", dir=scratch, delete=False) as copy,
+    ):
+        csv.writer(copy, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(_records(lines, text, name, width))
+    return Delimited(Path(copy.name), False, ",", 0, text.first_rows, regular=True), encoding
+
+
+def _records(lines: Iterator[str], text: Delimited, name: str, width: int) -> Iterator[list[str]]:
+    reader = csv.reader(lines, delimiter=text.separator, skipinitialspace=True)
+    try:
+        for record in itertools.islice(reader, text.header_index, None):
+            if len(record) > width and "".join(record[width:]).strip():
+                raise WasspropError(
+                    f"Line {reader.line_num:,} of {name} has {len(record)} fields, and the header has {width}.",
+                    "A value that contains the separator must be in quotes.",
+                )
+            if len(record) < width and any(field.count("\n") and text.separator in field for field in record):
+                raise csv.Error("a quote is never closed")
+            if "".join(record).strip("\x1a \t"):
+                yield (record + [""] * width)[:width]
+    except (csv.Error, UnicodeError) as error:
+        raise WasspropError(f"{name} cannot be read at line {reader.line_num:,}: {error}.") from None
+
+
+def _open(path: Path, gzipped: bool) -> gzip.GzipFile | io.BufferedReader:
+    return gzip.open(path) if gzipped else path.open("rb")
+
+
+def _encoding(content: bytes, name: str) -> str:
+    import charset_normalizer
+
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise WasspropError(f"{name} is not text, Parquet or a workbook.", "Save it as CSV in UTF-8.")
+    return match.encoding
+
+
+def _first_records(text: str, separator: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        return list(itertools.islice(reader, SEARCHED_ROWS))
+    except csv.Error:
+        return []
+
+
+def _regularity(rows: list[list[str]], expected: Collection[str]) -> tuple[bool, int, int]:
+    """The right separator splits the header, and most rows into the same number of fields."""
+    index = header_row(rows, expected)
+    if index is None:
+        return False, 0, 0
+    widths = Counter(len(row) for row in rows[index:])
+    return len(rows[index]) > 1, sum(count for width, count in widths.items() if width > 1), len(rows[index])

@@ -1,0 +1,172 @@
+"""The embedded engine: DuckDB, in memory, spilling to a temporary folder."""
+
+import functools
+import itertools
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import duckdb
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from wassprop.errors import WasspropError
+from wassprop.tables import engine
+from wassprop.tables.delimited import Delimited, Irregular
+from wassprop.tables.engine import BlockFunction, Frame, collect_block
+from wassprop.tables.sources import ParquetFiles, Source
+
+# Past this many blocks, sorting once is cheaper than scanning all rows for each block.
+_MOST_SCANS = 16
+
+
+def number_sql(text: str) -> str:
+    """SQL for a column of text as a finite number, or null."""
+    number = f"try_cast({text} AS DOUBLE)"
+    return f"CASE WHEN contains({text}, '_') THEN NULL ELSE list_filter([{number}], lambda x: isfinite(x))[1] END"
+
+
+def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
+    """SQL for a column of text as naive UTC, or null."""
+    attempts = [f"try_strptime({text}, {duckdb.ConstantExpression(form)})::TIMESTAMP" for form in formats]
+    if iso:
+        # A cast alone would take 01-02-03 for the year 1, and would drop a zone.
+        attempts.append(
+            f"CASE WHEN NOT ({text} LIKE '____-%' OR {text} LIKE '____/%') OR {text} LIKE '_-%' OR {text} LIKE '__-%'"
+            f" OR {text} LIKE '_/%' OR {text} LIKE '__/%' THEN NULL"
+            f" WHEN strlen({text}) IN (10, 16) OR {text} LIKE '________________:__' THEN try_cast({text} AS TIMESTAMP)"
+            f" ELSE try(try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP) END"
+        )
+    return f"coalesce({', '.join(attempts)})"
+
+
+@functools.lru_cache(maxsize=1)
+def _database(
+    threads: int | None, memory: str | None, process: int
+) -> tuple[duckdb.DuckDBPyConnection, tempfile.TemporaryDirectory[str]]:
+    """One database for each process, since starting one takes longer than scoring an account."""
+    spill = tempfile.TemporaryDirectory(prefix=f"wassprop-{process}-")
+    limits = {"threads": threads, "memory_limit": memory}
+    database = duckdb.connect(
+        config={"temp_directory": spill.name, "autoinstall_known_extensions": False}
+        | {name: value for name, value in limits.items() if value is not None}
+    )
+    database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
+    return database, spill
+
+
+class DuckDBEngine:
+    """Each engine is a connection of its own, whose temporary tables no other can see."""
+
+    def __init__(self, threads: int | None = None, memory: str | None = None) -> None:
+        database, self._spill = _database(threads, memory, os.getpid())
+        self._connection = database.cursor()
+        self._connection.execute("SET enable_progress_bar = false")
+        self._names = (f"cached_{number}" for number in itertools.count())
+
+    def scan(self, source: Source, columns: Sequence[str]) -> Frame:
+        data, aliases = source.data, [source.alias(name) for name in source.header]
+        wanted = [source.alias(name) for name in columns]
+        if isinstance(data, Delimited):
+            relation = self._connection.read_csv(
+                _literal_path(data.path),
+                columns=dict.fromkeys(aliases, "VARCHAR"),
+                header=True,
+                sep=data.separator,
+                quotechar='"',
+                escapechar='"',
+                compression="gzip" if data.gzipped else "none",
+                auto_detect=False,
+                hive_partitioning=False,
+            ).select(*wanted)
+        elif isinstance(data, ParquetFiles):
+            files = [_literal_path(path) for path in data.paths]
+            relation = self._connection.read_parquet(files, union_by_name=True, hive_partitioning=False)
+            relation = relation.project(", ".join(f"#{aliases.index(name) + 1} AS {name}" for name in wanted))
+        else:
+            relation = self._connection.from_arrow(source.to_arrow(columns))
+        kinds = zip(wanted, relation.types, strict=True)
+        naive = [f"{n}::TIMESTAMP AS {n}" if kind.id.startswith(("timestamp", "date")) else n for n, kind in kinds]
+        return nw.from_native(relation.project(", ".join(naive)))
+
+    def with_number(self, frame: Frame, name: str, text: str) -> Frame:
+        return _with_column(frame, name, number_sql(text))
+
+    def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
+        try:
+            return _with_column(frame, name, time_sql(text, formats, iso=iso))
+        except (duckdb.InvalidInputException, duckdb.BinderException):
+            raise WasspropError(
+                f'--date-format "{formats[0]}" is not a date format.', 'Use strptime codes, such as "%d/%m/%Y %H:%M".'
+            ) from None
+
+    def with_draw(self, frame: Frame) -> Frame:
+        return _with_column(frame, "draw", "('0x' || md5(account)[:8])::BIGINT >> 1")
+
+    def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
+        name = next(self._names)
+        try:
+            frame.to_native().query("pending", f"CREATE TEMP TABLE {name} AS FROM pending")
+        except duckdb.InvalidInputException as error:
+            if "CSV" in str(error):
+                raise Irregular(str(error)) from None
+            raise
+        return nw.from_native(self._connection.sql(f"SELECT *{', rowid + 1 AS row' if numbered else ''} FROM {name}"))
+
+    def collect(self, frame: Frame) -> pa.Table:
+        return frame.to_native().to_arrow_table()
+
+    def lazy(self, table: pa.Table) -> Frame:
+        return nw.from_native(self._connection.from_arrow(table))
+
+    def quantiles(self, amounts: Frame, ranks: dict[str, list[int]]) -> dict[str, list[float]]:
+        found = {}
+        for currency, wanted in ranks.items():
+            values = self.collect(amounts.filter(nw.col("currency") == currency).select("amount"))["amount"]
+            found[currency] = np.sort(values.to_numpy())[np.array(wanted, dtype=int) - 1].tolist()
+        return found
+
+    def map_blocks(
+        self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema
+    ) -> Iterator[pa.Table]:
+        ranges = self._key_ranges(rows, attributes)
+        if len(ranges) > _MOST_SCANS:
+            rows = self.cache(rows.sort("account"))
+        for keys in ranges:
+            part = None if attributes is None else attributes.filter(keys)
+            yield function(collect_block(self, rows.filter(keys), part))
+
+    def _key_ranges(self, rows: Frame, attributes: Frame | None) -> list[nw.Expr]:
+        weights = rows.select("account", weight=nw.lit(1))
+        if attributes is not None:
+            weights = nw.concat([weights, attributes.select("account", weight=nw.lit(0))])
+        sizes = weights.to_native().aggregate("account, sum(weight)::BIGINT AS size").order("account").to_arrow_table()
+        keys, ends = sizes["account"], np.cumsum(sizes["size"].to_numpy())
+        ranges, start = [], 0
+        while start < len(keys):
+            room = engine.BLOCK_ROWS + (ends[start - 1] if start else 0)
+            stop = int(np.clip(np.searchsorted(ends, room, side="right"), start + 1, start + engine.BLOCK_ACCOUNTS))
+            ranges.append(nw.col("account").is_between(nw.lit(keys[start].as_py()), nw.lit(keys[stop - 1].as_py())))
+            start = stop
+        return ranges
+
+    def frame(self, mapped: Iterable[pa.Table]) -> Frame:
+        return self.lazy(pa.concat_tables(mapped))
+
+    def write(self, frame: Frame, path: Path) -> None:
+        frame.to_native().write_parquet(str(path))
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _with_column(frame: Frame, name: str, sql: str) -> Frame:
+    kept = [f'"{column}"' for column in frame.columns if column != name]
+    return nw.from_native(frame.to_native().project(", ".join([*kept, f'{sql} AS "{name}"'])))
+
+
+def _literal_path(path: Path) -> str:
+    """DuckDB reads a path as a pattern."""
+    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path.absolute()))

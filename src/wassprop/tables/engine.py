@@ -1,0 +1,93 @@
+"""What an engine must do beyond Narwhals, and the blocks of whole accounts that it hands out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import narwhals as nw
+import pyarrow as pa
+
+from wassprop.tables.sources import Source
+
+Frame = nw.LazyFrame[Any]
+
+BLOCK_ROWS = 500_000
+BLOCK_ACCOUNTS = 60_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole accounts: all of their rows and their attributes, both sorted by key."""
+
+    rows: pa.Table
+    attributes: pa.Table | None
+
+
+BlockFunction = Callable[[Block], pa.Table]
+
+
+def row_order(columns: Sequence[str]) -> list[str]:
+    """The columns that sort a block's rows. Ties fall to content, so that the order of the input cannot matter."""
+    contexts = [name for name in columns if name.startswith("context_")]
+    leading = ["account", "currency", "time", "counterparty", "channel", *contexts, "amount"]
+    return [name for name in leading if name in columns] + [n for n in columns if n not in (*leading, "draw")]
+
+
+class Engine(Protocol):
+    """A query engine. Cleaning and aggregation are written in Narwhals; this is the rest."""
+
+    def scan(self, source: Source, columns: Sequence[str]) -> Frame:
+        """Some of a source's columns, each under its `source.alias`. Times with a zone become naive UTC."""
+
+    def with_number(self, frame: Frame, name: str, text: str) -> Frame:
+        """Add the column `text` as a finite number, null where it is not plainly one."""
+
+    def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
+        """Add the column `text` as naive UTC, by the first format that fits, then ISO 8601 if asked, else null."""
+
+    def with_draw(self, frame: Frame) -> Frame:
+        """Add `draw`: the first 31 bits of the MD5 of `account`."""
+
+    def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
+        """Compute a frame once and keep it. `numbered` adds `row`, counting from 1 in the source's order."""
+
+    def collect(self, frame: Frame) -> pa.Table:
+        """A frame's rows, in Arrow."""
+
+    def lazy(self, table: pa.Table) -> Frame:
+        """An Arrow table as a frame of this engine."""
+
+    def quantiles(self, amounts: Frame, ranks: dict[str, list[int]]) -> dict[str, list[float]]:
+        """For each currency, the amounts at these ascending ranks, 1 being the smallest."""
+
+    def map_blocks(self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema) -> Any:
+        """Apply a function to every account once, in blocks."""
+
+    def frame(self, mapped: Any) -> Frame:
+        """The result of `map_blocks` as a frame that can be read many times."""
+
+    def write(self, frame: Frame, path: Path) -> None:
+        """Write a frame as Parquet."""
+
+    def close(self) -> None:
+        """Release all that was cached."""
+
+
+def totals(engine: Engine, frame: Frame, **conditions: nw.Expr) -> dict[str, int]:
+    """How many rows meet each condition, in one pass."""
+    counts = frame.select(**{name: test.cast(nw.Int64).sum().cast(nw.Int64) for name, test in conditions.items()})
+    return {name: count or 0 for name, count in engine.collect(counts).to_pylist()[0].items()}
+
+
+def first_rows(engine: Engine, frame: Frame, count: int = 3) -> list[dict[str, Any]]:
+    """The earliest of some numbered rows, to show in a message."""
+    return engine.collect(frame.sort("row").head(count)).to_pylist()
+
+
+def collect_block(engine: Engine, rows: Frame, attributes: Frame | None) -> Block:
+    """Some accounts' rows and attributes, in their canonical order."""
+    return Block(
+        engine.collect(rows.sort(row_order(rows.columns), nulls_last=True)),
+        None if attributes is None else engine.collect(attributes.sort("account")),
+    )

@@ -1,0 +1,194 @@
+"""Files and frames of every kind, opened as far as their headers."""
+
+import hashlib
+import os
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import narwhals as nw
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wassprop.errors import WasspropError
+from wassprop.tables import delimited
+from wassprop.tables.delimited import Delimited
+from wassprop.tables.headers import SEARCHED_ROWS, column_names, find_column, quoted
+
+
+@dataclass(frozen=True)
+class ParquetFiles:
+    """Parquet files with one schema, which an engine reads where they lie."""
+
+    paths: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One table of input. `data` is a `Delimited`, `ParquetFiles`, an Arrow dataset or a frame."""
+
+    name: str
+    header: tuple[str, ...]
+    data: Any
+    files: tuple[Path, ...] = ()
+
+    def alias(self, column: str) -> str:
+        """The name that stands for a column in queries, which therefore never hold a user's names."""
+        return f"c{self.header.index(column)}"
+
+    def column(self, name: str, option: str) -> str:
+        """The column that the user means by a name."""
+        if (found := find_column(self.header, name)) is None:
+            raise WasspropError(
+                f'{self.name} has no column "{name}" for {option}.', f"Its columns are {quoted(self.header)}."
+            )
+        return found
+
+    def to_arrow(self, columns: Sequence[str], rows: int | None = None) -> pa.Table:
+        """Some columns of a frame or dataset in Arrow, under their aliases. The others are not touched."""
+        data, positions = self.data, [self.header.index(name) for name in columns]
+        if nw.dependencies.is_pandas_dataframe(data):
+            arrays = [_from_pandas(data.iloc[:rows, position]) for position in positions]
+        elif isinstance(data, pa.Table):
+            arrays = data.slice(0, rows).select(positions).columns
+        elif nw.dependencies.is_polars_dataframe(data):
+            arrays = [data[:rows, position].to_arrow() for position in positions]
+        else:
+            names = [data.schema.names[position] for position in positions]
+            arrays = (data.to_table(names) if rows is None else data.head(rows, names)).columns
+        return pa.table(arrays, names=[self.alias(name) for name in columns])
+
+    def first_values(self, columns: Sequence[str]) -> dict[str, list[Any]]:
+        """The first few values of some columns, without a query."""
+        positions = [self.header.index(name) for name in columns]
+        if isinstance(self.data, Delimited):
+            values = [[row[p] for row in self.data.first_rows[1:] if p < len(row)] for p in positions]
+        elif is_spark(self.data):
+            head = self.data.take(SEARCHED_ROWS)
+            values = [[row[p] for row in head] for p in positions]
+        elif isinstance(self.data, ParquetFiles):
+            with pq.ParquetFile(self.data.paths[0]) as file:
+                batches = file.iter_batches(SEARCHED_ROWS, columns=[file.schema_arrow.names[p] for p in positions])
+                batch = next(batches, None)
+            values = [] if batch is None else [column.to_pylist() for column in batch.columns]
+        else:
+            values = [column.to_pylist() for column in self.to_arrow(columns, SEARCHED_ROWS).columns]
+        return dict(zip(columns, values, strict=False))
+
+
+def open_sources(given: Any, label: str, expected: Collection[str], sheet: str | None = None) -> list[Source]:
+    """A path, a frame or a list of them. `expected` holds folded names by which to tell a header from a title."""
+    items = [] if given is None else list(given) if isinstance(given, list | tuple | Iterator) else [given]
+    sources = []
+    for number, item in enumerate(items, 1):
+        if isinstance(item, str | os.PathLike):
+            path = Path(item).expanduser()
+            alone = sum(isinstance(other, str | os.PathLike) and Path(other).name == path.name for other in items) == 1
+            name = path.name if alone and path.name else str(path)
+            with reading_file(str(path)):
+                sources.append(_open_path(path, name, expected, sheet))
+        else:
+            sources.append(_open_frame(item, f"the {label} frame" if len(items) == 1 else f"{label} frame {number}"))
+    return sources
+
+
+def fingerprint(source: Source) -> dict[str, Any]:
+    """A source's name, and for files their size and SHA-256."""
+    if not source.files:
+        return {"name": source.name, "bytes": None, "sha256": None}
+    digest = hashlib.sha256()
+    for path in source.files:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return {"name": source.name, "bytes": sum(p.stat().st_size for p in source.files), "sha256": digest.hexdigest()}
+
+
+def regularized(source: Source, scratch: Path, notes: list[str]) -> Source:
+    """A text source as a regular copy."""
+    with reading_file(source.name):
+        copy, encoding = delimited.regularize(source.data, source.name, scratch)
+    if encoding.startswith("cp"):
+        notes.append(f"{source.name} is not UTF-8, and was read as Windows code page {encoding[2:]}.")
+    return replace(source, data=copy)
+
+
+def is_spark(data: Any) -> bool:
+    return type(data).__module__.startswith("pyspark.")
+
+
+@contextmanager
+def reading_file(name: str) -> Iterator[None]:
+    """Turn the ways in which a file can be missing or damaged into one message."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise WasspropError(f"{name} does not exist.") from None
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+        raise WasspropError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _open_path(path: Path, name: str, expected: Collection[str], sheet: str | None) -> Source:
+    if path.is_dir():
+        return _open_folder(path, name)
+    if path.exists() and not path.is_file():
+        raise WasspropError(f"{path} is not a regular file.", "Input is read more than once, so save it to a file.")
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"PAR1":
+        return Source(name, column_names(pq.read_schema(path).names, name), ParquetFiles((path,)), (path,))
+    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        from wassprop.tables.workbooks import read_workbook
+
+        table = read_workbook(path, name, expected, sheet)
+        return Source(name, tuple(table.column_names), table, (path,))
+    text = delimited.inspect(path, name, expected, gzipped=magic.startswith(b"\x1f\x8b"))
+    return Source(name, column_names(text.first_rows[0], name), text, (path,))
+
+
+def _open_folder(path: Path, name: str) -> Source:
+    import pyarrow.dataset as ds
+
+    files = tuple(sorted(map(Path, ds.dataset(path, format="parquet", exclude_invalid_files=False).files)))
+    if not files:
+        raise WasspropError(f"The folder {name} holds no Parquet file.", "Name other files one by one.")
+    schemas = [pq.read_schema(file) for file in files]
+    for file, schema in zip(files, schemas, strict=True):
+        if set(schema.names) != set(schemas[0].names):
+            raise WasspropError(
+                f"In {name}, {file.name} and {files[0].name} have different columns.", "Name the files one by one."
+            )
+    keys = dict.fromkeys(part.split("=")[0] for part in files[0].relative_to(path).parts[:-1] if "=" in part)
+    if not keys:
+        return Source(name, column_names(schemas[0].names, name), ParquetFiles(files), files)
+    # Partition values are text: a bank's code in a folder's name keeps its leading zeros.
+    partitioning = ds.partitioning(pa.schema(dict.fromkeys(keys, pa.string())), flavor="hive")
+    dataset = ds.dataset(path, format="parquet", partitioning=partitioning)
+    return Source(name, column_names(dataset.schema.names, name), dataset, files)
+
+
+def _open_frame(frame: Any, name: str) -> Source:
+    if isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        frame = frame.to_native()
+    if nw.dependencies.is_polars_lazyframe(frame):
+        frame = frame.collect()
+    if nw.dependencies.is_pandas_dataframe(frame):
+        if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
+            frame = frame.reset_index(levels)
+    elif not is_spark(frame) and not nw.dependencies.is_polars_dataframe(frame):
+        if not hasattr(frame, "__arrow_c_stream__"):
+            raise WasspropError(
+                f"A {type(frame).__name__} is not a table.", "Pass paths, or a pandas, Polars, Arrow or Spark frame."
+            )
+        frame = frame if isinstance(frame, pa.Table) else pa.table(frame)
+    return Source(name, column_names(frame.column_names if isinstance(frame, pa.Table) else frame.columns, name), frame)
+
+
+def _from_pandas(series: Any) -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        # A column of objects may mix numbers and text.
+        return pa.array(series.astype("string"), from_pandas=True)

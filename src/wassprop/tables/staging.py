@@ -1,0 +1,143 @@
+"""One file of transactions, read once into typed columns. Clean values cost one pass; only others are parsed."""
+
+from collections.abc import Sequence
+
+import narwhals as nw
+
+from wassprop.errors import WasspropError
+from wassprop.tables import cells
+from wassprop.tables.amounts import parse_numbers, unit
+from wassprop.tables.cells import Workspace
+from wassprop.tables.directions import opposite_column, side
+from wassprop.tables.engine import Frame, totals
+from wassprop.tables.headers import find_column, quoted
+from wassprop.tables.roles import Roles
+from wassprop.tables.sources import Source
+from wassprop.tables.times import parse_times, with_plain_times
+
+_KEYS = ("account", "counterparty")
+NO_TEXT = nw.lit(None, nw.String)
+NO_TIME = nw.lit(None, nw.Datetime("us"))
+
+
+def context_columns(roles: Roles) -> list[str]:
+    return [f"context_{index}" for index in range(len(roles.get("context", ())))]
+
+
+def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]) -> Frame:
+    """A file's rows, numbered, with signed amounts and the `reason` to exclude a row that the file alone shows.
+
+    `markers` are columns that may mark debits and credits; each becomes `side_0`...
+    """
+    engine = space.engine
+    found = {role: [c for name in names if (c := find_column(source.header, name))] for role, names in roles.items()}
+    where = {source.column(name, "--where"): values for name, values in space.reading.conditions().items()}
+    found["opposite"] = opposite_column(source.header, found["amount"][0])
+    sides = [find_column(source.header, name) for name in markers]
+    columns = [*(name for names in found.values() for name in names), *where, *filter(None, sides)]
+    frame = space.stage(source, columns, lambda raw: _typed(space, source, raw, found, where, sides))
+
+    text, dotted = nw.col("amount_text"), {name: nw.col(name).str.contains(".", literal=True) for name in _KEYS}
+    frame = frame.with_columns(reason=_first_reason(found))
+    live = nw.col("reason").is_null()
+    timely = live if (cutoff := space.reading.cutoff()) is None else live & (nw.col("time") <= cutoff)
+    with_point = text.str.contains(".", literal=True)
+    survey = {
+        "odd_times": live & ~nw.col("time_text").is_null(),
+        "odd_amounts": live & ~text.is_null() & nw.col("amount").is_null(),
+        "points": live & with_point,
+        "decimal_points": timely & with_point & (text.str.slice(-4, 1) != "."),
+        **{name: live & test for name, test in dotted.items()},
+    }
+    counts = totals(engine, frame, **survey)
+    if counts["odd_times"]:
+        frame = parse_times(space, source, found["time"][0], frame.rename({"time_text": "text"}), live).drop("text")
+    if cutoff is not None:
+        late = nw.when(nw.col("time") > cutoff).then(nw.lit("after --as-of"))
+        frame = frame.with_columns(reason=nw.coalesce("reason", late, _reason(nw.col("time").is_null(), "no time")))
+    if counts["odd_amounts"] or (counts["points"] and not counts["decimal_points"]):
+        frame = _parse_amounts(space, source, found["amount"][0], frame)
+    for name in _KEYS:
+        if counts[name] and (repaired := cells.repair_keys(space, source, frame, name, live)) is not frame:
+            frame = engine.cache(engine.with_draw(repaired))
+    other_side = nw.col("opposite") & (nw.col("amount").is_null() | (nw.col("amount") == 0))
+    return frame.select(
+        *("row", "account", "currency", "draw", "amount", "counterparty", "channel", "time"),
+        *context_columns(roles),
+        *(f"side_{index}" for index in range(len(markers))),
+        reason=nw.coalesce("reason", _reason(other_side, "other side of the books")),
+    )
+
+
+def _reason(condition: nw.Expr, reason: str) -> nw.Expr:
+    return nw.when(condition).then(nw.lit(reason))
+
+
+def _typed(
+    space: Workspace,
+    source: Source,
+    raw: Frame,
+    found: dict[str, list[str]],
+    where: dict[str, list[str]],
+    sides: Sequence[str | None],
+) -> Frame:
+    engine, missing, schema = space.engine, space.reading.missing, raw.collect_schema()
+    aliases = {role: [source.alias(name) for name in names] for role, names in found.items() if names}
+    amount, time = aliases["amount"][0], aliases.get("time", [""])[0]
+    numeric, dated = schema[amount].is_numeric(), bool(time) and schema[time] == nw.Datetime
+    typed = {
+        "amount": cells.value(amount, schema, missing) if numeric else nw.lit(None, nw.Float64),
+        "time": cells.value(time, schema, missing) if dated else NO_TIME,
+    }
+    frame = raw.select(*(cells.text(name, dtype, missing).alias(name) for name, dtype in schema.items()), **typed)
+    single = {role: nw.col(aliases[role][0]) if role in aliases else NO_TEXT for role in ("channel", "currency")}
+    allowed = [nw.col(source.alias(name)).fill_null("").is_in(values) for name, values in where.items()]
+    opposite = [nw.col(name).str.contains("[1-9]").fill_null(False) for name in aliases.get("opposite", ())]
+    frame = frame.select(
+        "amount",
+        "time",
+        **{role: cells.key(aliases[role]) if role in aliases else NO_TEXT for role in _KEYS},
+        **single,
+        **{f"context_{index}": nw.col(name) for index, name in enumerate(aliases.get("context", ()))},
+        **{f"side_{i}": side(nw.col(source.alias(name))) if name else NO_TEXT for i, name in enumerate(sides)},
+        amount_text=NO_TEXT if numeric else nw.col(amount),
+        time_text=nw.col(time) if time and not dated else NO_TEXT,
+        selected=nw.all_horizontal(*allowed, ignore_nulls=False) if allowed else nw.lit(True),
+        opposite=opposite[0] if opposite else nw.lit(False),
+    )
+    if not numeric:
+        frame = engine.with_number(frame, "amount", "amount_text")
+    if time and not dated:
+        frame = with_plain_times(space, frame, "time", "time_text")
+        frame = frame.with_columns(time_text=nw.when(nw.col("time").is_null()).then("time_text"))
+    return engine.with_draw(frame)
+
+
+def _first_reason(found: dict[str, list[str]]) -> nw.Expr:
+    account = nw.col("account")
+    bare = nw.all_horizontal(nw.col("time", "time_text", "counterparty", "channel").is_null(), ignore_nulls=False)
+    return (
+        nw.when(account.is_null())
+        .then(nw.lit("no account"))
+        .when(bare & cells.is_total(account))
+        .then(nw.lit("totals row"))
+        .when(nw.col("amount_text") == found["amount"][0])
+        .then(nw.lit("repeated header"))
+        .when(~nw.col("selected"))
+        .then(nw.lit("not selected by --where"))
+    )
+
+
+def _parse_amounts(space: Workspace, source: Source, column: str, frame: Frame) -> Frame:
+    live = nw.col("reason").is_null()
+    frame = parse_numbers(space, source, column, frame.rename({"amount_text": "text"}), live)
+    unlabeled = frame.filter(live & ~nw.col("number").is_null() & nw.col("currency").is_null())
+    units = sorted(filter(None, space.engine.collect(unlabeled.select(unit(nw.col("text"))).unique())[0].to_pylist()))
+    if len(units) > 1:
+        raise WasspropError(
+            f'In {source.name}, "{column}" has amounts in {quoted(units)}, which cannot be pooled.',
+            "Put each row's currency in a column, and name it with --currency.",
+        )
+    return frame.with_columns(
+        amount="number", reason=nw.coalesce("reason", _reason(nw.col("unreadable"), "unreadable amount"))
+    )

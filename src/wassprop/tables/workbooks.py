@@ -1,0 +1,63 @@
+"""Excel workbooks: choosing the sheet, and reading it from its header on."""
+
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+
+import fastexcel
+import pyarrow as pa
+
+from wassprop.errors import WasspropError
+from wassprop.tables.headers import SEARCHED_ROWS, column_names, fold, header_row, quoted
+
+# A workbook is read whole into memory.
+MOST_WORKBOOK_BYTES = 1_000_000_000
+
+
+def read_workbook(path: Path, name: str, expected: Collection[str], sheet: str | None) -> pa.Table:
+    """The named sheet, or else the only one with an expected column."""
+    try:
+        _check_size(path, name)
+        book = fastexcel.read_excel(path.read_bytes())
+        if sheet is not None and sheet not in book.sheet_names:
+            raise WasspropError(f'{name} has no sheet "{sheet}".', f"Its sheets are {quoted(book.sheet_names)}.")
+        headers = {
+            title: found
+            for title in ([sheet] if sheet else book.sheet_names)
+            if (found := _header(book, title, expected))
+        }
+        if not headers:
+            raise WasspropError(f"{name} is empty.")
+        fitting = [title for title, (_, cells) in headers.items() if any(fold(c or "") in expected for c in cells)]
+        title, *others = fitting or headers
+        if others:
+            raise WasspropError(
+                f"{name} has data in the sheets {quoted([title, *others])}.", "Choose one with --sheet."
+            )
+        index, cells = headers[title]
+        names = column_names(cells, name)
+        # Numbers that fill a column stay numbers, so that 1.234 is not in doubt.
+        body = book.load_sheet(title, header_row=None, skip_rows=index + 1, schema_sample_rows=None).to_arrow()
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        cause = str(error).splitlines()[0]
+        raise WasspropError(f"{name} cannot be read as a workbook: {cause}", "Save it again, or as CSV.") from None
+    return pa.table(body).rename_columns(names)
+
+
+def _header(book: fastexcel.ExcelReader, title: str, expected: Collection[str]) -> tuple[int, list[str | None]] | None:
+    top = book.load_sheet(title, header_row=None, skip_rows=0, n_rows=SEARCHED_ROWS, dtypes="string").to_arrow()
+    rows = [list(row.values()) for row in top.to_pylist()]
+    index = header_row(rows, expected)
+    return None if index is None else (index, rows[index])
+
+
+def _check_size(path: Path, name: str) -> None:
+    size = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > MOST_WORKBOOK_BYTES:
+        raise WasspropError(
+            f"{name} unpacks to {size / 1e6:,.0f} MB, and the limit for a workbook is {MOST_WORKBOOK_BYTES / 1e6:,.0f} MB.",
+            "Save it as CSV or Parquet, which have no limit.",
+        )
