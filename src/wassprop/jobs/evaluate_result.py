@@ -1,0 +1,177 @@
+"""A finished study: its tables, its report, and the files that record it."""
+
+import hashlib
+import html
+import json
+import logging
+import platform
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wassprop import __version__
+from wassprop.jobs.folder import publish
+from wassprop.jobs.spreadsheet import write_csv
+from wassprop.study.checks import Check, run_checks
+from wassprop.study.findings import cautions, headline
+from wassprop.study.results import Study
+from wassprop.study.summaries import error_table, sample_description, to_table
+
+if TYPE_CHECKING:
+    from wassprop.report.study import Chart
+
+FILES = (
+    "sample.csv",
+    "errors.parquet",
+    "summary.csv",
+    "comparisons.csv",
+    "graphs.csv",
+    "analysis_config.json",
+    "run_manifest.json",
+    "reproducibility_checks.csv",
+    "report.html",
+)
+_LIBRARIES = ("duckdb", "matplotlib", "narwhals", "numpy", "pyarrow", "scikit-learn", "scipy")
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """The tables come as the kind of frame that went in. `table(name)` gives any that `save` writes as CSV."""
+
+    study: Study
+    reading: dict[str, Any]
+    data: dict[str, Any]  # the ledger's record: inputs, roles and reconciliation
+    native: Callable[[pa.Table], Any]
+
+    @property
+    def sample(self) -> Any:
+        return self.table("sample")
+
+    @property
+    def summary(self) -> Any:
+        return self.table("summary")
+
+    @property
+    def comparisons(self) -> Any:
+        return self.table("comparisons")
+
+    @property
+    def graphs(self) -> Any:
+        return self.table("graphs")
+
+    @cached_property
+    def errors(self) -> Any:
+        errors = error_table(self.study.trials, self.study.samples, self.study.protocol)
+        plain = [
+            field.with_type(pa.string()) if pa.types.is_dictionary(field.type) else field for field in errors.schema
+        ]
+        return self.native(errors.cast(pa.schema(plain)))
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        """The 13 reproducibility checks. One of them is about the figures, so this draws them."""
+        return run_checks(self.study, [name for chart in self._charts for name, file in chart.files.items() if file])
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader must know before any error: failed checks first."""
+        return cautions(self.study, self.checks)
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.data["notes"], *self.study.notes]
+
+    def table(self, name: str) -> Any:
+        if name not in self._tables:
+            raise KeyError(f"{name!r} is not among this study's tables: {', '.join(self._tables)}")
+        return self.native(self._tables[name])
+
+    def save(self, directory: str | PathLike[str]) -> None:
+        """Write the tables, figures, report and record, whole or not at all."""
+        study, page = self.study, self._page()
+        with publish(directory) as staging:
+            for name, table in self._tables.items():
+                write_csv(table, staging / f"{name}.csv")
+            write_csv(
+                pa.Table.from_pylist([asdict(check) for check in self.checks]), staging / "reproducibility_checks.csv"
+            )
+            # Without Arrow's schema in the file, every reader sees plain text in the dictionary-encoded columns.
+            errors = error_table(study.trials, study.samples, study.protocol)
+            labels = [name for name in errors.column_names if name not in ("w1", "w2")]
+            pq.write_table(errors, staging / "errors.parquet", store_schema=False, use_dictionary=labels)
+            (staging / "figures").mkdir()
+            for chart in self._charts:
+                for name, file in chart.files.items():
+                    (staging / "figures" / name).write_bytes(file)
+            (staging / "report.html").write_text(page, encoding="utf-8")
+            _write_json(asdict(study.protocol) | {"reading": self.reading}, staging / "analysis_config.json")
+            _write_json(self._manifest(staging / "sample.csv"), staging / "run_manifest.json")
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {headline(self.study)}>"
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles away from the notebook's.
+        page = html.escape(self._page())
+        return f'<iframe sandbox style="width: 100%; height: 48rem; border: 0" srcdoc="{page}"></iframe>'
+
+    @cached_property
+    def _tables(self) -> dict[str, pa.Table]:
+        study = self.study
+        rows = {
+            "summary": study.summary,
+            "replications": study.replications,
+            "comparisons": study.comparisons,
+            "gains": study.gains,
+            "graphs": study.graphs,
+            "preprocessing": study.steps,
+            "features": study.features,
+            "audit": study.audit,
+            "attributes": study.attributes,
+            "backtest": study.backtest,
+            "drift": study.drift,
+        }
+        tables = {f"sample_{sample.number}".removesuffix("_1"): sample.table for sample in study.samples}
+        return tables | {name: to_table(found) for name, found in rows.items() if found}
+
+    @cached_property
+    def _charts(self) -> list["Chart"]:
+        # Matplotlib is slow to load, and the tables do not need it.
+        from wassprop.report.study import draw_charts
+
+        _logger.info("Drawing the figures")
+        return draw_charts(self.study)
+
+    def _page(self) -> str:
+        from wassprop.report.study import study_page
+
+        return study_page(self.study, self._charts, self.checks, self.notes, self.data)
+
+    def _manifest(self, sample_file: Path) -> dict[str, Any]:
+        study = self.study
+        return {
+            "wassprop": __version__,
+            "python": platform.python_version(),
+            "platform": platform.platform(),
+            "libraries": {name: version(name) for name in _LIBRARIES},
+            "protocol": study.protocol.name,
+            "data": self.data,
+            "cuts": study.samples[0].cuts.tolist(),
+            "sample_sha256": hashlib.sha256(sample_file.read_bytes()).hexdigest(),
+            "sample": sample_description(study.samples[0]),
+            "checks_passed": sum(check.passed for check in self.checks),
+            "cautions": self.cautions,
+            "notes": study.notes,
+        }
+
+
+def _write_json(content: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -1,0 +1,161 @@
+"""The figures about a study's errors. Each draws the noise floor beside them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from wassprop.report import style
+from wassprop.report.study_figures import warn
+from wassprop.study.protocol import LEARNED_GRAPHS, METRICS, PAYMENT_GRAPHS, SIMILARITY_GRAPHS
+from wassprop.study.records import by_configuration
+from wassprop.study.results import Study
+from wassprop.study.summaries import Row, candidate_of
+
+_GRAPHS = (*SIMILARITY_GRAPHS, LEARNED_GRAPHS[0], *PAYMENT_GRAPHS, LEARNED_GRAPHS[1])
+_FLOOR = {"color": style.INK, "linestyle": ":", "linewidth": 1.1, "label": "noise floor"}
+_CONTROL = {"color": style.GRAY, "linestyle": "--", "linewidth": 1.1, "label": "no graph (control)"}
+_MOST_MASKS = 25
+
+
+def error_by_rate(study: Study, regime: str) -> Figure:
+    rates = study.protocol.rates
+    contenders = study.contenders(regime)
+    with style.new_figure(1, 2, sharey=True) as (figure, panels):
+        for axes, metric in zip(panels, METRICS, strict=True):
+            for candidate in contenders:
+                rows = [row for row in study.summary if candidate_of(row) == candidate]
+                look = _look(candidate.graph) | {"label": candidate.graph}
+                axes.errorbar(rates, _column(rows, metric), _whiskers(rows, metric), capsize=2, elinewidth=0.9, **look)
+            control = [study.control(rate) for rate in rates]
+            axes.plot(rates, _column(control, metric), **_CONTROL)
+            axes.plot(rates, _column(control, f"{metric}_floor"), **_FLOOR)
+            axes.set(xticks=rates, xlabel="Accounts hidden", title=f"Mean {metric.upper()}")
+            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        panels[0].set(ylim=(0, None), ylabel="Error, in classes")
+        _legend(figure, panels[0], f"{study.protocol.main_method}, {regime}")
+        warn(figure, _caution(contenders))
+    return figure
+
+
+def methods(study: Study) -> Figure:
+    rows = study.distinct(study.protocol.regimes[0])
+    control = study.control(study.protocol.focus)
+    with style.new_figure(1, 2, size=(7.2, 1.4 + 0.21 * len(rows)), sharey=True, sharex=True) as (figure, panels):
+        for axes, metric in zip(panels, METRICS, strict=True):
+            for place, row in enumerate(rows):
+                look = _look(row["graph"]) if candidate_of(row).uses_graph else {"color": style.GRAY, "marker": "o"}
+                axes.errorbar([row[metric]], [place], xerr=_whiskers([row], metric), capsize=3, elinewidth=1, **look)
+            axes.axvline(control[metric], **_CONTROL)
+            axes.axvline(control[f"{metric}_floor"], **_FLOOR)
+            axes.set(xlabel=f"Mean {metric.upper()}, in classes")
+        panels[0].set_yticks(range(len(rows)), [candidate_of(row).label for row in rows])
+        panels[0].set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, None))
+        _legend(figure, panels[0], _setting(study))
+        warn(figure, _caution([candidate_of(row) for row in rows]))
+    return figure
+
+
+def error_boxes(study: Study) -> Figure:
+    protocol, grouped = study.protocol, by_configuration(study.trials)
+    control = study.control(protocol.focus)
+    candidates = [*study.contenders(protocol.regimes[0]), candidate_of(control)]
+    errors = [np.concatenate([trial.errors["w1"] for trial in grouped[each, protocol.focus]]) for each in candidates]
+    with style.new_figure(size=(7.2, 3.2)) as (figure, axes):
+        outliers = {"marker": ".", "markersize": 2.5, "markeredgewidth": 0, "markerfacecolor": style.GRAY}
+        labels = [each.graph if each.uses_graph else "no graph" for each in candidates]
+        drawn = axes.boxplot(
+            errors, tick_labels=labels, patch_artist=True, flierprops=outliers, medianprops={"color": style.INK}
+        )
+        for box, flier, each in zip(drawn["boxes"], drawn["fliers"], candidates, strict=True):
+            box.set_facecolor((_look(each.graph)["color"] if each.uses_graph else style.GRAY, 0.55))
+            # Outliers that coincide are drawn once, or a large study would store a million dots.
+            heights = np.unique(np.round(flier.get_ydata(), 3))
+            flier.set_data(np.resize(flier.get_xdata(), len(heights)), heights)
+        axes.axhline(control["w1_floor"], **_FLOOR)
+        axes.set(ylabel="W1 of one hidden account, in classes")
+        axes.grid(False, axis="x")
+        _legend(figure, axes, f"{protocol.main_method}, {_setting(study)}")
+        warn(figure, _caution(candidates))
+    return figure
+
+
+def hidden_groups(study: Study) -> Figure:
+    """Error and coverage for each mask of whole groups."""
+    protocol = study.protocol
+    contenders, control = study.contenders(protocol.regimes[0]), candidate_of(study.control(protocol.focus))
+    rows = {each: study.focus_replications(each)[:_MOST_MASKS] for each in [*contenders, control]}
+    places = range(len(rows[control]))
+    scores = [protocol.metric, "coverage"] if protocol.bounds else [protocol.metric]
+    size = (7.2, 1.6 + 0.24 * len(places))
+    with style.new_figure(1, len(scores), size=size, sharey=True, squeeze=False) as (figure, (panels,)):
+        for axes, score in zip(panels, scores, strict=True):
+            for each in contenders:
+                axes.plot(_column(rows[each], score), places, linestyle="", label=each.graph, **_look(each.graph))
+        for score, look, marker in ((protocol.metric, _CONTROL, "x"), (f"{protocol.metric}_floor", _FLOOR, "|")):
+            panels[0].plot(_column(rows[control], score), places, **look | {"linestyle": "", "marker": marker})
+        labels = [f"{style.plain(row['groups'], 34)}  ({row['hidden']:,})" for row in rows[control]]
+        panels[0].set_yticks(places, labels, fontsize=7.5)
+        panels[0].set(
+            ylim=(len(places) - 0.4, -0.6), xlim=(0, None), xlabel=f"Mean {protocol.metric.upper()}, in classes"
+        )
+        for axes in panels[1:]:
+            axes.axvline(protocol.confidence, color=style.INK, linewidth=0.8)
+            axes.set(xlabel=f"Bound held (aim: {protocol.confidence:.0%})")
+            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        _legend(figure, panels[0], f"{protocol.main_method}, {protocol.regimes[0]}")
+        warn(figure, _caution(contenders))
+    return figure
+
+
+def backtest(study: Study) -> Figure:
+    percentile = f"p{study.protocol.tail_percentile:g}"
+    with style.new_figure(1, 3, size=(7.2, 3.2), sharex=True) as (figure, (error, above, drift)):
+        for source, color, marker in zip(("observed", "short", "new"), style.PALETTE, style.MARKERS, strict=False):
+            for method, line in (("wassprop", "-"), ("own-history", "--")):
+                if rows := [row for row in study.backtest if (row["accounts_were"], row["method"]) == (source, method)]:
+                    look = {"color": color, "marker": marker, "linestyle": line, "linewidth": 1.2}
+                    look["markerfacecolor"] = color if method == "wassprop" else "white"
+                    error.plot(_column(rows, "date"), _column(rows, "w2"), label=f"{source}, {method}", **look)
+                    above.plot(_column(rows, "date"), _column(rows, f"above_{percentile}"), **look)
+        dates = _column(study.drift, "date")
+        error.plot(dates, _column(study.drift, "w2_floor"), **_FLOOR)
+        above.axhline(1 - study.protocol.tail_percentile / 100, color=style.INK, linewidth=0.8)
+        above.yaxis.set_major_formatter(PercentFormatter(1))
+        drift.plot(dates, _column(study.drift, "w1_from_start"), color=style.INK, marker="o", linewidth=1.2)
+        titles = ("W2 in the next period", f"Payments above {percentile}", "Drift of all payments, W1")
+        for axes, title in zip((error, above, drift), titles, strict=True):
+            axes.set(title=title, ylim=(0, 1.08 * axes.get_ylim()[1]))
+        locator = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+        error.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        figure.legend(*error.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+def _look(graph: str) -> dict[str, Any]:
+    """Each graph keeps its color and shape from figure to figure."""
+    place = _GRAPHS.index(graph)
+    return {"color": style.PALETTE[place], "marker": style.MARKERS[place]}
+
+
+def _column(rows: Sequence[Row], name: str) -> list[Any]:
+    return [row[name] for row in rows]
+
+
+def _whiskers(rows: Sequence[Row], metric: str) -> list[float]:
+    return [0 if row[f"{metric}_high"] is None else row[f"{metric}_high"] - row[metric] for row in rows]
+
+
+def _caution(candidates: Sequence[Any]) -> str | None:
+    return next((candidate.caution for candidate in candidates if candidate.caution), None)
+
+
+def _setting(study: Study) -> str:
+    return f"{study.protocol.regimes[0]}, {study.protocol.focus:.0%} hidden"
+
+
+def _legend(figure: Figure, axes: Any, title: str) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=6, title=title)

@@ -1,0 +1,93 @@
+"""The figures about a study's accounts and graphs."""
+
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy import sparse
+
+from wassprop.report import style
+from wassprop.report.study_layout import drawable_part, spring_layout
+from wassprop.study.records import Candidate, by_configuration
+from wassprop.study.results import Study
+from wassprop.study.sampling import busiest
+from wassprop.transport.quantiles import to_shares
+
+_BUSIEST = 20
+_MOST_LABELS = 8
+
+
+def profiles(study: Study) -> Figure:
+    sample, names = study.samples[0], study.class_names
+    nodes = busiest(sample.counts, _BUSIEST)
+    shares = sample.shares[nodes]
+    colors = mpl.colormaps["cividis"](np.linspace(0.92, 0.08, len(names)))
+    labels = [f"{style.plain(sample.accounts[node].as_py(), 24)}  ({sample.counts[node]:,})" for node in nodes]
+    with style.new_figure(size=(7.2, 4.2)) as (figure, axes):
+        starts = np.cumsum(shares, axis=1) - shares
+        for k, name in enumerate(names):
+            label = style.plain(name, 16) if k % -(-len(names) // _MOST_LABELS) == 0 else None
+            axes.barh(range(len(nodes)), shares[:, k], left=starts[:, k], height=0.8, color=colors[k], label=label)
+        axes.set_yticks(range(len(nodes)), labels)
+        axes.set(xlim=(0, 1), ylim=(len(nodes) - 0.5, -0.5), xlabel="Share of payments", ylabel="Account (payments)")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(False)
+        figure.legend(loc="outside upper right", ncols=_MOST_LABELS)
+    return figure
+
+
+def networks(study: Study) -> Figure:
+    with style.new_figure(1, len(study.networks), size=(7.2, 3.8), squeeze=False) as (figure, panels):
+        for axes, (name, edges) in zip(panels[0], study.networks.items(), strict=True):
+            part, size = drawable_part(edges)
+            points, pairs = spring_layout(part), sparse.triu(part, format="coo")
+            # One line with gaps is far quicker to draw and to store than thousands of lines.
+            line = np.stack([points[pairs.row], points[pairs.col], np.full((pairs.nnz, 2), np.nan)], axis=1)
+            axes.plot(*line.reshape(-1, 2).T, color=style.GRAY, linewidth=0.2 if name == "knn" else 0.5, alpha=0.5)
+            axes.scatter(*points.T, s=2 * np.sqrt(np.diff(part.indptr)), color=style.BLUE, linewidths=0, zorder=3)
+            shown = f"{size:,}" if size == len(points) else f"{len(points):,} of {size:,}"
+            axes.set_title(f"{name}{', largest component' if name == 'knn' else ''}: {shown} accounts")
+            axes.set_aspect("equal", adjustable="datalim")
+            axes.set_axis_off()
+    return figure
+
+
+def cases(study: Study, candidate: Candidate) -> Figure:
+    """The best, median and worst account of the replication whose mean W1 is nearest the median one."""
+    trials = by_configuration(study.trials)[candidate, study.protocol.focus]
+    means = np.array([trial.errors["w1"].mean() for trial in trials])
+    # Of an even number, the middle two are equally near, and rounding must not choose between them.
+    trial = trials[int(np.abs(means - np.median(means)).round(12).argmin())]
+    sample, names = study.samples[trial.mask.sample - 1], study.class_names
+    predicted = to_shares(trial.case_quantiles, sample.n_classes, tolerance=study.protocol.boundary_tolerance)
+    places = np.arange(1, len(names) + 1)
+    with style.new_figure(1, 3, size=(7.2, 2.7), sharey=True) as (figure, panels):
+        for axes, rank, case, shares in zip(panels, ("Best", "Median", "Worst"), trial.cases, predicted, strict=True):
+            node = trial.nodes[case]
+            axes.bar(places - 0.19, sample.shares[node], 0.38, color=style.INK, label="True")
+            axes.bar(places + 0.19, shares, 0.38, color=style.SKY, label="Reconstructed")
+            account = style.plain(sample.accounts[node].as_py(), 24)
+            axes.set_title(f"{rank}: W1 = {trial.errors['w1'][case]:.3f}\n{account}")
+            _label_classes(axes, names)
+        panels[0].set(ylim=(0, 1), ylabel="Share of payments")
+        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+        title = f"{candidate.label}, {candidate.regime}, replication {trial.mask.replication}"
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=title)
+        warn(figure, candidate.caution)
+    return figure
+
+
+def warn(figure: Figure, caution: str | None) -> None:
+    """Put the caution on the figure itself, which travels without its caption."""
+    if caution:
+        figure.supxlabel(f"Caution: {caution}.", color=style.RED, fontsize=8.5)
+
+
+def _label_classes(axes: Any, names: list[str]) -> None:
+    axes.grid(False, axis="x")
+    if len(names) <= _MOST_LABELS:
+        axes.set_xticks(range(1, len(names) + 1), [style.plain(name, 8) for name in names], fontsize=8)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))

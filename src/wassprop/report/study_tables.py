@@ -1,0 +1,225 @@
+"""A study's tables as text, for the report and the terminal."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wassprop.report.page import money, number, percent
+from wassprop.study.protocol import METRICS
+from wassprop.study.results import Study
+from wassprop.study.summaries import Row, candidate_of
+
+_MOST_ROWS = 40
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    caption: str
+
+
+Columns = dict[str, Callable[[Row], str]]
+
+
+def _table(rows: Sequence[Row], columns: Columns, caption: str) -> Table:
+    """A table without the columns that are empty throughout; the caption carries the rows' cautions."""
+    cells = {name: [spell(row) for row in rows] for name, spell in columns.items()}
+    cells = {name: column for name, column in cells.items() if set(column) - {number(None), ""}}
+    cautions = dict.fromkeys(f" Caution: {row['caution']}." for row in rows if row.get("caution"))
+    return Table(list(cells), [list(row) for row in zip(*cells.values(), strict=True)], caption + "".join(cautions))
+
+
+def _text(key: str) -> Callable[[Row], str]:
+    return lambda row: row[key] or ""
+
+
+def _number(key: str, digits: int = 0) -> Callable[[Row], str]:
+    return lambda row: number(row.get(key), digits)
+
+
+def _percent(key: str, digits: int = 1) -> Callable[[Row], str]:
+    return lambda row: percent(row[key], digits)
+
+
+def _interval(key: str, digits: int = 3) -> Callable[[Row], str]:
+    def spell(row: Row) -> str:
+        low, high = row[f"{key}_low"], row[f"{key}_high"]
+        return "" if low is None else f"{number(low, digits)} to {number(high, digits)}"
+
+    return spell
+
+
+def _label(row: Row) -> str:
+    return candidate_of(row).label
+
+
+def result_table(study: Study, regime: str) -> Table:
+    protocol = study.protocol
+    metric, other = sorted(METRICS, key=lambda name: name != protocol.metric)
+    columns = {
+        "Method": _label,
+        metric.upper(): _number(metric, 3),
+        f"{1 - protocol.alpha:.0%} interval": _interval(metric),
+        other.upper(): _number(other, 3),
+        "Gain": _percent(f"{metric}_gain"),
+        "Fallbacks": _number("fallbacks"),
+        "Bound held": _percent("coverage"),
+        "Reliable": _percent("reliable"),
+        "Held if reliable": _percent("reliable_coverage"),
+    }
+    floor = study.control(protocol.focus)[f"{metric}_floor"]
+    caption = f"Regime {regime}, rate {protocol.focus:.0%}. Gain is over no graph; the noise floor is {floor:.3f}."
+    return _table(study.distinct(regime), columns, caption)
+
+
+def rate_table(study: Study, regime: str) -> Table:
+    protocol, contenders = study.protocol, study.contenders(regime)
+    columns = {
+        "Rate": _percent("rate", 0),
+        "Graph": lambda row: row["graph"] + (" (best)" if row is study.best(regime, row["rate"]) else ""),
+        **{name.upper(): _number(name, 3) for name in reversed(METRICS)},
+        f"{protocol.metric.upper()} interval": _interval(protocol.metric),
+        "W1 median": _number("w1_median", 3),
+        "Upper quartile": _number("w1_q75", 3),
+        "95th percentile": _number("w1_p95", 3),
+        "Maximum": _number("w1_max", 3),
+        "Sweeps": _number("sweeps", 1),
+    }
+    rows = sorted((row for row in study.summary if candidate_of(row) in contenders), key=lambda row: row["rate"])
+    caption = f"{protocol.main_method}, regime {regime}. The spread of W1 is pooled over hidden accounts."
+    return _table(rows, columns, caption)
+
+
+def gain_table(study: Study) -> Table:
+    protocol = study.protocol
+    columns = {
+        "Regime": _text("regime"),
+        "Graph": _text("graph"),
+        "From the geometry": _percent("from_geometry"),
+        "From the graph": _percent("from_graph"),
+        "Together": _percent("total"),
+        "Over the control": _percent("over_control"),
+        "Over euclidean-harmonic": _percent("over_euclidean"),
+        f"Over {protocol.regimes[0]}": _percent("over_first_regime"),
+    }
+    rows = [row for row in study.gains if (row["rate"], row["metric"]) == (protocol.focus, protocol.metric)]
+    return _table(rows, columns, f"Reductions of mean {protocol.metric.upper()} at the rate {protocol.focus:.0%}.")
+
+
+def comparison_tables(study: Study) -> list[Table]:
+    protocol = study.protocol
+    captions = {
+        "learned": "Learned graphs against every other candidate.",
+        "graphs": f"Graphs, with {protocol.main_method}.",
+        "control": "Each method against the control.",
+        "methods": "Methods, on each graph.",
+    }
+    columns: Columns = {
+        "Regime": _text("regime_b"),
+        "Graph": lambda row: row["graph_a"] if row["family"] in ("methods", "control") else "",
+        "A": lambda row: row["graph_a" if row["family"] == "graphs" else "method_a"],
+        "B": _rival,
+        "A \N{MINUS SIGN} B": _number("difference", 4),
+        "Interval": _interval("difference", 4),
+        "Holm p": lambda row: "<0.001" if row["p_holm"] < 0.001 else number(row["p_holm"], 3),
+    }
+    rows = [row for row in study.comparisons if (row["rate"], row["metric"]) == (protocol.focus, protocol.metric)]
+    families = {family: [row for row in rows if row["family"] == family] for family in captions}
+    return [_table(found, columns, captions[family]) for family, found in families.items() if found]
+
+
+def _rival(row: Row) -> str:
+    if row["family"] == "learned":
+        return _label({key: row[f"{key}_b"] for key in ("regime", "graph", "method")})
+    return row["graph_b" if row["family"] == "graphs" else "method_b"]
+
+
+def group_table(study: Study) -> Table:
+    protocol = study.protocol
+    candidate = study.contenders(protocol.regimes[0])[0]
+    control = study.focus_replications(candidate_of(study.control(protocol.focus)))
+    rows = [
+        row | {"control": without[protocol.metric]}
+        for row, without in zip(study.focus_replications(candidate), control, strict=True)
+    ]
+    columns = {
+        "Hidden": _text("groups"),
+        "Accounts": _number("hidden"),
+        protocol.metric.upper(): _number(protocol.metric, 3),
+        "No graph": _number("control", 3),
+        "Noise floor": _number(f"{protocol.metric}_floor", 3),
+        "Fallbacks": _number("fallbacks"),
+        "Bound held": _percent("coverage", 0),
+        "Reliable": _percent("reliable", 0),
+        "Held if reliable": _percent("reliable_coverage", 0),
+    }
+    return _table(rows[:_MOST_ROWS], columns, f"{candidate.label}, mask by mask; replications.csv has them all.")
+
+
+def graph_table(study: Study) -> Table:
+    columns = {
+        "Regime": _text("regime"),
+        "Graph": _text("graph"),
+        "Edges": _number("edges"),
+        "Density": _number("density", 4),
+        "Components": _number("components"),
+        "Largest": _number("largest_component"),
+        "Mean degree": _number("mean_degree", 1),
+        "Weighted": _number("mean_weighted_degree", 1),
+        "Clustering": _number("clustering", 3),
+        "Diameter": _number("diameter"),
+        "Mean path": _number("mean_path_length", 1),
+    }
+    rows = [row for row in study.graphs if row["sample"] == 1]
+    return _table(rows, columns, "The graphs of the first sample." if len(study.samples) > 1 else "")
+
+
+def audit_table(study: Study) -> Table:
+    columns = {
+        "Regime": _text("regime"),
+        "Method": _label,
+        "Predictions changed": lambda row: f"{row['changed']:,} of {row['hidden']:,}",
+        "Mean W2 moved": _number("w2_moved", 3),
+        "Verdict": lambda row: (row["caution"] or "LEAK") if row["changed"] else "unchanged",
+    }
+    contenders = [each for regime in study.protocol.regimes for each in study.contenders(regime)]
+    rows = [row for row in study.audit if candidate_of(row) in contenders]
+    return _table(rows, columns, "The rerun; audit.csv has every method.")
+
+
+def backtest_table(study: Study) -> Table:
+    """Scores over all dates, in which each scored account of each date counts once."""
+    names = [f"p{percentile:g}" for percentile in study.protocol.percentiles]
+    rows = []
+    for kind in ("observed", "short", "new"):
+        for method in ("wassprop", "own-history"):
+            if found := [row for row in study.backtest if (row["accounts_were"], row["method"]) == (kind, method)]:
+                weights = [row["accounts"] for row in found]
+                keys = ["w2", "w2_floor", *(f"{score}_{name}" for score in ("pinball", "above") for name in names)]
+                means = {key: np.average([row[key] for row in found], weights=weights) for key in keys}
+                means["pinball"] = np.mean([means[f"pinball_{name}"] for name in names])
+                rows.append({"kind": kind, "method": method, "accounts": sum(weights), **means})
+    columns = {
+        "Accounts were": _text("kind"),
+        "Forecast": _text("method"),
+        "Scored": _number("accounts"),
+        "W2": _number("w2", 3),
+        "Noise floor": _number("w2_floor", 3),
+        "Pinball": _number("pinball", 3),
+        **{f"Above {name}": _percent(f"above_{name}") for name in names},
+    }
+    return _table(rows, columns, "Backtest, over all dates. The pinball loss is on log amounts, over all percentiles.")
+
+
+def drift_table(study: Study) -> Table:
+    columns: Columns = {
+        "After": lambda row: f"{row['date']:%Y-%m-%d %H:%M}",
+        "Up to": lambda row: f"{row['end']:%Y-%m-%d %H:%M}",
+        "Payments": _number("payments"),
+        "Median amount": lambda row: money(row["median_amount"]),
+        "From new accounts": _percent("from_new_accounts", 0),
+        "W1 from the start": _number("w1_from_start", 3),
+    }
+    return _table(study.drift, columns, "Drift: each period's payments against those up to the first date.")

@@ -1,0 +1,147 @@
+"""Fit up to each of several dates, and score the payments of the period that follows."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.errors import WasspropError
+from wassprop.study.learned import fitted_profiles, profile_matrix
+from wassprop.study.noise import noise_floor
+from wassprop.study.population import choose_cuts
+from wassprop.study.protocol import Protocol
+from wassprop.study.summaries import Row
+from wassprop.tables.ledger import Ledger
+from wassprop.transport.distances import w1, w2
+from wassprop.transport.quantiles import to_quantiles
+from wassprop.transport.support import classify, histograms
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Payments:
+    """Amounts with the number of the account that paid each, sorted by both."""
+
+    owner: IntArray
+    amount: FloatArray
+    classes: IntArray  # (accounts, classes): how many of each account's fall in each class
+
+    @property
+    def counts(self) -> IntArray:
+        return self.classes.sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Forecast:
+    quantiles: FloatArray  # (accounts, 128)
+    percentiles: FloatArray  # (accounts, percentiles), in money
+
+
+def rolling_dates(ledger: Ledger, count: int) -> list[datetime]:
+    """The ends of the first half of the payments and of `count` equally busy periods after it."""
+    if "time" not in ledger.roles:
+        raise WasspropError("a backtest needs the time of each payment.", "Name its column with --time.")
+    dated = ledger.rows.drop_nulls("time").with_columns(nw.col("time").dt.truncate("1h"))
+    hours = ledger.collect(dated.group_by("time").agg(nw.len())).sort_by("time")
+    paid = np.cumsum(hours["len"].to_numpy())
+    ends = np.unique(np.searchsorted(paid, np.linspace(0.5, 1, count + 1) * paid[-1])) if len(paid) else paid
+    if len(ends) < 2:
+        raise WasspropError("a backtest needs a later period to score, but half of the payments share the last hour.")
+    return [hour + timedelta(hours=1, microseconds=-1) for hour in hours["time"].take(ends).to_pylist()]
+
+
+def run_backtest(ledger: Ledger, dates: list[datetime], protocol: Protocol) -> tuple[list[Row], list[Row]]:
+    """Scores by date, kind of account and method; and the drift of all payments by date."""
+    # The first date's cuts serve every date: they know nothing of the future, and keep the errors comparable.
+    cuts = choose_cuts(ledger.until(dates[0]), protocol)
+    rows = ledger.collect(ledger.rows.drop_nulls("time").select("account", "amount", "time"))
+    accounts = rows["account"].unique().sort().cast(pa.string())
+    start = _payments(rows.filter(pc.field("time") <= dates[0]), accounts, cuts)
+    scores, drift = [], []
+    for date, end in pairwise(dates):
+        _logger.info("Backtest: fitting up to %s", f"{date:%Y-%m-%d %H:%M}")
+        past = _payments(rows.filter(pc.field("time") <= date), accounts, cuts)
+        future = _payments(rows.filter((pc.field("time") > date) & (pc.field("time") <= end)), accounts, cuts)
+        scored = future.counts >= protocol.min_transactions
+        forecasts = {"wassprop": _model_forecast(ledger, date, accounts, cuts, protocol)}
+        forecasts["own-history"] = _own_forecast(past, protocol)
+        observed, new = past.counts >= protocol.min_amounts, past.counts == 0
+        period = {"date": date, "end": end}
+        for kind, members in (("observed", observed), ("short", ~observed & ~new), ("new", new)):
+            for method, forecast in forecasts.items():
+                if (members & scored).any() and (kind, method) != ("new", "own-history"):
+                    found = _score(forecast, future, members & scored, protocol)
+                    scores.append({**period, "accounts_were": kind, "method": method, **found})
+        drift.append(period | _drift(start, future, scored, protocol))
+    return scores, drift
+
+
+def _payments(rows: pa.Table, accounts: pa.Array, cuts: FloatArray) -> Payments:
+    owner, amount = pc.index_in(rows["account"].cast(pa.string()), accounts).to_numpy(), rows["amount"].to_numpy()
+    order = np.lexsort((amount, owner))
+    return Payments(
+        owner[order], amount[order], histograms(owner, classify(amount, cuts), len(accounts), len(cuts) + 1)
+    )
+
+
+def _model_forecast(
+    ledger: Ledger, date: datetime, accounts: pa.Array, cuts: FloatArray, protocol: Protocol
+) -> Forecast:
+    # Accounts that have yet to pay are listed as an accounts file would list them, by key and attributes alone.
+    listed = ledger.rows.select("account", "draw", "currency").unique()
+    if ledger.attributes is not None:
+        listed = listed.join(ledger.attributes.drop("draw", "currency"), on="account", how="left")
+    past = dataclasses.replace(ledger.until(date), attributes=listed)
+    profiles = fitted_profiles(past, (*protocol.learned_graphs, "auto")[0], cuts, protocol)
+    profiles = profiles.take(pc.index_in(accounts, profiles["account"].cast(pa.string())))
+    sizes = [profiles[f"p{percentile:g}"].to_numpy() for percentile in protocol.percentiles]
+    return Forecast(profile_matrix(profiles), np.column_stack(sizes))
+
+
+def _own_forecast(past: Payments, protocol: Protocol) -> Forecast:
+    """Each account's history carried forward. The rows of accounts without one mean nothing, and are not scored."""
+    counts = past.counts[:, None]
+    ranks = np.ceil(counts * np.array(protocol.percentiles) / 100).astype(np.intp) - 1
+    places = np.cumsum(counts, axis=0) - counts + ranks
+    return Forecast(to_quantiles(np.where(counts > 0, past.classes, np.nan)), past.amount[places])
+
+
+def _score(forecast: Forecast, future: Payments, members: BoolArray, protocol: Protocol) -> Row:
+    """Means in which each account counts once, however often it pays. The pinball loss is on log amounts."""
+    kept = members[future.owner]
+    owner, amount = future.owner[kept], future.amount[kept]
+    weights = 1 / future.counts[owner]
+    row: Row = {"accounts": int(members.sum()), "payments": len(amount)}
+    row["w2"] = w2(forecast.quantiles[members], to_quantiles(future.classes[members])).mean()
+    row["w2_floor"] = _floor(future, members, protocol)
+    for column, percentile in enumerate(protocol.percentiles):
+        excess, level = np.log(amount / forecast.percentiles[owner, column]), percentile / 100
+        row[f"pinball_p{percentile:g}"] = np.average(np.maximum(level * excess, (level - 1) * excess), weights=weights)
+        row[f"above_p{percentile:g}"] = np.average(excess > 0, weights=weights)
+    return row
+
+
+def _floor(future: Payments, members: BoolArray, protocol: Protocol) -> float:
+    counts = future.counts[members]
+    return float(noise_floor(future.classes[members] / counts[:, None], counts, protocol.seed)["w2"].mean())
+
+
+def _drift(start: Payments, future: Payments, scored: BoolArray, protocol: Protocol) -> Row:
+    """How the period's payments differ from those up to the first date."""
+    before, after = (payments.classes.sum(axis=0) / len(payments.amount) for payments in (start, future))
+    return {
+        "payments": len(future.amount),
+        "median_amount": np.median(future.amount),
+        "from_new_accounts": np.mean(start.counts[future.owner] == 0),
+        "w1_from_start": w1(*to_quantiles([before, after])),
+        "w2_floor": _floor(future, scored, protocol) if scored.any() else np.nan,
+        **{f"share_{k + 1}": share for k, share in enumerate(after)},
+    }

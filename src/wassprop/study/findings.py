@@ -1,0 +1,79 @@
+"""What a study found, in the sentences that the report and the terminal share."""
+
+from collections.abc import Sequence
+
+from wassprop.features.regimes import REGIMES, Origin
+from wassprop.study.checks import Check
+from wassprop.study.results import Study
+from wassprop.study.summaries import candidate_of
+
+# Coverage further below its aim than this is called out.
+_COVERAGE_SLACK = 0.05
+
+MASK_WORDING = {
+    "random": "at random",
+    "nested": "at random, each rate containing the last",
+    "group": "a whole group at a time",
+    "activity": "the quietest first",
+    "component": "a whole graph component at a time",
+    "amount": "large payers more often",
+}
+
+
+def headline(study: Study) -> str:
+    """The best graph of the first regime at the focus rate, against the control."""
+    protocol = study.protocol
+    metric, best, control = (
+        protocol.metric,
+        study.best(protocol.regimes[0], protocol.focus),
+        study.control(protocol.focus),
+    )
+    hidden = best["hidden"] / best["replications"] / len(study.samples[0])
+    gain = best[f"{metric}_gain"] or 0.0
+    return (
+        f"With {hidden:.0%} of {len(study.samples[0]):,} accounts hidden, {MASK_WORDING[protocol.mask_kind]}, the best "
+        f"graph is {best['graph']} ({best['regime']}): mean {metric.upper()} {best[metric]:.3f}, {abs(gain):.0%} "
+        f"{'below' if gain >= 0 else 'above'} the {control[metric]:.3f} of no graph. "
+        f"The noise floor is {best[f'{metric}_floor']:.3f}."
+    )
+
+
+def cautions(study: Study, checks: Sequence[Check]) -> list[str]:
+    """What a reader must know before any error: failed checks, leaks, and bounds that did not hold."""
+    protocol = study.protocol
+    found = [f"The check {check.check} failed: {check.detail}." for check in checks if not check.passed]
+    found += [
+        f"Leak: scrambling the hidden amounts changed {row['changed']:,} predictions of {candidate_of(row).label}."
+        for row in study.audit
+        if row["changed"] and not row["caution"]
+    ]
+    for regime in protocol.regimes:
+        if REGIMES[regime] is Origin.TARGET:
+            found.append(
+                f"The {regime} graphs are built from the target: a hidden account's own class shares choose its "
+                "peers. Their errors are optimistic, and say nothing about accounts whose amounts are unknown."
+            )
+        elif REGIMES[regime] is Origin.OWN_AMOUNTS:
+            found.append(
+                f"The {regime} graphs read the total, mean, median and spread of a hidden account's own amounts. "
+                "Their errors hold only where those summaries really are known."
+            )
+    found += [
+        f'The attribute "{row["attribute"]}" alone removes {row["gain"]:.0%} of the error, where the '
+        f"account's own mean amount removes {row['gain_of_mean_amount']:.0%}. "
+        "Check that it is not made from the amounts."
+        for row in study.attributes
+        if row["suspicious"]
+    ]
+    return found + _short_coverage(study)
+
+
+def _short_coverage(study: Study) -> list[str]:
+    protocol, short = study.protocol, []
+    contenders = study.contenders(protocol.regimes[0])
+    for row in study.distinct(protocol.regimes[0]):
+        held = row["coverage"] if row["reliable"] is None else row["reliable_coverage"]
+        if candidate_of(row) in contenders and held is not None and held < protocol.confidence - _COVERAGE_SLACK:
+            short.append(f"{held:.0%} of {'' if row['reliable'] is None else 'reliable '}accounts on {row['graph']}")
+    aim = f"The error bound aims at {protocol.confidence:.0%}, but under these masks it held for "
+    return [aim + ", ".join(short) + "."] if short else []

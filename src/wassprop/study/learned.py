@@ -1,0 +1,47 @@
+"""Fit the model that `reconstruct` fits, on what a mask or a date leaves visible."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import BoolArray, FloatArray
+from wassprop.study.protocol import Protocol
+from wassprop.study.records import Prediction
+from wassprop.study.sampling import Sample
+from wassprop.tables.ledger import Ledger
+
+
+def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Protocol) -> pa.Table:
+    """Every account's answers from a model fitted on this ledger alone."""
+    # The papers' protocols need no learner, and it is slow to load.
+    from wassprop.models.fitting import fit
+    from wassprop.models.settings import Settings
+
+    settings = Settings(
+        graph=graph,
+        features=protocol.features,
+        cuts=tuple(cuts.tolist()),
+        min_amounts=protocol.min_amounts,
+        confidence=protocol.confidence,
+        percentiles=protocol.percentiles,
+        seed=protocol.seed,
+    )
+    model, _ = fit(ledger, settings)
+    return ledger.collect(ledger.frame(ledger.map_blocks(model.answer, model.schema)))
+
+
+def profile_matrix(profiles: pa.Table) -> FloatArray:
+    """The `profile` column as (accounts, 128)."""
+    return pc.list_flatten(profiles["profile"]).to_numpy().astype(np.float64).reshape(len(profiles), -1)
+
+
+def learned_prediction(sample: Sample, hidden: BoolArray, graph: str, protocol: Protocol) -> Prediction:
+    """Hide first; features, the choice of graph and the error bound are then all learned from the rest."""
+    ledger = sample.ledger.hide(sample.accounts.filter(hidden))
+    profiles = sample.aligned(fitted_profiles(ledger, graph, sample.cuts, protocol)).filter(hidden)
+    return Prediction(
+        profile_matrix(profiles),
+        fallbacks=len(profiles.filter(pc.field("source") == "fallback")),
+        bound=profiles["error_bound"].to_numpy(),
+        reliable=profiles["reliable"].to_numpy(),
+    )

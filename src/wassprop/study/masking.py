@@ -1,0 +1,89 @@
+"""The masks of a protocol, drawn once and shared by every candidate."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import BoolArray, IntArray
+from wassprop.errors import WasspropError
+from wassprop.features import masks
+from wassprop.graphs.build import build_graph
+from wassprop.graphs.diagnostics import components
+from wassprop.study.networks import sample_features
+from wassprop.study.protocol import Protocol
+from wassprop.study.records import Mask
+from wassprop.study.sampling import Sample
+
+Groups = tuple[IntArray, list[str]]  # each node's group, and the groups' names
+
+
+def draw_masks(samples: Sequence[Sample], protocol: Protocol) -> tuple[list[Mask], list[str]]:
+    """All masks from one generator, by sample, rate and replication; and notes on what could not be as asked."""
+    rng = np.random.default_rng(protocol.seed)
+    drawn, notes = [], []
+    numbered: Counter[float] = Counter()
+    for sample in samples:
+        groups = _groups(sample, protocol, notes)
+        orders = [rng.permutation(len(sample)) for _ in range(protocol.replications) if protocol.mask == "nested"]
+        for rate in protocol.rates:
+            found = [masks.leading_mask(order, rate) for order in orders] or _masks(sample, rate, groups, protocol, rng)
+            for hidden in found:
+                numbered[rate] += 1
+                drawn.append(Mask(sample.number, rate, numbered[rate], hidden, groups and _label(groups, hidden)))
+    fewest = min(numbered.values())
+    if fewest < protocol.replications * len(samples):
+        notes.append(
+            f"Masks of the kind {protocol.mask_kind} can differ only so much: there are {fewest} at a rate in place of "
+            f"{protocol.replications * len(samples)}. Intervals and tests need several; --samples adds more."
+        )
+    return drawn, list(dict.fromkeys(notes))
+
+
+def _masks(
+    sample: Sample, rate: float, groups: Groups | None, protocol: Protocol, rng: np.random.Generator
+) -> list[BoolArray]:
+    if groups:
+        found = masks.group_masks(groups[0], rate, protocol.replications, rng)
+        if not found:
+            raise WasspropError(f"the mask {protocol.mask} needs two groups or more, and the sample has one.")
+        return found
+    if protocol.mask == "activity":
+        return [masks.activity_mask(sample.counts, rate, rng)]
+    if protocol.mask == "amount":
+        means = sample.table["amount_mean"].to_numpy()
+        return [masks.amount_mask(means, rate, rng) for _ in range(protocol.replications)]
+    return [masks.random_mask(len(sample), rate, rng) for _ in range(protocol.replications)]
+
+
+def _groups(sample: Sample, protocol: Protocol, notes: list[str]) -> Groups | None:
+    if protocol.mask_kind == "group":
+        segments = sample.aligned(sample.ledger.collect(sample.ledger.segments()))["segment"]
+        labels = pc.fill_null(segments.cast(pa.string()), "(empty)").to_numpy()
+        names, codes = np.unique(labels, return_inverse=True)
+        return codes, names.tolist()
+    if protocol.mask_kind == "component":
+        codes = _components(sample, protocol, notes)
+        return codes, [f"component {code + 1}" for code in range(codes.max() + 1)]
+    return None
+
+
+def _components(sample: Sample, protocol: Protocol, notes: list[str]) -> IntArray:
+    """Components of the first regime's knn graph, or where that is connected, of the densest one that is not."""
+    features = sample_features(sample, protocol.regimes[0])
+    for neighbors in range(protocol.neighbors, 0, -1):
+        codes = components(build_graph(features, "knn", neighbors=neighbors, affinity=protocol.affinity))
+        if codes.any():
+            break
+    if neighbors < protocol.neighbors:
+        notes.append(f"The knn graph is connected, so the masks hide components of the one with {neighbors} neighbors.")
+    return codes
+
+
+def _label(groups: Groups, hidden: BoolArray) -> str:
+    codes, names = groups
+    sizes = np.bincount(codes[hidden])
+    others = np.count_nonzero(sizes) - 1
+    return names[sizes.argmax()] + (f" and {others} more" if others else "")

@@ -1,0 +1,70 @@
+"""The one runner: from a ledger and a protocol to a finished study."""
+
+import logging
+
+from wassprop.study import audit
+from wassprop.study.backtest import rolling_dates, run_backtest
+from wassprop.study.comparisons import comparison_rows
+from wassprop.study.masking import draw_masks
+from wassprop.study.networks import build_networks, graph_rows, oversized
+from wassprop.study.noise import noise_floor
+from wassprop.study.population import prepare, step
+from wassprop.study.protocol import Protocol
+from wassprop.study.results import Study
+from wassprop.study.sampling import draw_samples
+from wassprop.study.summaries import gain_rows, replication_rows, summary_rows
+from wassprop.study.trials import predict, run_trials
+from wassprop.tables.ledger import Ledger
+
+_logger = logging.getLogger(__name__)
+
+
+def run_study(ledger: Ledger, protocol: Protocol) -> Study:
+    _logger.info("Tabulating the accounts")
+    population = prepare(ledger, protocol)
+    # Whatever can be refused is settled before the long work.
+    dates = rolling_dates(population.ledger, protocol.backtest_dates) if protocol.backtest else []
+    samples, sample_notes = draw_samples(population, protocol)
+    masks, mask_notes = draw_masks(samples, protocol)
+    skipped, graph_notes = oversized(samples, protocol)
+
+    first, audited = samples[0], next(mask for mask in masks if mask.rate == protocol.focus)
+    trials, graphs, before, drawable = [], [], {}, {}
+    for sample in samples:
+        networks = build_networks(sample, protocol, skipped)
+        own_masks = [mask for mask in masks if mask.sample == sample.number]
+        found, kept = run_trials(sample, networks, own_masks, protocol, keep=audited)
+        trials += found
+        graphs += graph_rows(sample, networks, protocol)
+        if sample is first:
+            names = [name for name in ("knn", "mst") if name in protocol.graphs]
+            before, drawable = kept, {name: networks[protocol.regimes[0], name].graph.matrix() for name in names}
+
+    _logger.info("Running one mask again with its hidden amounts scrambled")
+    scrambled = audit.scrambled(first, audited.hidden, protocol)
+    after = predict(scrambled, build_networks(scrambled, protocol, skipped), audited, protocol)
+    backtest, drift = run_backtest(population.ledger, dates, protocol) if dates else ([], [])
+
+    floors = {sample.number: noise_floor(sample.shares, sample.counts, protocol.seed) for sample in samples}
+    summary = summary_rows(trials, floors, protocol)
+    return Study(
+        protocol=protocol,
+        eligible=len(population.eligible),
+        samples=samples,
+        masks=masks,
+        trials=trials,
+        skipped=skipped,
+        networks=drawable,
+        notes=[*population.notes, *sample_notes, *mask_notes, *graph_notes],
+        steps=[*population.steps, step("Sample", first.table)],
+        graphs=graphs,
+        replications=replication_rows(trials, floors),
+        summary=summary,
+        comparisons=comparison_rows(trials, protocol),
+        gains=gain_rows(summary, protocol),
+        features=audit.feature_rows(first, protocol),
+        audit=audit.rerun_rows(before, after),
+        attributes=audit.attribute_rows(first),
+        backtest=backtest,
+        drift=drift,
+    )

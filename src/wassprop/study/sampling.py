@@ -1,0 +1,108 @@
+"""The accounts that a study is about."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.errors import WasspropError
+from wassprop.study.population import Population
+from wassprop.study.protocol import Protocol
+from wassprop.tables.ledger import Ledger
+from wassprop.transport.quantiles import to_quantiles
+
+SMALLEST_SAMPLE = 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    number: int
+    table: pa.Table  # the account table, in node order
+    cuts: FloatArray
+    source: Ledger
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.cuts) + 1
+
+    @cached_property
+    def accounts(self) -> pa.Array:
+        return self.table["account"].combine_chunks().cast(pa.string())
+
+    @cached_property
+    def counts(self) -> IntArray:
+        return self.table["n_transactions"].to_numpy()
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        return np.column_stack([self.table[f"share_{k + 1}"].to_numpy() for k in range(self.n_classes)])
+
+    @cached_property
+    def quantiles(self) -> FloatArray:
+        return to_quantiles(self.shares)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """These accounts' rows and no others, so that every method has the same accounts to learn from."""
+        source = self.source
+        keys = source.lazy(pa.table({"account": self.accounts}))
+        attributes = None if source.attributes is None else source.attributes.join(keys, on="account", how="semi")
+        rows = source.cache(source.rows.join(keys, on="account", how="semi"))
+        return dataclasses.replace(source, rows=rows, attributes=attributes)
+
+    def aligned(self, table: pa.Table) -> pa.Table:
+        """A table with one row per account, in node order; an account that it lacks gets nulls."""
+        return table.take(pc.index_in(self.accounts, table["account"].cast(pa.string())))
+
+
+def draw_samples(population: Population, protocol: Protocol) -> tuple[list[Sample], list[str]]:
+    """The protocol's samples, and what the user should know about their size."""
+    size, notes = _sample_size(len(population.eligible), protocol)
+    counts = population.eligible["n_transactions"].to_numpy()
+    rng = np.random.default_rng(protocol.seed)
+    samples = []
+    for number in range(1, protocol.samples + 1):
+        chosen = (
+            busiest(counts, size) if protocol.sampling == "busiest" else stratified(counts, size, protocol.strata, rng)
+        )
+        samples.append(Sample(number, population.eligible.take(chosen), population.cuts, population.ledger))
+    return samples, notes
+
+
+def busiest(counts: IntArray, size: int) -> IntArray:
+    """The rows with the largest counts, busiest first, ties in table order."""
+    return np.argsort(-counts, kind="stable")[:size]
+
+
+def stratified(counts: IntArray, size: int, strata: int, rng: np.random.Generator) -> IntArray:
+    """Equal quotas from equal-frequency strata of the counts (ties in table order); the rows in table order."""
+    layers = np.array_split(np.argsort(counts, kind="stable"), strata)
+    quotas = map(len, np.array_split(np.arange(size), strata))
+    drawn = [rng.choice(layer, quota, replace=False) for layer, quota in zip(layers, quotas, strict=True)]
+    return np.sort(np.concatenate(drawn))
+
+
+def _sample_size(eligible: int, protocol: Protocol) -> tuple[int, list[str]]:
+    asked = eligible if protocol.sample_size == "all" else protocol.sample_size
+    size, notes = min(asked, eligible), []
+    if eligible < asked and protocol.short_sample == "refuse":
+        raise WasspropError(f"the sample asks for {asked:,} accounts, but only {eligible:,} are eligible.")
+    if protocol.samples > 1 and size == eligible:
+        size //= 2
+        notes.append(f"Samples of all {eligible:,} eligible accounts would not differ, so each takes half of them.")
+    elif eligible < asked:
+        notes.append(f"The sample has room for {asked:,} accounts, so it takes all {eligible:,} that are eligible.")
+    if size < SMALLEST_SAMPLE:
+        raise WasspropError(
+            f"a study needs a sample of {SMALLEST_SAMPLE} accounts or more, and this one would have {size}: "
+            f"{eligible:,} accounts have {max(protocol.min_amounts, protocol.min_transactions)} or more amounts.",
+            "Lower --min-amounts, raise --sample-size, or give more data.",
+        )
+    return size, notes

@@ -1,0 +1,80 @@
+"""Run every candidate under every mask, and score it on the hidden accounts."""
+
+import logging
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.graphs.threads import in_parallel
+from wassprop.study.learned import learned_prediction
+from wassprop.study.networks import Key, Network
+from wassprop.study.predictions import fixed_predictions
+from wassprop.study.protocol import Protocol
+from wassprop.study.records import Candidate, Mask, Prediction, Trial
+from wassprop.study.sampling import Sample
+from wassprop.transport.distances import w1, w2
+
+_QUICK_SAMPLE = 10_000
+_logger = logging.getLogger(__name__)
+
+
+def predict(
+    sample: Sample, networks: dict[Key, Network], mask: Mask, protocol: Protocol
+) -> dict[Candidate, Prediction]:
+    learned = {
+        Candidate(protocol.features, graph, graph): learned_prediction(sample, mask.hidden, graph, protocol)
+        for graph in protocol.learned_graphs
+    }
+    return learned | fixed_predictions(sample, networks, mask, protocol)
+
+
+def run_trials(
+    sample: Sample, networks: dict[Key, Network], masks: Sequence[Mask], protocol: Protocol, keep: Mask | None = None
+) -> tuple[list[Trial], dict[Candidate, Prediction]]:
+    """The trials of one sample's masks, and the predictions under the mask to `keep`."""
+    kept: dict[Candidate, Prediction] = {}
+    # A fit uses the engine and every core by itself, and each mask of a large sample takes much memory.
+    one_by_one = protocol.learned_graphs or len(sample) > _QUICK_SAMPLE
+
+    def run(mask: Mask) -> list[Trial]:
+        if one_by_one:
+            _logger.info("Sample %d: mask %d of %d", sample.number, masks.index(mask) + 1, len(masks))
+        predictions = predict(sample, networks, mask, protocol)
+        if mask is keep:
+            kept.update(predictions)
+        return _score(sample, mask, predictions, protocol)
+
+    return list(chain.from_iterable(map(run, masks) if one_by_one else in_parallel(run, masks))), kept
+
+
+def _score(sample: Sample, mask: Mask, predictions: dict[Candidate, Prediction], protocol: Protocol) -> list[Trial]:
+    nodes = np.flatnonzero(mask.hidden)
+    truth = sample.quantiles[nodes]
+    # A method without a graph gives one prediction for all graphs, which is scored once.
+    scored: dict[int, tuple[dict[str, FloatArray], IntArray]] = {}
+    trials = []
+    for candidate, prediction in predictions.items():
+        if id(prediction) not in scored:
+            errors = {"w1": w1(prediction.quantiles, truth), "w2": w2(prediction.quantiles, truth)}
+            if protocol.exact_w1 and prediction.shares is not None:
+                errors["w1"] = np.abs(np.cumsum(prediction.shares - sample.shares[nodes], axis=1)[:, :-1]).sum(axis=1)
+            scored[id(prediction)] = errors, np.argsort(errors["w1"], kind="stable")[[0, len(nodes) // 2, -1]]
+        errors, cases = scored[id(prediction)]
+        trials.append(
+            Trial(
+                candidate,
+                mask,
+                nodes,
+                errors,
+                prediction.fallbacks,
+                prediction.unanchored,
+                prediction.sweeps,
+                covered=None if prediction.bound is None else errors["w2"] <= prediction.bound,
+                reliable=prediction.reliable,
+                cases=cases,
+                case_quantiles=prediction.quantiles[cases],
+            )
+        )
+    return trials

@@ -1,0 +1,83 @@
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wassprop
+from tests.study.payments import QUICK
+from wassprop.errors import WasspropError
+from wassprop.study.loading import RULES, make_protocol, read_settings
+from wassprop.study.protocol import Protocol
+from wassprop.study.sampling import stratified
+
+
+def test_every_setting_has_a_rule_and_a_documented_default():
+    assert [field.name for field in fields(Protocol)] == list(RULES) == list(read_settings("default"))
+
+
+def test_a_users_file_changes_only_what_it_states(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('extends = "cosine"\nsample_size = "all"\nrates = [0.5, 0.25]\n')
+    protocol = make_protocol(read_settings(path))
+    assert (protocol.name, protocol.sample_size, protocol.rates) == ("mine", "all", (0.25, 0.5))
+    assert (protocol.affinity, protocol.replications) == ("cosine", 20)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"replication": 3}, 'Did you mean "replications"'),
+        ({"rates": [20]}, "fraction between 0 and 1"),
+        ({"rates": [0.2, 0.2]}, "without repeats"),
+        ({"rates": [[0.2]]}, "fraction between 0 and 1"),
+        ({"replications": True}, "whole number"),
+        ({"ridge": float("nan")}, "positive number"),
+        ({"mask": "group:"}, "group:COLUMN"),
+        ({"cuts": [5, 2]}, "must ascend"),
+        ({"methods": ["global-probability"]}, "uses a graph"),
+        ({"extends": "../default"}, "leakage-aware"),
+        ({"extends": "cosine", "samples": 3}, "would all be the same"),
+    ],
+)
+def test_settings_that_make_no_sense_are_refused(settings, message):
+    with pytest.raises(WasspropError, match=message):
+        make_protocol(settings)
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.toml", "rates = ["), ("a.json", "[1]"), ("absent.toml", None)])
+def test_an_unreadable_protocol_is_refused(tmp_path, name, content):
+    if content:
+        (tmp_path / name).write_text(content)
+    with pytest.raises(WasspropError, match=name):
+        read_settings(tmp_path / name)
+
+
+@given(st.lists(st.integers(20, 25), min_size=10, max_size=200), st.floats(0, 1))
+def test_a_stratified_sample_takes_equal_quotas_from_ranked_strata(counts, share):
+    size = max(int(share * len(counts)), 1)
+    chosen = stratified(np.array(counts), size, 10, np.random.default_rng(0))
+    ranked = sorted(range(len(counts)), key=lambda row: (counts[row], row))
+    quotas = [len(set(stratum) & set(chosen)) for stratum in np.array_split(ranked, 10)]
+    assert sum(quotas) == len(chosen) == size
+    assert max(quotas) - min(quotas) <= 1
+
+
+def test_too_few_eligible_accounts_are_all_taken_and_the_notes_say_so(payments):
+    result = wassprop.evaluate(payments, **QUICK | {"sample_size": 1000})
+    eligible = int((np.unique(payments["account"], return_counts=True)[1] >= 20).sum())
+    assert len(result.sample) == eligible
+    assert any(f"takes all {eligible}" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"min_amounts": 500}, "Lower --min-amounts"),
+        ({"sample_size": 1000, "short_sample": "refuse"}, "asks for 1,000"),
+    ],
+)
+def test_a_sample_that_cannot_be_drawn_is_refused(payments, options, message):
+    with pytest.raises(WasspropError, match=message):
+        wassprop.evaluate(payments, **QUICK | options)
