@@ -1,6 +1,7 @@
 """What every graph offers, and the graph that stores its edges."""
 
 from abc import ABC, abstractmethod
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from wassprop.graphs.search import paired_distances
 from wassprop.graphs.tiles import Tiles
 from wassprop.graphs.twins import Twins, no_twins
 
-Weights = sparse.csr_array | FloatArray | Tiles
+Weights: TypeAlias = sparse.csr_array | FloatArray | Tiles
 """A block of a graph's weights: anything that `@` can apply to columns."""
 
 

@@ -33,7 +33,7 @@ def _join(points: FloatArray, search: Search) -> IntArray:
     gap, partner = np.zeros(n), np.arange(n)
     has_list = np.ones(n, dtype=bool)
     component, n_components = np.arange(n), n
-    edges = [np.empty((2, 0), dtype=np.intp)]
+    edges: list[IntArray] = [np.empty((2, 0), dtype=np.intp)]
 
     while n_components > 1:
         stale = np.flatnonzero(has_list & (component[partner] == component))

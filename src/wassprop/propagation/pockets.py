@@ -28,7 +28,9 @@ class Pockets:
         _, pocket = np.unique(label[self.rows], return_inverse=True)
         self._basis = sparse.csr_array((sizes[self.rows], (np.arange(len(pocket)), pocket)))
         inside = weights.within(self.rows) if isinstance(weights, Tiles) else weights[self.rows][:, self.rows]
-        self._inverse = factorize(self._basis.T @ (inside @ self._basis), np.bincount(pocket, mass[self.rows]))
+        self._inverse = factorize(
+            self._basis.T @ (inside @ self._basis), self._basis.T @ (system.diagonal * sizes)[self.rows]
+        )
 
     def correction(self, residual: FloatArray) -> FloatArray:
         """From the residual on `rows`, the change on `rows` that puts every pocket at its level."""

@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from wassprop.arrays import FloatArray
 from wassprop.graphs.tiles import Tiles
@@ -25,7 +24,7 @@ class Solver:
         self._system = system
         weights, n = system.weights, len(system.diagonal)
         self._iterates = isinstance(weights, Tiles) or (
-            sparse.issparse(weights) and n > _FACTORIZED_ROWS and weights.nnz > 2 * n
+            not isinstance(weights, np.ndarray) and n > _FACTORIZED_ROWS and weights.nnz > 2 * n
         )
 
     def solve(self, sources: FloatArray) -> FloatArray:
@@ -38,7 +37,7 @@ class Solver:
 
     def solve_transposed(self, sources: FloatArray) -> FloatArray:
         """The solution for one vector of weights that start on hidden accounts."""
-        unit = max(self._system.sizes @ np.abs(sources), 1e-300)
+        unit = max(float(self._system.sizes @ np.abs(sources)), 1e-300)
         return self._solve(sources[:, None] / unit, self._system.lost_weight)[:, 0] * unit
 
     def _solve(self, sources: FloatArray, measure: Measure) -> FloatArray:

@@ -41,7 +41,8 @@ def to_quantiles(shares: ArrayLike, positions: ArrayLike | None = None) -> Float
     steps /= totals[:, None]
     steps *= GRID.size
     steps += 0.5 + _ROUNDING
-    widths = np.diff(steps.astype(np.int16), axis=1, prepend=np.int16(0))
+    widths = steps.astype(np.int16)
+    widths[:, 1:] -= widths[:, :-1].copy()
     filled = widths > 0
     quantiles = np.repeat(np.broadcast_to(places, mass.shape)[filled], widths[filled]).reshape(n_accounts, GRID.size)
     quantiles[hidden] = np.nan
