@@ -13,7 +13,7 @@ from wassprop.features.regimes import Origin, regime_features
 from wassprop.study.population import tabulate
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Candidate, Prediction
-from wassprop.study.sampling import Sample
+from wassprop.study.sampling import Sample, in_order
 from wassprop.study.summaries import Row
 from wassprop.transport.distances import w2
 
@@ -25,7 +25,7 @@ _LEAST_GAIN = 0.1
 
 def feature_rows(sample: Sample, protocol: Protocol) -> list[Row]:
     """What each feature of each regime and graph is made from."""
-    roles = frozenset(sample.source.roles)
+    roles = frozenset(sample.ledger.roles)
     found = [
         (regime, feature.column, feature.origin)
         for regime in protocol.regimes
@@ -36,7 +36,7 @@ def feature_rows(sample: Sample, protocol: Protocol) -> list[Row]:
         if protocol.features == "all":
             found.append((graph, "mix of channels and contexts, timing, repeats, popularity", Origin.STRUCTURE))
             found.append((graph, "what others pay its counterparties, in its channels and contexts", Origin.OTHERS))
-            found += [(graph, name, Origin.SUPPLIED) for name in sample.source.attribute_names]
+            found += [(graph, name, Origin.SUPPLIED) for name in sample.ledger.attribute_names]
     edges = {"flow": "who pays whom", "shared": "counterparties in common", "multiplex": "payment and knn edges"}
     found += [(graph, edges[graph], Origin.STRUCTURE) for graph in protocol.graphs if graph in edges]
     return [{"used_by": user, "feature": feature, "made_from": str(origin)} for user, feature, origin in found]
@@ -53,7 +53,9 @@ def scrambled(sample: Sample, hidden: BoolArray, protocol: Protocol) -> Sample:
     amount = nw.coalesce(nw.col("factor") / nw.col("amount"), nw.col("amount"))
     rows = ledger.rows.join(keys, on="account", how="left").with_columns(amount=amount).drop("factor")
     ledger = dataclasses.replace(ledger, rows=ledger.cache(rows))
-    return dataclasses.replace(sample, table=sample.aligned(tabulate(ledger, sample.cuts, protocol)), source=ledger)
+    return dataclasses.replace(
+        sample, table=in_order(tabulate(ledger, sample.cuts, protocol), sample.accounts), ledger=ledger
+    )
 
 
 def rerun_rows(before: dict[Candidate, Prediction], after: dict[Candidate, Prediction]) -> list[Row]:
@@ -68,12 +70,12 @@ def rerun_rows(before: dict[Candidate, Prediction], after: dict[Candidate, Predi
 
 def attribute_rows(sample: Sample) -> list[Row]:
     """How much of the error without a graph each attribute alone removes, beside the account's own mean amount."""
-    if not sample.source.attribute_names or sample.ledger.attributes is None:
+    if not sample.ledger.attribute_names or sample.ledger.attributes is None:
         return []
-    attributes = sample.aligned(sample.ledger.collect(sample.ledger.attributes))
+    attributes = in_order(sample.ledger.collect(sample.ledger.attributes), sample.accounts)
     yardstick = _gain_alone(sample.table["amount_mean"], sample.quantiles)
     rows = []
-    for index, name in enumerate(sample.source.attribute_names):
+    for index, name in enumerate(sample.ledger.attribute_names):
         gain = _gain_alone(attributes[f"attribute_{index}"], sample.quantiles)
         suspicious = gain >= max(_NEARLY_AS_GOOD * yardstick, _LEAST_GAIN)
         rows.append({"attribute": name, "gain": gain, "gain_of_mean_amount": yardstick, "suspicious": suspicious})

@@ -17,6 +17,7 @@ from wassprop.study.learned import fitted_profiles, profile_matrix
 from wassprop.study.noise import noise_floor
 from wassprop.study.population import choose_cuts
 from wassprop.study.protocol import Protocol
+from wassprop.study.sampling import in_order
 from wassprop.study.summaries import Row
 from wassprop.tables.ledger import Ledger
 from wassprop.transport.distances import w1, w2
@@ -101,7 +102,7 @@ def _model_forecast(
         listed = listed.join(ledger.attributes.drop("draw", "currency"), on="account", how="left")
     past = dataclasses.replace(ledger.until(date), attributes=listed)
     profiles = fitted_profiles(past, (*protocol.learned_graphs, "auto")[0], cuts, protocol)
-    profiles = profiles.take(pc.index_in(accounts, profiles["account"].cast(pa.string())))
+    profiles = in_order(profiles, accounts)
     sizes = [profiles[f"p{percentile:g}"].to_numpy() for percentile in protocol.percentiles]
     return Forecast(profile_matrix(profiles), np.column_stack(sizes))
 

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Prediction
-from wassprop.study.sampling import Sample
+from wassprop.study.sampling import Sample, in_order
 from wassprop.tables.ledger import Ledger
 
 
@@ -38,7 +38,7 @@ def profile_matrix(profiles: pa.Table) -> FloatArray:
 def learned_prediction(sample: Sample, hidden: BoolArray, graph: str, protocol: Protocol) -> Prediction:
     """Hide first; features, the choice of graph and the error bound are then all learned from the rest."""
     ledger = sample.ledger.hide(sample.accounts.filter(hidden))
-    profiles = sample.aligned(fitted_profiles(ledger, graph, sample.cuts, protocol)).filter(hidden)
+    profiles = in_order(fitted_profiles(ledger, graph, sample.cuts, protocol), sample.accounts).filter(hidden)
     return Prediction(
         profile_matrix(profiles),
         fallbacks=len(profiles.filter(pc.field("source") == "fallback")),

@@ -141,7 +141,8 @@ def make_protocol(stated: Mapping[str, Any]) -> Protocol:
             near = difflib.get_close_matches(key, RULES, n=1)
             raise WasspropError(f'a study has no setting "{key}".', f'Did you mean "{near[0]}"?' if near else "")
         _require(key, value, RULES[key])
-    protocol = Protocol(**settings | {"rates": tuple(sorted(settings["rates"]))})
+    settings["rates"] = tuple(sorted(settings["rates"]))
+    protocol = Protocol(**settings)
     _require_consistent(protocol)
     return protocol
 

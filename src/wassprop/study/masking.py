@@ -15,7 +15,7 @@ from wassprop.graphs.diagnostics import components
 from wassprop.study.networks import sample_features
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Mask
-from wassprop.study.sampling import Sample
+from wassprop.study.sampling import Sample, in_order
 
 Groups = tuple[IntArray, list[str]]  # each node's group, and the groups' names
 
@@ -23,7 +23,8 @@ Groups = tuple[IntArray, list[str]]  # each node's group, and the groups' names
 def draw_masks(samples: Sequence[Sample], protocol: Protocol) -> tuple[list[Mask], list[str]]:
     """All masks from one generator, by sample, rate and replication; and notes on what could not be as asked."""
     rng = np.random.default_rng(protocol.seed)
-    drawn, notes = [], []
+    drawn: list[Mask] = []
+    notes: list[str] = []
     numbered: Counter[float] = Counter()
     for sample in samples:
         groups = _groups(sample, protocol, notes)
@@ -60,13 +61,13 @@ def _masks(
 
 def _groups(sample: Sample, protocol: Protocol, notes: list[str]) -> Groups | None:
     if protocol.mask_kind == "group":
-        segments = sample.aligned(sample.ledger.collect(sample.ledger.segments()))["segment"]
+        segments = in_order(sample.ledger.collect(sample.ledger.segments()), sample.accounts)["segment"]
         labels = pc.fill_null(segments.cast(pa.string()), "(empty)").to_numpy()
         names, codes = np.unique(labels, return_inverse=True)
         return codes, names.tolist()
     if protocol.mask_kind == "component":
-        codes = _components(sample, protocol, notes)
-        return codes, [f"component {code + 1}" for code in range(codes.max() + 1)]
+        parts = _components(sample, protocol, notes)
+        return parts, [f"component {part + 1}" for part in range(parts.max() + 1)]
     return None
 
 

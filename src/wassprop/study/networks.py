@@ -3,15 +3,19 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 
+import narwhals as nw
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.features.regimes import feature_matrix, regime_features
-from wassprop.graphs import diagnostics
+from wassprop.graphs import diagnostics, payments
 from wassprop.graphs.build import build_graph
 from wassprop.graphs.full import DENSE_ROWS, MAX_MATRIX_NODES
 from wassprop.graphs.graph import Graph
 from wassprop.graphs.twins import find_twins
-from wassprop.study.protocol import Protocol
+from wassprop.study.protocol import PAYMENT_GRAPHS, Protocol
 from wassprop.study.sampling import Sample
 from wassprop.study.summaries import Row
 
@@ -28,7 +32,7 @@ class Network:
 
 
 def sample_features(sample: Sample, regime: str) -> FloatArray:
-    return feature_matrix(sample.table, regime_features(regime, sample.n_classes, frozenset(sample.source.roles)))
+    return feature_matrix(sample.table, regime_features(regime, sample.n_classes, frozenset(sample.ledger.roles)))
 
 
 def oversized(samples: Sequence[Sample], protocol: Protocol) -> tuple[frozenset[Key], list[str]]:
@@ -49,17 +53,40 @@ def oversized(samples: Sequence[Sample], protocol: Protocol) -> tuple[frozenset[
 
 
 def build_networks(sample: Sample, protocol: Protocol, skipped: Collection[Key]) -> dict[Key, Network]:
+    paid = _payment_graphs(sample) if set(protocol.graphs) & set(PAYMENT_GRAPHS) else {}
     networks = {}
     for regime in protocol.regimes:
         features = sample_features(sample, regime)
         for name in protocol.fixed_graphs:
-            if (regime, name) not in skipped:
-                graph = similarity_graph(features, name, protocol)
-                networks[regime, name] = Network(graph, diagnostics.components(graph))
+            if (regime, name) in skipped:
+                continue
+            if name == "multiplex":
+                graph = payments.multiplex(
+                    _similarity_graph(features, "knn", protocol), payments.multiplex(*paid.values())
+                )
+            else:
+                graph = paid.get(name) or _similarity_graph(features, name, protocol)
+            networks[regime, name] = Network(graph, diagnostics.components(graph))
     return networks
 
 
-def similarity_graph(features: FloatArray, topology: str, protocol: Protocol) -> Graph:
+def _payment_graphs(sample: Sample) -> dict[str, Graph]:
+    ledger, n = sample.ledger, len(sample)
+    if "counterparty" not in ledger.roles:
+        raise WasspropError(
+            "flow, shared and multiplex need to know who is paid.", "Name the column with --counterparty."
+        )
+    keys = ["counterparty", "account"]
+    pairs = ledger.collect(ledger.rows.drop_nulls("counterparty").group_by(keys).agg(nw.len()).sort(keys))
+    paid = pairs["counterparty"].combine_chunks().cast(pa.string())
+    payer = pc.index_in(pairs["account"].cast(pa.string()), sample.accounts).to_numpy()
+    # A counterparty that is a sampled account takes that account's number; the others follow.
+    payee = pa.concat_arrays([sample.accounts, paid]).dictionary_encode().indices.to_numpy()[n:]
+    counts = pairs["len"].to_numpy()
+    return {"flow": payments.flow(payer, payee, counts, n), "shared": payments.shared(payer, payee, counts, n)}
+
+
+def _similarity_graph(features: FloatArray, topology: str, protocol: Protocol) -> Graph:
     return build_graph(
         features,
         topology,

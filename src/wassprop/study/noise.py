@@ -16,7 +16,7 @@ def noise_floor(shares: FloatArray, counts: IntArray, seed: int) -> dict[str, Fl
     rng = np.random.default_rng(seed)
     truth = to_quantiles(shares)
     rounds = min(_TOTAL_DRAWS // len(counts) + 1, _MOST_ROUNDS)
-    floor = {"w1": np.zeros(len(counts)), "w2": np.zeros(len(counts))}
+    floor: dict[str, FloatArray] = {"w1": np.zeros(len(counts)), "w2": np.zeros(len(counts))}
     for _ in range(rounds):
         resampled = to_quantiles(rng.multinomial(counts, shares))
         floor["w1"] += w1(resampled, truth) / rounds

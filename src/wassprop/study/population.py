@@ -21,16 +21,16 @@ _OPTIONAL_FEATURES = {"counterparty": "n_counterparties", "channel": "n_channels
 class Population:
     ledger: Ledger  # rows with an amount, all under one currency
     cuts: FloatArray
-    eligible: pa.Table  # the account table of those that may be sampled, sorted by key
+    eligible: pa.Table  # `account` and `n_transactions` of those that may be sampled, sorted by key
     steps: list[dict[str, object]]  # accounts and transactions left after each step
     notes: tuple[str, ...]
 
 
 def prepare(ledger: Ledger, protocol: Protocol) -> Population:
-    """Settle the currency, fix the cuts, and tabulate the accounts."""
+    """Settle the currency, fix the cuts, and find the eligible accounts."""
     ledger, notes = _one_currency(ledger, protocol)
     cuts = choose_cuts(ledger, protocol)
-    table = tabulate(ledger, cuts, protocol)
+    table = ledger.collect(ledger.rows.group_by("account").agg(n_transactions=nw.len()))
     retained = table.filter(pc.field("n_transactions") >= protocol.min_transactions)
     eligible = retained.filter(pc.field("n_transactions") >= protocol.min_amounts).sort_by("account")
     steps = [
@@ -54,16 +54,28 @@ def step(name: str, table: pa.Table) -> dict[str, object]:
 
 
 def tabulate(ledger: Ledger, cuts: FloatArray, protocol: Protocol) -> pa.Table:
-    """The papers' account table, in no particular order."""
+    """The papers' account table, sorted by key."""
     rows = ledger.rows
     if protocol.empty_is_value:
         rows = rows.with_columns(nw.col(role).fill_null("") for role in _OPTIONAL_FEATURES if role in ledger.roles)
-    frame = account_table(rows, cuts.tolist())
-    if protocol.std_ddof == 0:
-        frame = frame.with_columns(nw.col("amount_std") * (1 - 1 / nw.col("n_amounts")).sqrt())
-    summaries = [f"amount_{name}" for name in ("total", "mean", "median", "std")]
-    shares = [f"share_{k + 1}" for k in range(len(cuts) + 1)]
-    return ledger.collect(frame.select("account", "n_transactions", *_OPTIONAL_FEATURES.values(), *summaries, *shares))
+    table = ledger.collect(account_table(rows, cuts.tolist()).sort("account"))
+    # An engine adds in any order. Adding sorted amounts here keeps the last bit, and with it every tie, the same.
+    amounts = ledger.collect(rows.select("account", "amount").sort("account", "amount"))["amount"].to_numpy()
+    counts = table["n_transactions"].to_numpy()
+    starts = np.cumsum(counts) - counts
+    totals = np.add.reduceat(amounts, starts)
+    squares = np.add.reduceat((amounts - np.repeat(totals / counts, counts)) ** 2, starts)
+    freedom = counts - protocol.std_ddof
+    return pa.table(
+        {
+            **{name: table[name] for name in ("account", "n_transactions", *_OPTIONAL_FEATURES.values())},
+            "amount_total": totals,
+            "amount_mean": totals / counts,
+            "amount_median": table["amount_median"],
+            "amount_std": pa.array(np.sqrt(squares / np.maximum(freedom, 1)), mask=freedom == 0),
+            **{f"share_{k + 1}": table[f"share_{k + 1}"] for k in range(len(cuts) + 1)},
+        }
+    )
 
 
 def choose_cuts(ledger: Ledger, protocol: Protocol) -> FloatArray:

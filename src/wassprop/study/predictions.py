@@ -57,7 +57,7 @@ def _predict(
         MEAN_SHARES: Prediction(to_quantiles(shares)[each], shares[each]),
         CONTROL: Prediction(quantiles[each]),
     }
-    predictions = {}
+    predictions: dict[Candidate, Prediction] = {}
     for key, network in networks.items():
         found = without_graph | _propagate(network, hidden, values, sample.n_classes, protocol)
         predictions |= {Candidate(*key, method): found[method] for method in protocol.all_methods}

@@ -37,7 +37,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         trials += found
         graphs += graph_rows(sample, networks, protocol)
         if sample is first:
-            names = [name for name in ("knn", "mst") if name in protocol.graphs]
+            names: list[str] = [name for name in ("knn", "mst") if name in protocol.graphs]
             before, drawable = kept, {name: networks[protocol.regimes[0], name].graph.matrix() for name in names}
 
     _logger.info("Running one mask again with its hidden amounts scrambled")

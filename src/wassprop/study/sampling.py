@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.errors import WasspropError
-from wassprop.study.population import Population
+from wassprop.study.population import Population, tabulate
 from wassprop.study.protocol import Protocol
 from wassprop.tables.ledger import Ledger
 from wassprop.transport.quantiles import to_quantiles
@@ -23,7 +23,7 @@ class Sample:
     number: int
     table: pa.Table  # the account table, in node order
     cuts: FloatArray
-    source: Ledger
+    ledger: Ledger  # these accounts and no others, so that every method has the same ones to learn from
 
     def __len__(self) -> int:
         return len(self.table)
@@ -48,18 +48,10 @@ class Sample:
     def quantiles(self) -> FloatArray:
         return to_quantiles(self.shares)
 
-    @cached_property
-    def ledger(self) -> Ledger:
-        """These accounts' rows and no others, so that every method has the same accounts to learn from."""
-        source = self.source
-        keys = source.lazy(pa.table({"account": self.accounts}))
-        attributes = None if source.attributes is None else source.attributes.join(keys, on="account", how="semi")
-        rows = source.cache(source.rows.join(keys, on="account", how="semi"))
-        return dataclasses.replace(source, rows=rows, attributes=attributes)
 
-    def aligned(self, table: pa.Table) -> pa.Table:
-        """A table with one row per account, in node order; an account that it lacks gets nulls."""
-        return table.take(pc.index_in(self.accounts, table["account"].cast(pa.string())))
+def in_order(table: pa.Table, accounts: pa.Array) -> pa.Table:
+    """Each account's row of a table, or nulls where it has none."""
+    return table.take(pc.index_in(accounts, table["account"].cast(pa.string())))
 
 
 def draw_samples(population: Population, protocol: Protocol) -> tuple[list[Sample], list[str]]:
@@ -72,8 +64,18 @@ def draw_samples(population: Population, protocol: Protocol) -> tuple[list[Sampl
         chosen = (
             busiest(counts, size) if protocol.sampling == "busiest" else stratified(counts, size, protocol.strata, rng)
         )
-        samples.append(Sample(number, population.eligible.take(chosen), population.cuts, population.ledger))
+        keys = population.eligible.select(["account"]).take(chosen)
+        ledger = _restricted(population.ledger, keys)
+        table = in_order(tabulate(ledger, population.cuts, protocol), keys["account"])
+        samples.append(Sample(number, table, population.cuts, ledger))
     return samples, notes
+
+
+def _restricted(ledger: Ledger, accounts: pa.Table) -> Ledger:
+    keys = ledger.cache(ledger.lazy(accounts))
+    attributes = None if ledger.attributes is None else ledger.attributes.join(keys, on="account", how="semi")
+    rows = ledger.cache(ledger.rows.join(keys, on="account", how="semi"))
+    return dataclasses.replace(ledger, rows=rows, attributes=attributes)
 
 
 def busiest(counts: IntArray, size: int) -> IntArray:
