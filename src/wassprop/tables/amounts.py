@@ -53,7 +53,7 @@ def unit(value: nw.Expr) -> nw.Expr:
 
 
 def parse_numbers(space: Workspace, source: Source, column: str, frame: Frame, among: nw.Expr) -> Frame:
-    """Add `number` from `text`, judging by the rows `among`, and `unreadable` where text is neither number nor empty."""
+    """Add `number` from `text`, judging by the rows `among`, and `unreadable` where text is no number and no gap."""
     value = nw.col("text")
     frame = frame.with_columns(
         filled=(~value.is_null() & ~is_empty_word(value)),

@@ -27,6 +27,7 @@ class Attributes:
     names: tuple[str, ...]
     key: tuple[str, ...]
     has_currency: bool
+    segments: Frame | None
 
 
 def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]) -> Attributes:
@@ -42,21 +43,25 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
             f"{source.name} has {len(names):,} attributes, and the limit is {MOST_ATTRIBUTES}.",
             "Keep those that may say something about payment sizes.",
         )
+    segment = find_column(source.header, space.reading.segment) if space.reading.segment else None
+    labels = {"currency": currency, "segment": segment}
     columns = {f"attribute_{index}": name for index, name in enumerate(names)}
 
+    as_text = {find_column(names, name) for name in space.text_attributes}
+    inferred = {new: name for new, name in columns.items() if name not in as_text}
+
     def prepare(raw: Frame) -> Frame:
-        schema = raw.collect_schema()
-        as_text = [source.alias(name) for name in (*key, *filter(None, [currency]))]
-        return raw.select(
-            *(cells.text(alias, schema[alias], space.reading.missing).alias(alias) for alias in as_text),
-            **{new: cells.value(source.alias(name), schema, space.reading.missing) for new, name in columns.items()},
-        ).select(
-            *columns,
+        schema, missing = raw.collect_schema(), space.reading.missing
+        texts = [cells.text(alias, dtype, missing).alias(alias) for alias, dtype in schema.items()]
+        values = {new: cells.value(source.alias(name), schema, missing) for new, name in inferred.items()}
+        return raw.select(*texts, **values).select(
+            *inferred,
             account=cells.key([source.alias(name) for name in key]),
-            currency=nw.col(source.alias(currency)) if currency else nw.lit(None, nw.String),
+            **{new: nw.col(source.alias(name)) for new, name in columns.items() if new not in inferred},
+            **{label: nw.col(source.alias(name)) if name else cells.NO_TEXT for label, name in labels.items()},
         )
 
-    frame = space.stage(source, [*key, *filter(None, [currency]), *names], prepare)
+    frame = space.stage(source, [*key, *filter(None, labels.values()), *names], prepare)
     account = nw.col("account")
     listed = ~account.is_null() & ~cells.is_total(account) & (account != cells.KEY_SEPARATOR.join(key))
     counts = totals(engine, frame, listed=listed, other=~listed, dotted=account.str.contains(".", literal=True))
@@ -67,15 +72,18 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
     frame = frame.filter(listed)
     if counts["dotted"]:
         frame = cells.repair_keys(space, source, frame, "account", listed)
-    frame = _retype(space, source, frame, columns).drop("row")
-    frame = engine.cache(engine.with_draw(frame.unique()).select("account", "draw", "currency", *columns))
+    frame = _retype(space, source, frame, inferred).drop("row")
+    schema = frame.collect_schema()
+    frame = frame.with_columns(account, *(_without_gaps(name, schema[name]) for name in columns))
+    frame = engine.cache(engine.with_draw(frame.unique()).select("account", "draw", *labels, *columns))
     repeats = frame.group_by("account").agg(count=nw.len()).filter(nw.col("count") > 1).sort("account").head(3)
     if repeated := engine.collect(repeats)["account"].to_pylist():
         raise WasspropError(
             f"{source.name} has differing rows for the same account, such as {quoted(repeated)}.",
             "Keep one row for each account.",
         )
-    return Attributes(frame, tuple(names), key, currency is not None)
+    segments = frame.select("account", "segment") if segment else None
+    return Attributes(frame.drop("segment"), tuple(names), key, currency is not None, segments)
 
 
 def _key_columns(source: Source, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -89,9 +97,10 @@ def _key_columns(source: Source, names: tuple[str, ...]) -> tuple[str, ...]:
             return (banks[0], number)
     if column := only_candidate(source.header, "account") or find_column(source.header, "id"):
         return (column,)
+    remedy = f"Call it {quoted(names)}" if names else "Name it with --account"
     raise WasspropError(
         f"No column of {source.name} is recognizable as the account.",
-        f"{f'Call it {quoted(names)}' if names else 'Name it with --account'}. The columns are {quoted(source.header)}.",
+        f"{remedy}. The columns are {quoted(source.header)}.",
     )
 
 
@@ -99,8 +108,6 @@ def _retype(space: Workspace, source: Source, frame: Frame, columns: dict[str, s
     """Turn columns of text into numbers or times where that is what they hold. Codes such as 007 stay text."""
     schema = frame.collect_schema()
     texts = [name for name in columns if schema[name] == nw.String]
-    if not texts:
-        return frame
     tests = {
         "filled": lambda value: ~value.is_null() & ~cells.is_empty_word(value),
         "numbers": is_number,
@@ -119,7 +126,14 @@ def _retype(space: Workspace, source: Source, frame: Frame, columns: dict[str, s
         elif counts["dates"] >= enough:
             pending = with_plain_times(space, pending, "time", "text")
             frame = parse_times(space, source, columns[name], pending, everywhere).drop("text").rename({"time": name})
-        else:
-            gap = cells.is_empty_word(nw.col(name)) & ~nw.col(name).str.to_lowercase().is_in(["na", "none"])
-            frame = frame.with_columns(nw.when(~gap).then(nw.col(name)).alias(name))
     return frame
+
+
+def _without_gaps(name: str, dtype: nw.dtypes.DType) -> nw.Expr:
+    value = nw.col(name)
+    if dtype == nw.Float64:
+        return nw.when(value.is_finite()).then(value)
+    if dtype == nw.String:
+        # NA is also North America, and "none" an answer.
+        return nw.when(~cells.is_empty_word(value) | value.str.to_lowercase().is_in(["na", "none"])).then(value)
+    return value

@@ -1,8 +1,10 @@
 """Cells as text and as keys, whatever type their column has."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import narwhals as nw
@@ -11,9 +13,11 @@ from wassprop.errors import WasspropError
 from wassprop.tables.delimited import Delimited, Irregular
 from wassprop.tables.engine import Engine, Frame, first_rows, totals
 from wassprop.tables.reading import Reading
-from wassprop.tables.sources import Source, regularized
+from wassprop.tables.sources import Source, reading_file, regularized
 
 KEY_SEPARATOR = "/"
+NO_TEXT = nw.lit(None, nw.String)
+NO_TIME = nw.lit(None, nw.Datetime("us"))
 # Lower-case spellings of an empty cell, in columns of amounts, times and attributes. A key can be any of them.
 EMPTY_WORDS = (
     "null",
@@ -52,17 +56,21 @@ class Workspace:
     reading: Reading
     scratch: Path
     notes: list[str]
+    text_attributes: Collection[str] = ()
 
     def stage(self, source: Source, columns: Sequence[str], prepare: Callable[[Frame], Frame]) -> Frame:
         """Read a source once, keeping what `prepare` makes of some of its columns, with the rows numbered."""
-        if isinstance(source.data, Delimited) and not source.data.regular:
-            source = regularized(source, self.scratch, self.notes)
         columns = list(dict.fromkeys(columns))
-        try:
+
+        def read(source: Source) -> Frame:
             return self.engine.cache(prepare(self.engine.scan(source, columns)), numbered=True)
-        except Irregular:
-            source = regularized(source, self.scratch, self.notes)
-            return self.engine.cache(prepare(self.engine.scan(source, columns)), numbered=True)
+
+        is_text = isinstance(source.data, Delimited)
+        if is_text and source.data.regular:
+            with suppress(Irregular):
+                return read(source)
+        with reading_file(source.name):
+            return read(regularized(source, self.scratch, self.notes) if is_text else source)
 
     def report(self, source: Source, column: str, bad: Frame, counts: tuple[int, int], what: str, hint: str) -> None:
         """Note a trace of unreadable values (the `text` of `bad`), and stop at more. `counts` are bad and all."""
@@ -76,6 +84,7 @@ class Workspace:
 def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.Expr:
     """A column as text without surrounding spaces; empty cells and placeholders are null."""
     column = nw.col(name)
+    value: nw.Expr
     if dtype.is_float():
         # Whole numbers become floats in a spreadsheet, and in pandas beside a gap.
         whole = (column == column.floor()) & (column.abs() < _EXACT_FLOATS)
@@ -134,19 +143,24 @@ def repair_keys(space: Workspace, source: Source, frame: Frame, column: str, amo
     return frame.with_columns(value.str.replace_all(".0", "", literal=True))
 
 
+def moment(time: datetime) -> nw.Expr:
+    """A naive time in a query. Spark would shift a datetime by the machine's zone, so it goes as text."""
+    return nw.lit(time.isoformat(" ")).cast(nw.Datetime("us"))
+
+
 def numbers_among(placeholders: Sequence[str]) -> list[float]:
     """The placeholders that are numbers: -1 also stands for -1.00."""
     return [float(value) for value in placeholders if re.fullmatch(r"-?\d+(\.\d*)?", value)]
 
 
 def value(name: str, schema: nw.Schema, missing: Sequence[str]) -> nw.Expr:
-    """A column as finite numbers or times if it has that type, else as text; empty cells and placeholders are null."""
+    """A column as numbers or times if it has that type, else as text; empty cells and placeholders are null."""
     if schema[name] == nw.Datetime:
         return nw.col(name).cast(nw.Datetime("us"))
     if not schema[name].is_numeric():
         return text(name, schema[name], missing)
     number = nw.col(name).cast(nw.Float64)
-    usable = number.is_finite()
+    usable = ~number.is_nan()
     if placeholders := numbers_among(missing):
         usable &= ~number.is_in(placeholders)
     return nw.when(usable).then(number)

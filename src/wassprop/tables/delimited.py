@@ -18,8 +18,8 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "
 _HEAD_BYTES = 1 << 18
 
 
-class Irregular(WasspropError):
-    """The engine cannot read a file as it is: it has ragged rows, mixed line ends, or bytes that are not UTF-8."""
+class Irregular(Exception):
+    """The engine cannot read a file as it is: ragged rows, mixed line ends, or bytes that are not UTF-8."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def inspect(path: Path, name: str, expected: Collection[str], *, gzipped: bool) 
 
 
 def regularize(text: Delimited, name: str, scratch: Path) -> tuple[Delimited, str]:
-    """Rewrite a file as plain UTF-8 from its header on, with every row as wide as the header. Also gives its encoding."""
+    """Copy a file as UTF-8 from its header on, with every row as wide as the header. Also gives its encoding."""
     with _open(text.path, text.gzipped) as file:
         # Only lines beyond ASCII say anything about the encoding, and they can come anywhere in a file.
         head = file.read(_HEAD_BYTES)

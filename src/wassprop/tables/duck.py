@@ -5,7 +5,9 @@ import itertools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import narwhals as nw
@@ -42,17 +44,36 @@ def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
     return f"coalesce({', '.join(attempts)})"
 
 
+def check_date_format(form: str) -> None:
+    """Refuse a format that DuckDB, which reads dates for both engines, does not understand."""
+    try:
+        duckdb.execute("SELECT " + time_sql("''", [form], iso=False))
+    except duckdb.Error:
+        raise WasspropError(
+            f'--date-format "{form}" is not a date format.', 'Use strptime codes, such as "%d/%m/%Y %H:%M".'
+        ) from None
+
+
+@contextmanager
+def engine_errors() -> Iterator[None]:
+    """Turn the failures that are the user's to put right into messages."""
+    try:
+        yield
+    except duckdb.OutOfMemoryException:
+        raise WasspropError("The work does not fit in memory.", "Raise --memory, or lower --threads.") from None
+    except duckdb.IOException as error:
+        raise WasspropError(str(error).splitlines()[0]) from None
+
+
 @functools.lru_cache(maxsize=1)
 def _database(
     threads: int | None, memory: str | None, process: int
 ) -> tuple[duckdb.DuckDBPyConnection, tempfile.TemporaryDirectory[str]]:
     """One database for each process, since starting one takes longer than scoring an account."""
     spill = tempfile.TemporaryDirectory(prefix=f"wassprop-{process}-")
-    limits = {"threads": threads, "memory_limit": memory}
-    database = duckdb.connect(
-        config={"temp_directory": spill.name, "autoinstall_known_extensions": False}
-        | {name: value for name, value in limits.items() if value is not None}
-    )
+    settings: dict[str, Any] = {"temp_directory": spill.name, "threads": threads, "memory_limit": memory}
+    settings["autoinstall_known_extensions"] = False
+    database = duckdb.connect(config={name: value for name, value in settings.items() if value is not None})
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
     return database, spill
 
@@ -95,38 +116,30 @@ class DuckDBEngine:
         return _with_column(frame, name, number_sql(text))
 
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
-        try:
-            return _with_column(frame, name, time_sql(text, formats, iso=iso))
-        except (duckdb.InvalidInputException, duckdb.BinderException):
-            raise WasspropError(
-                f'--date-format "{formats[0]}" is not a date format.', 'Use strptime codes, such as "%d/%m/%Y %H:%M".'
-            ) from None
+        return _with_column(frame, name, time_sql(text, formats, iso=iso))
 
     def with_draw(self, frame: Frame) -> Frame:
-        return _with_column(frame, "draw", "('0x' || md5(account)[:8])::BIGINT >> 1")
+        return _with_column(frame, "draw", "(md5_number(account) & 2147483647)::BIGINT")
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         name = next(self._names)
         try:
             frame.to_native().query("pending", f"CREATE TEMP TABLE {name} AS FROM pending")
-        except duckdb.InvalidInputException as error:
-            if "CSV" in str(error):
-                raise Irregular(str(error)) from None
-            raise
+        except duckdb.Error as error:
+            if not numbered or isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException):
+                raise
+            raise Irregular(str(error).splitlines()[0]) from None
         return nw.from_native(self._connection.sql(f"SELECT *{', rowid + 1 AS row' if numbered else ''} FROM {name}"))
 
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().to_arrow_table()
 
+    def stream(self, frame: Frame) -> Iterator[pa.Table]:
+        for batch in frame.to_native().to_arrow_reader(engine.BLOCK_ACCOUNTS):
+            yield pa.table(batch)
+
     def lazy(self, table: pa.Table) -> Frame:
         return nw.from_native(self._connection.from_arrow(table))
-
-    def quantiles(self, amounts: Frame, ranks: dict[str, list[int]]) -> dict[str, list[float]]:
-        found = {}
-        for currency, wanted in ranks.items():
-            values = self.collect(amounts.filter(nw.col("currency") == currency).select("amount"))["amount"]
-            found[currency] = np.sort(values.to_numpy())[np.array(wanted, dtype=int) - 1].tolist()
-        return found
 
     def map_blocks(
         self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema
@@ -134,6 +147,8 @@ class DuckDBEngine:
         ranges = self._key_ranges(rows, attributes)
         if len(ranges) > _MOST_SCANS:
             rows = self.cache(rows.sort("account"))
+        if not ranges:
+            yield schema.empty_table()
         for keys in ranges:
             part = None if attributes is None else attributes.filter(keys)
             yield function(collect_block(self, rows.filter(keys), part))
@@ -153,7 +168,11 @@ class DuckDBEngine:
         return ranges
 
     def frame(self, mapped: Iterable[pa.Table]) -> Frame:
-        return self.lazy(pa.concat_tables(mapped))
+        name = next(self._names)
+        for index, table in enumerate(mapped):
+            action = f"INSERT INTO {name}" if index else f"CREATE TEMP TABLE {name} AS"
+            self._connection.from_arrow(table).query("pending", f"{action} FROM pending")
+        return nw.from_native(self._connection.sql(f"FROM {name}"))
 
     def write(self, frame: Frame, path: Path) -> None:
         frame.to_native().write_parquet(str(path))

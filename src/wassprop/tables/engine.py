@@ -1,6 +1,6 @@
 """What an engine must do beyond Narwhals, and the blocks of whole accounts that it hands out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -47,7 +47,7 @@ class Engine(Protocol):
         """Add the column `text` as naive UTC, by the first format that fits, then ISO 8601 if asked, else null."""
 
     def with_draw(self, frame: Frame) -> Frame:
-        """Add `draw`: the first 31 bits of the MD5 of `account`."""
+        """Add `draw`: the MD5 of `account` as a little-endian number, modulo 2**31."""
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         """Compute a frame once and keep it. `numbered` adds `row`, counting from 1 in the source's order."""
@@ -55,11 +55,11 @@ class Engine(Protocol):
     def collect(self, frame: Frame) -> pa.Table:
         """A frame's rows, in Arrow."""
 
+    def stream(self, frame: Frame) -> Iterator[pa.Table]:
+        """A frame's rows in order, a few at a time. Nothing else may be asked of the engine meanwhile."""
+
     def lazy(self, table: pa.Table) -> Frame:
         """An Arrow table as a frame of this engine."""
-
-    def quantiles(self, amounts: Frame, ranks: dict[str, list[int]]) -> dict[str, list[float]]:
-        """For each currency, the amounts at these ascending ranks, 1 being the smallest."""
 
     def map_blocks(self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema) -> Any:
         """Apply a function to every account once, in blocks."""
@@ -68,7 +68,7 @@ class Engine(Protocol):
         """The result of `map_blocks` as a frame that can be read many times."""
 
     def write(self, frame: Frame, path: Path) -> None:
-        """Write a frame as Parquet."""
+        """Write a frame as Parquet: one file, or a folder of them where executors write."""
 
     def close(self) -> None:
         """Release all that was cached."""

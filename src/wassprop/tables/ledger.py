@@ -1,45 +1,32 @@
 """The ledger: every input as clean rows and attributes in one engine, with an account of how they were read."""
 
 import logging
-import math
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
-from wassprop.tables.attributes import read_attributes
-from wassprop.tables.cells import Workspace
-from wassprop.tables.duck import DuckDBEngine
+from wassprop.tables import cells
+from wassprop.tables.assembly import Tables, assemble
+from wassprop.tables.duck import DuckDBEngine, check_date_format, engine_errors
 from wassprop.tables.engine import Block, BlockFunction, Engine, Frame, collect_block
+from wassprop.tables.kinds import FrameKind, kind_of
+from wassprop.tables.quantiles import amount_quantiles
 from wassprop.tables.reading import Reading
 from wassprop.tables.reconciliation import Reconciliation
-from wassprop.tables.roles import Roles, expected_names, recognize
-from wassprop.tables.sources import fingerprint, open_sources
-from wassprop.tables.transactions import read_transactions
+from wassprop.tables.roles import Roles
+from wassprop.tables.sources import fingerprint, is_spark
 
 __all__ = ["Block", "Ledger", "open_ledger"]
-
-_ROWS = pa.schema(
-    {
-        "account": pa.string(),
-        "currency": pa.string(),
-        "draw": pa.int64(),
-        "amount": pa.float64(),
-        "counterparty": pa.string(),
-        "channel": pa.string(),
-        "time": pa.timestamp("us"),
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -49,6 +36,7 @@ class Ledger:
     `rows` has `account`, `currency` ("" where the data has none), `draw` (a hash of the account, below 2**31),
     `amount` (positive, or null if hidden), `counterparty`, `channel`, `time` and `context_0`...
     `attributes` has `account`, `draw`, `currency` and `attribute_0`..., one row for each account.
+    `native` turns an Arrow table into the kind of frame that went in, and outlives the ledger.
     """
 
     engine: Engine
@@ -58,10 +46,11 @@ class Ledger:
     attribute_names: tuple[str, ...]
     has_currency: bool
     reconciliation: Reconciliation
+    excluded_rows: Frame | None
+    segment_votes: Frame | None
     notes: tuple[str, ...]
     inputs: tuple[dict[str, Any], ...]
-    excluded_rows: Frame | None
-    frame_kind: nw.Implementation
+    native: FrameKind
 
     @property
     def context_names(self) -> tuple[str, ...]:
@@ -85,6 +74,14 @@ class Ledger:
         table = self.collect(self.excluded_rows.sort("file", "row"))
         return table.set_column(0, "file", pa.array([item["name"] for item in self.inputs]).take(table["file"]))
 
+    def segments(self) -> Frame:
+        """Each `account` that has a `segment`: the accounts file's, or else the commonest in its rows."""
+        if self.segment_votes is None:
+            raise WasspropError("The accounts have no segment.", "Name its column with --segment.")
+        votes = self.segment_votes.drop_nulls("segment").group_by("account", "segment").agg(nw.col("votes").sum())
+        winners = votes.filter(nw.col("votes") == nw.col("votes").max().over("account"))
+        return winners.group_by("account").agg(nw.col("segment").min())
+
     def hide(self, accounts: Iterable[str]) -> "Ledger":
         """The same ledger without these accounts' amounts."""
         keys = pa.array(accounts if isinstance(accounts, pa.Array | pa.ChunkedArray) else list(accounts), pa.string())
@@ -96,7 +93,7 @@ class Ledger:
 
     def until(self, moment: datetime) -> "Ledger":
         """The same ledger with only the rows up to and including a moment."""
-        return replace(self, rows=self.rows.filter(nw.col("time") <= nw.lit(moment, nw.Datetime("us"))))
+        return replace(self, rows=self.rows.filter(nw.col("time") <= cells.moment(moment)))
 
     def collect(self, frame: Frame) -> pa.Table:
         return self.engine.collect(frame)
@@ -109,13 +106,7 @@ class Ledger:
 
     def amount_quantiles(self, levels: Sequence[float] | FloatArray) -> dict[str, tuple[int, FloatArray]]:
         """For each currency with visible amounts, their number and their exact inverse-ECDF quantiles."""
-        amounts = self.rows.select("currency", "amount").filter(~nw.col("amount").is_null())
-        table = self.collect(amounts.group_by("currency").agg(count=nw.len()).sort("currency"))
-        counts = dict(zip(table["currency"].to_pylist(), table["count"].to_pylist(), strict=True))
-        # Rounding in level * count must not move a quantile to the next amount.
-        ranks = {c: [max(1, math.ceil(level * n * (1 - 1e-14))) for level in levels] for c, n in counts.items()}
-        found = self.engine.quantiles(amounts, ranks)
-        return {currency: (count, np.array(found[currency])) for currency, count in counts.items()}
+        return amount_quantiles(self.engine, self.rows, levels)
 
     def block(self, rows: Frame, attributes: Frame | None = None) -> Block:
         """Collect rows sorted by account, currency, time and then content, and attributes sorted by account."""
@@ -132,58 +123,46 @@ class Ledger:
         """The result of `map_blocks` as a frame that can be read many times. It uses an iterator up."""
         return self.engine.frame(mapped)
 
-    def native(self, table: pa.Table) -> Any:
-        """A table as the kind of frame that went in: pandas, Polars, or else Arrow."""
-        if self.frame_kind.is_pandas():
-            return table.to_pandas()
-        return nw.from_native(table, eager_only=True).to_polars() if self.frame_kind.is_polars() else table
+    def stream(self, frame: Frame) -> Iterator[pa.Table]:
+        """A frame's rows in order, in bounded memory. The ledger runs nothing else until they are all read."""
+        return self.engine.stream(frame)
+
+    def write(self, frame: Frame, path: Path) -> None:
+        """Write a frame as Parquet: one file on DuckDB, and on Spark a folder of files that the executors write."""
+        self.engine.write(frame, path)
 
 
 @contextmanager
-def open_ledger(transactions: Any, accounts: Any = None, reading: Reading | None = None) -> Iterator[Ledger]:
-    """Read transactions (paths or frames, or None) and an accounts table. The ledger's frames last until exit."""
+def open_ledger(
+    transactions: Any, accounts: Any = None, reading: Reading | None = None, *, text_attributes: Collection[str] = ()
+) -> Iterator[Ledger]:
+    """Read transactions (paths or frames, or None) and an accounts table. The ledger's frames last until exit.
+
+    `text_attributes` stay text even if they hold only numbers, so that a small file is typed as a model's was.
+    """
     reading = reading or Reading()
-    sources = open_sources(transactions, "transactions", expected_names(reading, "account", "amount"), reading.sheet)
-    listings = open_sources(
-        accounts, "accounts", expected_names(reading, "account"), None if sources else reading.sheet
-    )
-    if not sources and not listings:
-        raise WasspropError("There is nothing to read.", "Give a file of transactions, or --accounts.")
-    roles = recognize(sources, reading) if sources else {}
-    everything = [*sources, *listings]
-    logging.getLogger(__name__).info(
-        "Reading %s", everything[0].name if len(everything) == 1 else f"{len(everything)} tables"
-    )
-    with ExitStack() as stack:
-        engine = DuckDBEngine(reading.threads, reading.memory)
-        stack.callback(engine.close)
-        space = Workspace(
-            engine, reading, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wassprop-"))), []
-        )
-        inputs = stack.enter_context(ThreadPoolExecutor(1)).map(fingerprint, everything)
-        read = read_transactions(space, sources, roles) if sources else None
-        listed = read_attributes(space, listings[0], roles.get("account", tuple(reading.account))) if listings else None
-        currencies = sorted(read.currencies, key=lambda c: (-read.currencies[c], c)) if read else []
-        default = reading.default_currency or next(iter(currencies), "")
-        attributes = listed and listed.frame.with_columns(
-            currency=nw.coalesce("currency", nw.lit(default)) if default or not read else nw.lit("")
-        )
-        data = everything[0].data
-        deps = nw.dependencies
-        yield Ledger(
-            engine,
-            read.rows if read else engine.lazy(_ROWS.empty_table()),
-            attributes,
-            roles or {"account": listed.key},
-            listed.names if listed else (),
-            bool(default or (not read and listed.has_currency)),
-            read.reconciliation if read else Reconciliation(),
-            tuple(space.notes),
-            tuple(inputs),
-            read.excluded if read else None,
-            nw.Implementation.PANDAS
-            if deps.is_pandas_dataframe(data)
-            else nw.Implementation.POLARS
-            if deps.is_polars_dataframe(data)
-            else nw.Implementation.PYARROW,
-        )
+    tables = Tables.open(transactions, accounts, reading)
+    sources = tables.sources
+    if reading.date_format:
+        check_date_format(reading.date_format)
+    logging.getLogger(__name__).info("Reading %s", sources[0].name if len(sources) == 1 else f"{len(sources)} tables")
+    with engine_errors(), ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wassprop-")))
+        engine = stack.enter_context(closing(_engine(tables, reading, scratch)))
+        inputs = stack.enter_context(ThreadPoolExecutor(1)).map(fingerprint, sources)
+        space = cells.Workspace(engine, reading, scratch, [], text_attributes)
+        parts = assemble(space, tables)
+        yield Ledger(engine, **parts, notes=tuple(space.notes), inputs=tuple(inputs), native=kind_of(sources[0].data))
+
+
+def _engine(tables: Tables, reading: Reading, scratch: Path) -> Engine:
+    sessions = [source.data.sparkSession for source in tables.sources if is_spark(source.data)]
+    if sessions and reading.engine == "duckdb":
+        raise WasspropError("A Spark DataFrame cannot be read by DuckDB.", 'Leave out engine="duckdb".')
+    if not (sessions or reading.master or reading.engine == "spark"):
+        return DuckDBEngine(reading.threads, reading.memory)
+    try:
+        from wassprop.tables.spark import SparkEngine
+    except ImportError:
+        raise WasspropError("Spark is not installed.", 'Install it with: pip install "wassprop[spark]"') from None
+    return SparkEngine(reading, scratch, *sessions[:1])

@@ -9,7 +9,7 @@ from typing import Any
 from wassprop.errors import WasspropError
 
 _CHOICES = {"sign": ("positive", "negative", "absolute"), "decimal": (".", ","), "engine": ("duckdb", "spark")}
-_SIZE = re.compile(r"\d+(\.\d+)? ?[KMGT]i?B", re.IGNORECASE)
+_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([KMGT])(i?)B", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +31,7 @@ class Reading:
     date_format: str | None = None
     default_currency: str | None = None
     sheet: str | None = None
+    segment: str | None = None
     rates: Any = None
     exclude_self_transfers: bool = False
     engine: str | None = None
@@ -48,12 +49,21 @@ class Reading:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise WasspropError(f'--{name} cannot be "{value}".', f"Choose one of: {'  '.join(choices)}")
-        if self.memory is not None and not _SIZE.fullmatch(str(self.memory)):
-            raise WasspropError(f'--memory cannot be "{self.memory}".', "Give a size such as 8GB or 500MB.")
         if self.threads is not None and self.threads < 1:
             raise WasspropError(f"--threads must be at least 1, not {self.threads}.")
         self.conditions()
         self.cutoff()
+        self.memory_bytes()
+        if self.master and self.engine == "duckdb":
+            raise WasspropError("--master names a Spark cluster, and the engine is DuckDB.", "Use --engine spark.")
+
+    def memory_bytes(self) -> int:
+        """The limit on memory, or 0 if there is none."""
+        if self.memory is None:
+            return 0
+        if not (size := _SIZE.fullmatch(str(self.memory))):
+            raise WasspropError(f'--memory cannot be "{self.memory}".', "Give a size such as 8GB or 500MB.")
+        return int(float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2].upper()))
 
     def conditions(self) -> dict[str, list[str]]:
         """The values that `where` allows in each column."""

@@ -45,6 +45,7 @@ SYNONYMS = {
         ("", "code"),
     ),
 }
+_RATE_NAMES = _names("rate exchangerate fxrate fx kurs")
 _IBM: Roles = {
     "account": ("From Bank", "Account"),
     "amount": ("Amount Paid",),
@@ -101,7 +102,8 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
 
 def only_candidate(header: Sequence[str], role: str, amount: str = "") -> str | None:
     """The column whose name suits a role. Two are an error: an exact name is no surer than a synonym."""
-    candidates = [name for name in header if fold(re.sub(r"\.\d+$|\s*\(.*\)$", "", name)) in SYNONYMS[role]]
+    names = _RATE_NAMES if role == "rate" else SYNONYMS[role]
+    candidates = [name for name in header if fold(re.sub(r"\.\d+$|\s*\(.*\)$", "", name)) in names]
     if role == "currency" and len(candidates) > 1:
         # Of ORIGINAL CUR and BILLING CUR, the currency of ORIGINAL AMT is the first.
         candidates = [name for name in candidates if _first_word(name) == _first_word(amount)] or candidates

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from wassprop.errors import WasspropError
 from wassprop.tables import delimited
-from wassprop.tables.delimited import Delimited
+from wassprop.tables.delimited import Delimited, Irregular
 from wassprop.tables.headers import SEARCHED_ROWS, column_names, find_column, quoted
 
 
@@ -108,8 +108,7 @@ def fingerprint(source: Source) -> dict[str, Any]:
 
 def regularized(source: Source, scratch: Path, notes: list[str]) -> Source:
     """A text source as a regular copy."""
-    with reading_file(source.name):
-        copy, encoding = delimited.regularize(source.data, source.name, scratch)
+    copy, encoding = delimited.regularize(source.data, source.name, scratch)
     if encoding.startswith("cp"):
         notes.append(f"{source.name} is not UTF-8, and was read as Windows code page {encoding[2:]}.")
     return replace(source, data=copy)
@@ -126,7 +125,7 @@ def reading_file(name: str) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise WasspropError(f"{name} does not exist.") from None
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+    except (OSError, EOFError, zlib.error, pa.ArrowException, Irregular) as error:
         raise WasspropError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 

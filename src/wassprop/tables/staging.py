@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import narwhals as nw
+import pyarrow as pa
 
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
 from wassprop.tables.amounts import parse_numbers, unit
-from wassprop.tables.cells import Workspace
+from wassprop.tables.cells import NO_TEXT, NO_TIME, Workspace
 from wassprop.tables.directions import opposite_column, side
 from wassprop.tables.engine import Frame, totals
 from wassprop.tables.headers import find_column, quoted
@@ -15,9 +16,21 @@ from wassprop.tables.roles import Roles
 from wassprop.tables.sources import Source
 from wassprop.tables.times import parse_times, with_plain_times
 
+ROWS = pa.schema(
+    {
+        "account": pa.string(),
+        "currency": pa.string(),
+        "draw": pa.int64(),
+        "amount": pa.float64(),
+        "counterparty": pa.string(),
+        "channel": pa.string(),
+        "time": pa.timestamp("us"),
+    }
+)
+_LABELS = ("channel", "currency", "segment")
 _KEYS = ("account", "counterparty")
-NO_TEXT = nw.lit(None, nw.String)
-NO_TIME = nw.lit(None, nw.Datetime("us"))
+# No payment in any currency is this large, and sums of squares must not overflow.
+_LARGEST = 1e18
 
 
 def context_columns(roles: Roles) -> list[str]:
@@ -33,6 +46,8 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
     found = {role: [c for name in names if (c := find_column(source.header, name))] for role, names in roles.items()}
     where = {source.column(name, "--where"): values for name, values in space.reading.conditions().items()}
     found["opposite"] = opposite_column(source.header, found["amount"][0])
+    segment = space.reading.segment and find_column(source.header, space.reading.segment)
+    found["segment"] = [segment] if segment else []
     sides = [find_column(source.header, name) for name in markers]
     columns = [*(name for names in found.values() for name in names), *where, *filter(None, sides)]
     frame = space.stage(source, columns, lambda raw: _typed(space, source, raw, found, where, sides))
@@ -40,7 +55,7 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
     text, dotted = nw.col("amount_text"), {name: nw.col(name).str.contains(".", literal=True) for name in _KEYS}
     frame = frame.with_columns(reason=_first_reason(found))
     live = nw.col("reason").is_null()
-    timely = live if (cutoff := space.reading.cutoff()) is None else live & (nw.col("time") <= cutoff)
+    timely = live if (cutoff := space.reading.cutoff()) is None else live & (nw.col("time") <= cells.moment(cutoff))
     with_point = text.str.contains(".", literal=True)
     survey = {
         "odd_times": live & ~nw.col("time_text").is_null(),
@@ -53,19 +68,27 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
     if counts["odd_times"]:
         frame = parse_times(space, source, found["time"][0], frame.rename({"time_text": "text"}), live).drop("text")
     if cutoff is not None:
-        late = nw.when(nw.col("time") > cutoff).then(nw.lit("after --as-of"))
+        late = nw.when(nw.col("time") > cells.moment(cutoff)).then(nw.lit("after --as-of"))
         frame = frame.with_columns(reason=nw.coalesce("reason", late, _reason(nw.col("time").is_null(), "no time")))
     if counts["odd_amounts"] or (counts["points"] and not counts["decimal_points"]):
         frame = _parse_amounts(space, source, found["amount"][0], frame)
     for name in _KEYS:
         if counts[name] and (repaired := cells.repair_keys(space, source, frame, name, live)) is not frame:
             frame = engine.cache(engine.with_draw(repaired))
+    if placeholders := cells.numbers_among(space.reading.missing):
+        frame = frame.with_columns(amount=nw.when(~nw.col("amount").is_in(placeholders)).then("amount"))
     other_side = nw.col("opposite") & (nw.col("amount").is_null() | (nw.col("amount") == 0))
     return frame.select(
-        *("row", "account", "currency", "draw", "amount", "counterparty", "channel", "time"),
+        "row",
+        "segment",
+        *ROWS.names,
         *context_columns(roles),
         *(f"side_{index}" for index in range(len(markers))),
-        reason=nw.coalesce("reason", _reason(other_side, "other side of the books")),
+        reason=nw.coalesce(
+            "reason",
+            _reason(other_side, "other side of the books"),
+            _reason(nw.col("amount").abs() > _LARGEST, "impossible amount"),
+        ),
     )
 
 
@@ -90,7 +113,7 @@ def _typed(
         "time": cells.value(time, schema, missing) if dated else NO_TIME,
     }
     frame = raw.select(*(cells.text(name, dtype, missing).alias(name) for name, dtype in schema.items()), **typed)
-    single = {role: nw.col(aliases[role][0]) if role in aliases else NO_TEXT for role in ("channel", "currency")}
+    single = {role: nw.col(aliases[role][0]) if role in aliases else NO_TEXT for role in _LABELS}
     allowed = [nw.col(source.alias(name)).fill_null("").is_in(values) for name, values in where.items()]
     opposite = [nw.col(name).str.contains("[1-9]").fill_null(False) for name in aliases.get("opposite", ())]
     frame = frame.select(

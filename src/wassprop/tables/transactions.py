@@ -15,9 +15,7 @@ from wassprop.tables.overlaps import repeated_files
 from wassprop.tables.reconciliation import Reconciliation
 from wassprop.tables.roles import Roles
 from wassprop.tables.sources import Source
-from wassprop.tables.staging import context_columns, stage
-
-ROW_COLUMNS = ("account", "currency", "draw", "amount", "counterparty", "channel", "time")
+from wassprop.tables.staging import ROWS, context_columns, stage
 
 
 @dataclass(frozen=True)
@@ -25,24 +23,26 @@ class Transactions:
     """The rows that count, the others (`file`, `row`, `reason`), and how many rows each currency has."""
 
     rows: Frame
-    excluded: Frame
+    excluded: Frame | None
     reconciliation: Reconciliation
     currencies: Counter[str]
+    segments: Frame
 
 
-def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles) -> Transactions:
+def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles, held_in: Frame | None) -> Transactions:
+    """Read and clean all files. `held_in` gives each `account` a `currency`, for files that have no such column."""
     reading, engine = space.reading, space.engine
     if reading.as_of is not None and "time" not in roles:
         raise WasspropError("--as-of needs the time of each row.", "Name its column with --time.")
     if reading.exclude_self_transfers and "counterparty" not in roles:
         raise WasspropError("Self-transfers cannot be told without a counterparty.", "Name it with --counterparty.")
     markers = marker_columns(sources, roles, reading)
-    columns = [*ROW_COLUMNS, *context_columns(roles)]
+    columns = [*ROWS.names, *context_columns(roles)]
+    files = [stage(space, source, roles, markers).with_columns(file=nw.lit(i)) for i, source in enumerate(sources)]
+    if held_in is not None:
+        files = [engine.cache(frame.drop("currency").join(held_in, on="account", how="left")) for frame in files]
     default = nw.lit((reading.default_currency or "").strip())
-    files = [
-        stage(space, source, roles, markers).with_columns(file=nw.lit(index), currency=nw.coalesce("currency", default))
-        for index, source in enumerate(sources)
-    ]
+    files = [frame.with_columns(currency=nw.coalesce("currency", default)) for frame in files]
     for index in repeated_files(space, sources, files, columns):
         files[index] = files[index].with_columns(reason=nw.coalesce("reason", nw.lit("repeats another file")))
     frame = nw.concat(files) if len(files) > 1 else files[0]
@@ -65,6 +65,10 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles)
         check_marker(marker, {kind[column] for kind in kept if kind[column]})
     currencies = _count(kept, "currency")
     _check_currencies(sources, kept, currencies)
+    for variant, usual in _respellings(currencies).items():
+        currency = nw.col("currency")
+        frame = frame.with_columns(currency=nw.when(currency == variant).then(nw.lit(usual)).otherwise(currency))
+        currencies[usual] += currencies.pop(variant)
     if sign == "negative" and not reading.sign:
         space.notes.append(f'The amounts in "{roles["amount"][0]}" are negative, and were read as payments.')
 
@@ -80,6 +84,7 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles)
         frame.filter(~nw.col("reason").is_null()).select("file", "row", "reason"),
         reconciliation,
         currencies,
+        rows.select("account", "segment"),
     )
 
 
@@ -109,6 +114,12 @@ def _sign(sources: Sequence[Source], column: str, tally: list[dict[str, Any]]) -
                 f"Choose with --sign absolute if all are payments, or with --sign {sign}.",
             )
     return sign
+
+
+def _respellings(currencies: Counter[str]) -> dict[str, str]:
+    """Currencies that are another in a different case, as usd is USD."""
+    usual = {currency.upper(): currency for currency in sorted(currencies, reverse=True)}
+    return {currency: usual[currency.upper()] for currency in currencies if usual[currency.upper()] != currency}
 
 
 def _check_currencies(sources: Sequence[Source], kept: list[dict[str, Any]], currencies: Counter[str]) -> None:

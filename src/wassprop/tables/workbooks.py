@@ -58,6 +58,6 @@ def _check_size(path: Path, name: str) -> None:
             size = sum(member.file_size for member in archive.infolist())
     if size > MOST_WORKBOOK_BYTES:
         raise WasspropError(
-            f"{name} unpacks to {size / 1e6:,.0f} MB, and the limit for a workbook is {MOST_WORKBOOK_BYTES / 1e6:,.0f} MB.",
+            f"{name} unpacks to {size / 1e6:,.0f} MB, and the limit is {MOST_WORKBOOK_BYTES / 1e6:,.0f} MB.",
             "Save it as CSV or Parquet, which have no limit.",
         )

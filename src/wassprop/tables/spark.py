@@ -1,0 +1,185 @@
+"""The Spark engine. Rows stay on the executors; only what is collected reaches the driver."""
+
+import itertools
+import math
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import narwhals as nw
+import pyarrow as pa
+from pyspark.sql import SparkSession, functions, types
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+from wassprop.errors import WasspropError
+from wassprop.tables import engine
+from wassprop.tables.duck import DuckDBEngine, time_sql
+from wassprop.tables.engine import Block, BlockFunction, Frame, row_order
+from wassprop.tables.reading import Reading
+from wassprop.tables.sources import ParquetFiles, Source, is_spark
+
+_PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+# Blocks are drawn by hash, so their sizes vary: aim below the limits.
+_FILL = 0.9
+
+
+class SparkEngine:
+    """Runs in the session of a DataFrame, or the active one, or else one of its own, which it stops on closing."""
+
+    def __init__(self, reading: Reading, scratch: Path, session: Any = None) -> None:
+        session = session or SparkSession.getActiveSession()
+        self._reading, self._scratch, self._owned = reading, scratch, session is None
+        self._session = session or _start(reading)
+        self._cached: list[Any] = []
+
+    def scan(self, source: Source, columns: Sequence[str]) -> Frame:
+        data = source.data
+        if isinstance(data, ParquetFiles):
+            data = self._session.read.parquet(*(f"file://{path.absolute()}" for path in data.paths))
+        elif not is_spark(data):
+            return self._through_driver(source, columns)
+        data = data.toDF(*map(source.alias, source.header))
+        return nw.from_native(data.select(*(_naive(data, source.alias(name)) for name in columns)))
+
+    def _through_driver(self, source: Source, columns: Sequence[str]) -> Frame:
+        """Text, workbooks and frames are decoded by DuckDB, so that both engines see the same cells."""
+        with closing(DuckDBEngine(self._reading.threads, self._reading.memory)) as local:
+            frame = local.cache(local.scan(source, columns), numbered=True).drop("row")
+            if not self._session.conf.get("spark.master", "").startswith("local"):
+                return self.lazy(local.collect(frame))
+            path = self._scratch / f"{len(list(self._scratch.iterdir()))}.parquet"
+            local.write(frame, path)
+        return nw.from_native(self._session.read.parquet(f"file://{path}"))
+
+    def with_number(self, frame: Frame, name: str, text: str) -> Frame:
+        column = functions.col(text)
+        number = functions.when(column.rlike(_PLAIN_NUMBER), column.try_cast("double"))
+        finite = functions.when(functions.abs(number) < math.inf, number)
+        return nw.from_native(frame.to_native().withColumn(name, finite))
+
+    def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
+        # Spark spells date formats differently and reads them more strictly, so the executors call DuckDB.
+        sql = time_sql("text", formats, iso=iso)
+
+        def parse(batches: Iterator[pa.Array]) -> Iterator[pa.Array]:
+            with duckdb.connect(config={"threads": 1}) as connection:
+                connection.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")
+                for batch in batches:
+                    parsed = connection.from_arrow(pa.table({"text": batch})).project(sql).to_arrow_table()
+                    yield parsed[0].combine_chunks()
+
+        function = functions.arrow_udf(parse, types.TimestampNTZType())
+        return nw.from_native(frame.to_native().withColumn(name, function(text)))
+
+    def with_draw(self, frame: Frame) -> Frame:
+        digest = functions.md5("account")
+        digits = functions.concat(*(digest.substr(start, 2) for start in (7, 5, 3, 1)))
+        return nw.from_native(frame.to_native().withColumn("draw", functions.conv(digits, 16, 10).cast("long") % 2**31))
+
+    def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
+        data = frame.to_native()
+        if numbered:
+            data = data.withColumn("row", functions.monotonically_increasing_id())
+        self._cached.append(data := data.persist())
+        if numbered:
+            # Spark's id holds the partition above bit 33, and the place within it below.
+            partition = functions.shiftright("row", 33).cast("int")
+            sizes = dict(data.groupBy(partition).count().collect())
+            starts = itertools.accumulate((sizes.get(index, 0) for index in range(max(sizes, default=0))), initial=1)
+            start = functions.get(functions.lit(list(starts)), partition)
+            data = data.withColumn("row", start + functions.col("row") % 2**33)
+        return nw.from_native(data)
+
+    def collect(self, frame: Frame) -> pa.Table:
+        return frame.to_native().toArrow()
+
+    def stream(self, frame: Frame) -> Iterator[pa.Table]:
+        def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                sink = pa.BufferOutputStream()
+                with pa.ipc.new_stream(sink, batch.schema) as writer:
+                    writer.write_batch(batch)
+                yield pa.record_batch({"packed": [sink.getvalue().to_pybytes()]})
+
+        for row in frame.to_native().mapInArrow(pack, "packed binary").toLocalIterator():
+            yield pa.ipc.open_stream(row.packed).read_all()
+
+    def lazy(self, table: pa.Table) -> Frame:
+        return nw.from_native(spark_frame(self._session, table))
+
+    def map_blocks(self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema) -> Any:
+        sides = [frame.to_native() for frame in (rows, attributes) if frame is not None]
+        accounts = sum(side.select(functions.approx_count_distinct("account")).first()[0] for side in sides)
+        count = math.ceil(max(sides[0].count() / engine.BLOCK_ROWS, accounts / engine.BLOCK_ACCOUNTS, 1) / _FILL)
+        # Not by `draw`: a sample taken by draw would fill only some of the blocks.
+        bucket = functions.pmod(functions.xxhash64("account"), count)
+        groups = [side.toDF(*side.columns).withColumn("block", bucket).repartition(count, "block") for side in sides]
+        result = from_arrow_schema(schema, prefer_timestamp_ntz=True)
+        carried = to_arrow_schema(result, timezone="UTC")
+
+        def apply(rows: pa.Table, attributes: pa.Table | None) -> pa.Table:
+            rows = rows.drop_columns("block")
+            rows = rows.sort_by([(name, "ascending") for name in row_order(rows.column_names)])
+            attributes = None if attributes is None else attributes.drop_columns("block").sort_by("account")
+            return function(Block(rows, attributes)).cast(carried)
+
+        if attributes is None:
+            return groups[0].groupBy("block").applyInArrow(lambda rows: apply(rows, None), result)
+        return groups[0].groupBy("block").cogroup(groups[1].groupBy("block")).applyInArrow(apply, result)
+
+    def frame(self, mapped: Any) -> Frame:
+        # Not released on closing: it may be the result that the user keeps.
+        mapped.persist().count()
+        return nw.from_native(mapped)
+
+    def write(self, frame: Frame, path: Path) -> None:
+        frame.to_native().write.parquet(f"file://{path.absolute()}")
+
+    def close(self) -> None:
+        for data in self._cached:
+            data.unpersist()
+        if self._owned:
+            self._session.stop()
+
+
+def spark_frame(session: Any, table: pa.Table) -> Any:
+    """An Arrow table as a DataFrame, with naive times left naive."""
+    return session.createDataFrame(table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+
+
+def _naive(data: Any, name: str) -> Any:
+    kind = data.schema[name].dataType
+    if isinstance(kind, types.TimestampType):
+        # A cast would follow the session's zone.
+        return functions.expr(f"timestampadd(MICROSECOND, unix_micros({name}), TIMESTAMP_NTZ '1970-01-01')").alias(name)
+    return data[name].cast("timestamp_ntz") if isinstance(kind, types.DateType) else data[name]
+
+
+def _start(reading: Reading) -> Any:
+    master = reading.master or f"local[{reading.threads or '*'}]"
+    settings = {
+        "spark.sql.session.timeZone": "UTC",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "ERROR",
+    }
+    if reading.memory:
+        settings["spark.driver.memory"] = f"{reading.memory_bytes() >> 20}m"
+    if master.startswith("local"):
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        settings |= {
+            "spark.ui.enabled": "false",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.sql.shuffle.partitions": str(4 * (reading.threads or os.cpu_count() or 1)),
+        }
+    try:
+        return SparkSession.builder.master(master).appName("wassprop").config(map=settings).getOrCreate()
+    except Exception as error:  # Java's failures arrive under several unrelated types.
+        raise WasspropError(
+            f'Spark did not start with the master "{master}": {" ".join(str(error).splitlines()[:2])}',
+            "It needs Java 17 or later.",
+        ) from None
