@@ -5,7 +5,9 @@ import numpy as np
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 
 # Hiding a group larger than this would leave too little to learn from.
-LARGEST_GROUP = 0.9
+_LARGEST_GROUP = 0.9
+# Every mask counts the same in a mean, so a group under this share of the largest gets none to itself.
+_SMALLEST_LEADER = 0.02
 
 
 def hidden_count(n: int, rate: float) -> int:
@@ -38,22 +40,22 @@ def amount_mask(mean_amounts: FloatArray, rate: float, rng: np.random.Generator)
 def group_masks(groups: IntArray, rate: float, count: int, rng: np.random.Generator) -> list[BoolArray]:
     """Up to `count` masks of whole groups, and none where no group can be hidden.
 
-    Each of the largest groups leads one mask, whatever its size. Groups drawn at random join it while they fit
-    within the rate.
+    Each of the largest groups has a mask to itself, whatever its size. The other groups join it at random while they
+    fit within the rate.
     """
     sizes = np.bincount(groups)
     ranked = np.argsort(-sizes, kind="stable")
-    ranked = ranked[(sizes[ranked] > 0) & (sizes[ranked] <= LARGEST_GROUP * len(groups))]
-    masks = {}
-    for leader in ranked[:count]:
+    ranked = ranked[(sizes[ranked] > 0) & (sizes[ranked] <= _LARGEST_GROUP * len(groups))]
+    leading = min(count, np.count_nonzero(sizes[ranked] >= _SMALLEST_LEADER * sizes[ranked].max(initial=0)))
+    masks = []
+    for leader in ranked[:leading]:
         chosen, room = [leader], hidden_count(len(groups), rate) - sizes[leader]
-        for group in rng.permutation(ranked[ranked != leader]):
+        for group in rng.permutation(ranked[leading:]):
             if sizes[group] <= room:
                 chosen.append(group)
                 room -= sizes[group]
-        # The same mask twice would pass for two independent replications.
-        masks[frozenset(chosen)] = np.isin(groups, chosen)
-    return list(masks.values())
+        masks.append(np.isin(groups, chosen))
+    return masks
 
 
 def _marked(n: int, chosen: IntArray) -> BoolArray:

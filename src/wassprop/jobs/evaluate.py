@@ -12,7 +12,7 @@ from wassprop.study.runner import run_study
 from wassprop.tables.ledger import open_ledger
 from wassprop.tables.reading import Reading
 
-_READING = {field.name for field in dataclasses.fields(Reading)}
+_READING = {field.name for field in dataclasses.fields(Reading)} - {"segment"}
 # These change how the rows are read but not what is read, so a repeated run need not share them.
 _MACHINE = {"engine", "master", "memory", "threads"}
 # Repeatable options are singular on the command line, and `rates` is the table of exchange rates there.
@@ -36,7 +36,7 @@ def evaluate(transactions: Any, *, accounts: Any = None, protocol: Source = None
         if key in _READING:
             reading[key] = value
         elif key in _LISTS:
-            settings[_LISTS[key]] = value if isinstance(value, list | tuple) else [value]
+            settings[_LISTS[key]] = [value] if isinstance(value, str | float | int) else value
         else:
             settings[key] = value
     if options.get("classes") is not None and options.get("cuts") is None:
@@ -47,8 +47,7 @@ def evaluate(transactions: Any, *, accounts: Any = None, protocol: Source = None
     if isinstance(reading.get("rates"), list | tuple):
         raise WasspropError("rates is the table of exchange rates.", "Give the shares of accounts to hide as rate.")
 
-    segment = {"segment": chosen.mask_column} if chosen.mask_column else {}
-    with open_ledger(transactions, accounts, Reading(**reading, **segment)) as ledger:
+    with open_ledger(transactions, accounts, Reading(**reading, segment=chosen.mask_column or None)) as ledger:
         study = run_study(ledger, chosen)
         repeatable = {key: _recorded(value) for key, value in reading.items() if key not in _MACHINE}
         return Evaluation(study, repeatable, ledger.record(), ledger.native)
@@ -56,7 +55,7 @@ def evaluate(transactions: Any, *, accounts: Any = None, protocol: Source = None
 
 def _stated_reading(stated: Any) -> dict[str, Any]:
     if not isinstance(stated, Mapping) or not set(stated) <= _READING - _MACHINE:
-        known = ", ".join(sorted(_READING - _MACHINE - {"segment"}))
+        known = ", ".join(sorted(_READING - _MACHINE))
         raise WasspropError(f'the protocol\'s "reading" must be a table with keys among: {known}.')
     return dict(stated)
 

@@ -13,6 +13,8 @@ from wassprop.study.findings import cautions, headline
 from wassprop.study.results import Study
 from wassprop.study.summaries import sample_description
 
+_DPI = 200
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -27,10 +29,12 @@ class Chart:
 
 
 def draw_charts(study: Study) -> list[Chart]:
-    return [
-        Chart(name, caption, {f"{name}.{kind}": style.to_bytes(figure, kind) for kind in ("png", "pdf")})
-        for name, figure, caption in _figures(study)
-    ]
+    charts = []
+    for name, figure, caption in _figures(study):
+        # Text is measured at the figure's own resolution, and long labels would be clipped at a higher one.
+        figure.set_dpi(_DPI)
+        charts.append(Chart(name, caption, {f"{name}.{kind}": style.to_bytes(figure, kind) for kind in ("png", "pdf")}))
+    return charts
 
 
 def study_page(

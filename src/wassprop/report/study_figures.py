@@ -71,8 +71,8 @@ def cases(study: Study, candidate: Candidate) -> Figure:
             account = style.plain(sample.accounts[node].as_py(), 24)
             axes.set_title(f"{rank}: W1 = {trial.errors['w1'][case]:.3f}\n{account}")
             _label_classes(axes, names)
-        panels[0].set(ylim=(0, 1), ylabel="Share of payments")
-        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+        panels[0].set(ylabel="Share of payments")
+        panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         title = f"{candidate.label}, {candidate.regime}, replication {trial.mask.replication}"
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=title)
         warn(figure, candidate.caution)

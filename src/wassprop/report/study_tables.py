@@ -27,7 +27,8 @@ def _table(rows: Sequence[Row], columns: Columns, caption: str) -> Table:
     """A table without the columns that are empty throughout; the caption carries the rows' cautions."""
     cells = {name: [spell(row) for row in rows] for name, spell in columns.items()}
     cells = {name: column for name, column in cells.items() if set(column) - {number(None), ""}}
-    cautions = dict.fromkeys(f" Caution: {row['caution']}." for row in rows if row.get("caution"))
+    warned = [(row.get("regime") or row["regime_b"], row["caution"]) for row in rows if row.get("caution")]
+    cautions = [f" Caution on {regime}: {caution}." for regime, caution in dict.fromkeys(warned)]
     return Table(list(cells), [list(row) for row in zip(*cells.values(), strict=True)], caption + "".join(cautions))
 
 
@@ -55,14 +56,17 @@ def _label(row: Row) -> str:
     return candidate_of(row).label
 
 
+def _error_columns(study: Study) -> Columns:
+    metric, other = sorted(METRICS, key=lambda name: name != study.protocol.metric)
+    interval = f"{1 - study.protocol.alpha:.0%} interval"
+    return {metric.upper(): _number(metric, 3), interval: _interval(metric), other.upper(): _number(other, 3)}
+
+
 def result_table(study: Study, regime: str) -> Table:
-    protocol = study.protocol
-    metric, other = sorted(METRICS, key=lambda name: name != protocol.metric)
+    protocol, metric = study.protocol, study.protocol.metric
     columns = {
         "Method": _label,
-        metric.upper(): _number(metric, 3),
-        f"{1 - protocol.alpha:.0%} interval": _interval(metric),
-        other.upper(): _number(other, 3),
+        **_error_columns(study),
         "Gain": _percent(f"{metric}_gain"),
         "Fallbacks": _number("fallbacks"),
         "Bound held": _percent("coverage"),
@@ -79,16 +83,15 @@ def rate_table(study: Study, regime: str) -> Table:
     columns = {
         "Rate": _percent("rate", 0),
         "Graph": lambda row: row["graph"] + (" (best)" if row is study.best(regime, row["rate"]) else ""),
-        **{name.upper(): _number(name, 3) for name in reversed(METRICS)},
-        f"{protocol.metric.upper()} interval": _interval(protocol.metric),
-        "W1 median": _number("w1_median", 3),
-        "Upper quartile": _number("w1_q75", 3),
-        "95th percentile": _number("w1_p95", 3),
-        "Maximum": _number("w1_max", 3),
+        **_error_columns(study),
+        "Median": _number("w1_median", 3),
+        "75%": _number("w1_q75", 3),
+        "95%": _number("w1_p95", 3),
+        "Max": _number("w1_max", 3),
         "Sweeps": _number("sweeps", 1),
     }
     rows = sorted((row for row in study.summary if candidate_of(row) in contenders), key=lambda row: row["rate"])
-    caption = f"{protocol.main_method}, regime {regime}. The spread of W1 is pooled over hidden accounts."
+    caption = f"{protocol.main_method}, regime {regime}. From the median on, the columns are W1 of single accounts."
     return _table(rows, columns, caption)
 
 

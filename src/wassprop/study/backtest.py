@@ -46,7 +46,7 @@ class Forecast:
     percentiles: FloatArray  # (accounts, percentiles), in money
 
 
-def rolling_dates(ledger: Ledger, count: int) -> list[datetime]:
+def _rolling_dates(ledger: Ledger, count: int) -> list[datetime]:
     """The ends of the first half of the payments and of `count` equally busy periods after it."""
     if "time" not in ledger.roles:
         raise WasspropError("a backtest needs the time of each payment.", "Name its column with --time.")
@@ -59,8 +59,9 @@ def rolling_dates(ledger: Ledger, count: int) -> list[datetime]:
     return [hour + timedelta(hours=1, microseconds=-1) for hour in hours["time"].take(ends).to_pylist()]
 
 
-def run_backtest(ledger: Ledger, dates: list[datetime], protocol: Protocol) -> tuple[list[Row], list[Row]]:
+def run_backtest(ledger: Ledger, protocol: Protocol) -> tuple[list[Row], list[Row]]:
     """Scores by date, kind of account and method; and the drift of all payments by date."""
+    dates = _rolling_dates(ledger, protocol.backtest_dates)
     # The first date's cuts serve every date: they know nothing of the future, and keep the errors comparable.
     cuts = choose_cuts(ledger.until(dates[0]), protocol)
     rows = ledger.collect(ledger.rows.drop_nulls("time").select("account", "amount", "time"))

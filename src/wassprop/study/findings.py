@@ -7,8 +7,9 @@ from wassprop.study.checks import Check
 from wassprop.study.results import Study
 from wassprop.study.summaries import candidate_of
 
-# Coverage further below its aim than this is called out.
+# Coverage further below its aim than this is called out, where it rests on enough accounts.
 _COVERAGE_SLACK = 0.05
+_FEWEST_COUNTED = 30
 
 MASK_WORDING = {
     "random": "at random",
@@ -69,11 +70,16 @@ def cautions(study: Study, checks: Sequence[Check]) -> list[str]:
 
 
 def _short_coverage(study: Study) -> list[str]:
+    """Where the bound held too rarely: over all masks, and for the first contender in each hidden group."""
     protocol, short = study.protocol, []
     contenders = study.contenders(protocol.regimes[0])
-    for row in study.distinct(protocol.regimes[0]):
-        held = row["coverage"] if row["reliable"] is None else row["reliable_coverage"]
-        if candidate_of(row) in contenders and held is not None and held < protocol.confidence - _COVERAGE_SLACK:
-            short.append(f"{held:.0%} of {'' if row['reliable'] is None else 'reliable '}accounts on {row['graph']}")
-    aim = f"The error bound aims at {protocol.confidence:.0%}, but under these masks it held for "
-    return [aim + ", ".join(short) + "."] if short else []
+    rows = [row for row in study.distinct(protocol.regimes[0]) if candidate_of(row) in contenders]
+    rows += [row for row in study.focus_replications(contenders[0]) if row["groups"]]
+    for row in rows:
+        marked = row["reliable"] is not None
+        held = row["reliable_coverage"] if marked else row["coverage"]
+        count = round(row["hidden"] * row["reliable"]) if marked else row["hidden"]
+        if held is not None and count >= _FEWEST_COUNTED and held < protocol.confidence - _COVERAGE_SLACK:
+            where = f" with {row['groups']} hidden" if row.get("groups") else ""
+            short.append(f"{held:.0%} of {count:,} {'reliable ' if marked else ''}accounts on {row['graph']}{where}")
+    return [f"The error bound aims at {protocol.confidence:.0%}, but held for {'; '.join(short)}."] if short else []

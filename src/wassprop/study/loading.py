@@ -135,7 +135,7 @@ def make_protocol(stated: Mapping[str, Any]) -> Protocol:
     base = stated.pop("extends", "default")
     _require("extends", base, _one_of(*SHIPPED))
     settings = read_settings("default") | read_settings(base) | stated
-    settings = {key: tuple(value) if isinstance(value, list) else value for key, value in settings.items()}
+    settings = {key: _plain(value) for key, value in settings.items()}
     for key, value in settings.items():
         if key not in RULES:
             near = difflib.get_close_matches(key, RULES, n=1)
@@ -145,6 +145,12 @@ def make_protocol(stated: Mapping[str, Any]) -> Protocol:
     protocol = Protocol(**settings)
     _require_consistent(protocol)
     return protocol
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers as Python's, and any list as a tuple."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def _require(key: str, value: Any, rule: Rule) -> None:

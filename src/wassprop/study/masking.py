@@ -37,8 +37,8 @@ def draw_masks(samples: Sequence[Sample], protocol: Protocol) -> tuple[list[Mask
     fewest = min(numbered.values())
     if fewest < protocol.replications * len(samples):
         notes.append(
-            f"Masks of the kind {protocol.mask_kind} can differ only so much: there are {fewest} at a rate in place of "
-            f"{protocol.replications * len(samples)}. Intervals and tests need several; --samples adds more."
+            f"The {protocol.mask_kind} mask allows only {fewest} of the {protocol.replications * len(samples)} "
+            "replications. Intervals and tests need several, and --samples adds more."
         )
     return drawn, list(dict.fromkeys(notes))
 
@@ -72,11 +72,12 @@ def _groups(sample: Sample, protocol: Protocol, notes: list[str]) -> Groups | No
 
 
 def _components(sample: Sample, protocol: Protocol, notes: list[str]) -> IntArray:
-    """Components of the first regime's knn graph, or where that is connected, of the densest one that is not."""
+    """Components of the first regime's knn graph, or where that is connected, of the densest one that falls apart."""
     features = sample_features(sample, protocol.regimes[0])
     for neighbors in range(protocol.neighbors, 0, -1):
         codes = components(build_graph(features, "knn", neighbors=neighbors, affinity=protocol.affinity))
-        if codes.any():
+        apart = 1 - np.bincount(codes).max() / len(codes)
+        if apart > (0 if neighbors == protocol.neighbors else protocol.rates[0]):
             break
     if neighbors < protocol.neighbors:
         notes.append(f"The knn graph is connected, so the masks hide components of the one with {neighbors} neighbors.")

@@ -1,4 +1,4 @@
-"""The noise floor: the error that an exact method would still show, since a profile rests on few payments."""
+"""The noise floor: the error that comes from seeing only so many payments of each account."""
 
 import numpy as np
 

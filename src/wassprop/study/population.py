@@ -54,28 +54,16 @@ def step(name: str, table: pa.Table) -> dict[str, object]:
 
 
 def tabulate(ledger: Ledger, cuts: FloatArray, protocol: Protocol) -> pa.Table:
-    """The papers' account table, sorted by key."""
+    """The papers' account table, in no order."""
     rows = ledger.rows
     if protocol.empty_is_value:
         rows = rows.with_columns(nw.col(role).fill_null("") for role in _OPTIONAL_FEATURES if role in ledger.roles)
-    table = ledger.collect(account_table(rows, cuts.tolist()).sort("account"))
-    # An engine adds in any order. Adding sorted amounts here keeps the last bit, and with it every tie, the same.
-    amounts = ledger.collect(rows.select("account", "amount").sort("account", "amount"))["amount"].to_numpy()
-    counts = table["n_transactions"].to_numpy()
-    starts = np.cumsum(counts) - counts
-    totals = np.add.reduceat(amounts, starts)
-    squares = np.add.reduceat((amounts - np.repeat(totals / counts, counts)) ** 2, starts)
-    freedom = counts - protocol.std_ddof
-    return pa.table(
-        {
-            **{name: table[name] for name in ("account", "n_transactions", *_OPTIONAL_FEATURES.values())},
-            "amount_total": totals,
-            "amount_mean": totals / counts,
-            "amount_median": table["amount_median"],
-            "amount_std": pa.array(np.sqrt(squares / np.maximum(freedom, 1)), mask=freedom == 0),
-            **{f"share_{k + 1}": table[f"share_{k + 1}"] for k in range(len(cuts) + 1)},
-        }
-    )
+    frame = account_table(rows, cuts.tolist())
+    if protocol.std_ddof == 0:
+        frame = frame.with_columns(nw.col("amount_std").fill_null(0) * (1 - 1 / nw.col("n_amounts")).sqrt())
+    summaries = [f"amount_{name}" for name in ("total", "mean", "median", "std")]
+    shares = [f"share_{k + 1}" for k in range(len(cuts) + 1)]
+    return ledger.collect(frame.select("account", "n_transactions", *_OPTIONAL_FEATURES.values(), *summaries, *shares))
 
 
 def choose_cuts(ledger: Ledger, protocol: Protocol) -> FloatArray:

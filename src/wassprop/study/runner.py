@@ -3,7 +3,7 @@
 import logging
 
 from wassprop.study import audit
-from wassprop.study.backtest import rolling_dates, run_backtest
+from wassprop.study.backtest import run_backtest
 from wassprop.study.comparisons import comparison_rows
 from wassprop.study.masking import draw_masks
 from wassprop.study.networks import build_networks, graph_rows, oversized
@@ -22,11 +22,11 @@ _logger = logging.getLogger(__name__)
 def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     _logger.info("Tabulating the accounts")
     population = prepare(ledger, protocol)
-    # Whatever can be refused is settled before the long work.
-    dates = rolling_dates(population.ledger, protocol.backtest_dates) if protocol.backtest else []
     samples, sample_notes = draw_samples(population, protocol)
     masks, mask_notes = draw_masks(samples, protocol)
     skipped, graph_notes = oversized(samples, protocol)
+    # The backtest comes first, since it may be refused.
+    backtest, drift = run_backtest(population.ledger, protocol) if protocol.backtest else ([], [])
 
     first, audited = samples[0], next(mask for mask in masks if mask.rate == protocol.focus)
     trials, graphs, before, drawable = [], [], {}, {}
@@ -43,7 +43,6 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     _logger.info("Running one mask again with its hidden amounts scrambled")
     scrambled = audit.scrambled(first, audited.hidden, protocol)
     after = predict(scrambled, build_networks(scrambled, protocol, skipped), audited, protocol)
-    backtest, drift = run_backtest(population.ledger, dates, protocol) if dates else ([], [])
 
     floors = {sample.number: noise_floor(sample.shares, sample.counts, protocol.seed) for sample in samples}
     summary = summary_rows(trials, floors, protocol)

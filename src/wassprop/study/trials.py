@@ -36,17 +36,19 @@ def run_trials(
     """The trials of one sample's masks, and the predictions under the mask to `keep`."""
     kept: dict[Candidate, Prediction] = {}
     # A fit uses the engine and every core by itself, and each mask of a large sample takes much memory.
-    one_by_one = protocol.learned_graphs or len(sample) > _QUICK_SAMPLE
-
-    def run(mask: Mask) -> list[Trial]:
-        if one_by_one:
-            _logger.info("Sample %d: mask %d of %d", sample.number, masks.index(mask) + 1, len(masks))
-        predictions = predict(sample, networks, mask, protocol)
-        if mask is keep:
-            kept.update(predictions)
-        return _score(sample, mask, predictions, protocol)
-
-    return list(chain.from_iterable(map(run, masks) if one_by_one else in_parallel(run, masks))), kept
+    if protocol.learned_graphs or len(sample) > _QUICK_SAMPLE:
+        trials = []
+        for number, mask in enumerate(masks, 1):
+            _logger.info("Sample %d: mask %d of %d", sample.number, number, len(masks))
+            predictions = predict(sample, networks, mask, protocol)
+            trials += _score(sample, mask, predictions, protocol)
+            kept = predictions if mask is keep else kept
+        return trials, kept
+    scored = in_parallel(lambda mask: _score(sample, mask, predict(sample, networks, mask, protocol), protocol), masks)
+    if keep and keep in masks:
+        # BLAS rounds by its number of threads, and these predictions are to be compared with a run made alone.
+        kept = predict(sample, networks, keep, protocol)
+    return list(chain.from_iterable(scored)), kept
 
 
 def _score(sample: Sample, mask: Mask, predictions: dict[Candidate, Prediction], protocol: Protocol) -> list[Trial]:
