@@ -15,6 +15,7 @@ from wassprop.graphs.graph import Graph, SparseGraph, row_lists
 from wassprop.graphs.neighbors import as_points
 from wassprop.graphs.search import paired_distances
 from wassprop.graphs.spanning import spanning_tree
+from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.twins import find_twins
 
 TOPOLOGIES = ("knn", "full", "mst")
@@ -50,9 +51,9 @@ def build_graph(
     kernel = Rbf() if affinity == "rbf" else Cosine(epsilon)
     similarity, distances, nodes = measure_similarity(points, kernel, int(neighbors))
     if topology == "knn":
-        return SparseGraph(_nearest_edges(similarity, distances, nodes), similarity, links=similarity.neighbors)
+        return _nearest_graph(similarity, distances, nodes)
     if topology == "mst":
-        return SparseGraph(_tree_edges(similarity), similarity, links=1)
+        return _tree_graph(similarity)
     if isinstance(kernel, Cosine) and len(points) > 1:
         similarity = replace(similarity, affinity=kernel.capped(similarity.index, cap_quantile))
     return FullGraph(similarity)
@@ -83,24 +84,36 @@ def _check_full_size(points: FloatArray, affinity: str) -> None:
         )
 
 
-def _nearest_edges(similarity: Similarity, distances: FloatArray, nodes: IntArray) -> sparse.csr_array:
-    group = similarity.index.twins.group
-    n, listed = len(group), nodes.shape[1]
-    weights = similarity.affinity.weights(distances**2, similarity.scales[:, None], similarity.scales[group[nodes]])
-    weights, nodes = weights[group], nodes[group]
-    # A node with many twins before it is not in its group's list, which is then one too long.
-    others = nodes != np.arange(n)[:, None]
-    others[others.all(axis=1), -1] = False
-    directed = row_lists(weights[others].reshape(n, listed - 1), nodes[others].reshape(n, listed - 1), n)
-    directed.sort_indices()
-    return directed.maximum(directed.T)
+def _nearest_graph(similarity: Similarity, distances: FloatArray, nodes: IntArray) -> Graph:
+    """From each distinct point's nearest nodes. Twins too far down to be in any list are interchangeable."""
+    twins = similarity.index.twins.beyond(nodes.shape[1])
+    first, point = twins.first, similarity.index.twins.group[twins.first]
+    scales = similarity.scales[point]
+    n, width = len(first), nodes.shape[1] - 1
+    weights, neighbors = np.empty((n, width)), np.empty((n, width), dtype=np.intp)
+
+    def fill(band: slice) -> None:
+        listed = nodes[point[band]]
+        others = listed != first[band, None]
+        others[others.all(axis=1), -1] = False  # a list that lacks the node itself is one too long
+        neighbors[band] = twins.group[listed[others]].reshape(neighbors[band].shape)
+        squared = distances[point[band]][others].reshape(neighbors[band].shape) ** 2
+        weights[band] = similarity.affinity.weights(squared, scales[band, None], scales[neighbors[band]])
+
+    in_parallel(fill, slices(n, 8192))
+    incoming = row_lists(weights, neighbors, n).T.tocsr()  # transposing sorts each row, which merging needs
+    return SparseGraph(incoming.maximum(incoming.T), twins, similarity, links=similarity.neighbors)
 
 
-def _tree_edges(similarity: Similarity) -> sparse.csr_array:
+def _tree_graph(similarity: Similarity) -> Graph:
+    """In (distance, i, j) order, the first of some twins carries all their edges, and the rest hang on it."""
     index, scales = similarity.index, similarity.scales
-    ends = spanning_tree(index)
-    a, b = (index.twins.group[end] for end in ends)
+    twins = index.twins.beyond(1)
+    repeated = np.flatnonzero(index.twins.sizes > 1)
+    hanging = index.twins.members[index.twins.starts[repeated] + np.arange(2)[:, None]]
+    ends = np.hstack([index.twins.first[spanning_tree(index.search)], hanging])
+    a, b = index.twins.group[ends]
     squared = paired_distances(index.distinct[a], index.distinct[b]) ** 2
     weights = similarity.affinity.weights(squared, scales[a], scales[b])
-    directed = sparse.csr_array((weights, ends), shape=(len(index), len(index)))
-    return directed + directed.T
+    directed = sparse.csr_array((weights, twins.group[ends]), shape=(len(twins.sizes),) * 2)
+    return SparseGraph(directed + directed.T, twins, similarity, links=1)

@@ -19,8 +19,8 @@ DENSE_ROWS = 5_000
 MAX_MATRIX_NODES = 10_000
 """The most accounts for which every pair is listed: 1.2 GB."""
 
-_STORED_ROWS = 2_000
-_WEIGHTS_PER_TASK = 2**20
+_STORED_ROWS = 1_200  # so few that all weights are computed once, for the many masks of a study
+_WEIGHTS_PER_TASK = 2**17
 
 
 class FullGraph(Graph):
@@ -74,7 +74,7 @@ class FullGraph(Graph):
         repeats = find_twins(points)
         points = points[repeats.first]
         _, _, scales = self.similarity.nearest(points)
-        totals = group_sums(self.twins.group, len(self.order), values)
+        totals = self.twins.totals(values, np.ones(self.n_nodes, dtype=bool))
         means = np.empty((len(points), values.shape[1]))
 
         def fill(band: slice) -> None:
@@ -89,9 +89,3 @@ class FullGraph(Graph):
         _, _, scale = self.similarity.nearest(point)
         weights = self.similarity.against(point, scale, self.twins.group)[0]
         return weights / weights.sum()
-
-
-def group_sums(group: IntArray, n_groups: int, values: FloatArray) -> FloatArray:
-    """The sum of the rows of `values` in each group."""
-    n = len(group)
-    return sparse.csc_array((np.ones(n), group, np.arange(n + 1)), shape=(n_groups, n)) @ values

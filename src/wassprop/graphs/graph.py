@@ -74,14 +74,25 @@ class Graph(ABC):
 
 
 class SparseGraph(Graph):
-    """A graph of listed edges. A new account is joined to its `links` nearest nodes."""
+    """A graph of listed edges between nodes, or between groups of `twins` that have no edge within them.
 
-    def __init__(self, weights: sparse.csr_array, similarity: Similarity | None = None, links: int = 0) -> None:
-        twins = no_twins(weights.shape[0])
-        order = twins.members
+    A new account is joined to its `links` nearest nodes.
+    """
+
+    def __init__(
+        self,
+        weights: sparse.csr_array,
+        twins: Twins | None = None,
+        similarity: Similarity | None = None,
+        links: int = 0,
+    ) -> None:
+        twins = twins or no_twins(weights.shape[0])
+        order = np.arange(weights.shape[0])
         if similarity is not None:
             index = similarity.index
-            order = np.argsort(np.argsort(index.search.order)[index.twins.group], kind="stable")
+            order = index.search.order
+            if index.twins.exist:
+                order = np.argsort(np.argsort(order)[index.twins.group[twins.first]], kind="stable")
         super().__init__(twins, 0.0, order, similarity)
         self._weights = weights
         self._links = links
@@ -90,7 +101,9 @@ class SparseGraph(Graph):
         return self._weights[rows][:, columns]
 
     def matrix(self) -> sparse.csr_array:
-        return self._weights
+        if not self.twins.exist:
+            return self._weights
+        return self._weights[self.twins.group][:, self.twins.group].sorted_indices()
 
     def attach(self, new_features: ArrayLike, values: FloatArray) -> FloatArray:
         return self._attachments(new_features) @ values

@@ -48,8 +48,9 @@ class Search:
     """Finds nearest points among distinct ones; `NeighborIndex` adds what repeated points need."""
 
     def __init__(self, points: FloatArray) -> None:
+        self.points = points
         self.order = spatial_order(points)
-        self._tree = cKDTree(points[self.order], leafsize=48, balanced_tree=False)
+        self._tree = cKDTree(points[self.order], leafsize=32, balanced_tree=False)
         self.scans = _defeats_a_tree(points)
 
     def nearest(self, queries: FloatArray, k: int, within: float = np.inf) -> tuple[FloatArray, IntArray]:
@@ -66,12 +67,14 @@ class Search:
             certain: BoolArray = (found[:, k - 1] < horizon) | (horizon > within) | np.isinf(horizon)
             return rows[~certain & (width < self._tree.n)]
 
-        pending, width = spatial_order(queries), k + 1
+        pending, width = self.order if queries is self.points else spatial_order(queries), k + 1
         while pending.size:
             width = min(width, self._tree.n)
             # A scan cannot tell apart points that are very close, however many candidates it is asked for.
             scan = self.scans and width <= 16 * (k + 1)
-            size = (_CANDIDATES_PER_SCAN if scan else _CANDIDATES_PER_TASK) // width
+            size = (
+                _CANDIDATES_PER_SCAN // width if scan else min(_CANDIDATES_PER_TASK // width, len(pending) // 8 + 256)
+            )
             tasks = [pending[part] for part in slices(len(pending), size)]
             work = partial(settle, width=width, scan=scan)
             pending = np.concatenate(list(map(work, tasks)) if scan else in_parallel(work, tasks))

@@ -4,30 +4,25 @@ In (distance, i, j) order no two edges tie, so the tree is unique and Boruvka's 
 would: join every component to its nearest outside point, and repeat. Lists of nearest neighbors settle most joins.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.graphs.neighbors import NeighborIndex
-from wassprop.graphs.search import Search
+from wassprop.graphs.search import Search, paired_distances
+from wassprop.graphs.threads import slices
 
 _LISTED = 16
 _SCOUT_EVERY = 64
+_SEARCHERS_PER_RADIUS = 4096
+_LARGE_COMPONENTS = 64
 
 
-def spanning_tree(index: NeighborIndex) -> tuple[IntArray, IntArray]:
-    """The two ends of the tree's n - 1 edges. Twins hang on the first of them, which carries their other edges."""
-    first = index.twins.first
-    leader = first[index.twins.group]
-    followers = np.flatnonzero(leader != np.arange(len(index)))
-    ends = first[_join(index.distinct, index.search)]
-    return np.append(ends[0], leader[followers]), np.append(ends[1], followers)
-
-
-def _join(points: FloatArray, search: Search) -> IntArray:
-    """The (2, n - 1) edges between distinct points."""
-    n = len(points)
+def spanning_tree(search: Search) -> IntArray:
+    """The (2, n - 1) ends of the edges between the points of `search`."""
+    points, n = search.points, len(search.points)
     listed_distances, listed = search.nearest(points, min(_LISTED, n))
     # No outside point is closer than `gap`. Where `partner` is outside, it is the nearest one, at exactly that gap.
     gap, partner = np.zeros(n), np.arange(n)
@@ -46,15 +41,15 @@ def _join(points: FloatArray, search: Search) -> IntArray:
         best = np.full(n_components, np.inf)
         np.minimum.at(best, component[known], gap[known])
         doubtful = ~known & (gap <= best[component])
-        waiting = np.bincount(component[doubtful], minlength=n_components) > 0
+        doubts = np.bincount(component[doubtful], minlength=n_components)
+        waiting = doubts > 0
         if waiting.mean() >= 0.5:
-            # The largest component can go on waiting: the others will find it.
-            largest = np.bincount(component).argmax()
-            searchers = np.flatnonzero(doubtful & (component != largest))
-            for batch in _scouts_first(searchers, component):
+            # Components that are dear to search from go on waiting: the cheap ones will find most of them.
+            cheap = doubts <= max(np.quantile(doubts[waiting], 0.5, method="lower"), n / 16 / waiting.sum())
+            for batch in _scouts_first(np.flatnonzero(doubtful & cheap[component]), component):
                 batch = batch[gap[batch] <= best[component[batch]]]
                 gap[batch], partner[batch] = _nearest_outside(points, component, batch, best)
-            waiting &= np.arange(n_components) == largest
+            waiting &= ~cheap
 
         joins = _shortest_edges(component, gap, partner, np.flatnonzero(~waiting[component]))
         edges.append(joins)
@@ -75,34 +70,49 @@ def _scouts_first(searchers: IntArray, component: IntArray) -> tuple[IntArray, I
 def _nearest_outside(
     points: FloatArray, component: IntArray, searchers: IntArray, best: FloatArray
 ) -> tuple[FloatArray, IntArray]:
-    """Each searcher's `gap` and `partner`, looking no farther than its component's `best`, which is kept up to date.
-
-    Two components' numbers differ in some bit, so two searches for each bit cover every outside point.
-    """
+    """Each searcher's `gap` and `partner`, looking no farther than its component's `best`, which is kept up to date."""
     gap, partner = np.full(len(searchers), np.inf), searchers.copy()
     own = component[searchers]
-    searching = np.unique(own)
-    numbers = np.full(len(best), len(searching))
-    numbers[searching] = np.arange(len(searching))
-    for bit in range(len(searching).bit_length()):
-        side = (numbers[component] >> bit) & 1
-        for value in (0, 1):
-            asking, targets = np.flatnonzero(side[searchers] == value), np.flatnonzero(side != value)
-            if asking.size == 0 or targets.size == 0:
-                continue
-            search = Search(points[targets])
-            # A search takes one radius, so those with similar radii go together.
-            radii = best[own[asking]]
-            bands = np.ceil(8 * np.log2(np.maximum(radii, 1e-300))) if not search.scans else np.zeros(len(asking))
-            for band in np.unique(bands):
-                rows = asking[bands == band]
-                distances, found = search.nearest(points[searchers[rows]], 1, radii[bands == band].max())
-                distance, target = distances[:, 0], targets[found[:, 0]]
-                closer = (distance < gap[rows]) | ((distance == gap[rows]) & (target < partner[rows]))
-                gap[rows[closer]], partner[rows[closer]] = distance[closer], target[closer]
-            np.minimum.at(best, own, gap)
+    for asking, targets in _pairings(component, own):
+        places, candidates = points[searchers[asking]], points[targets]
+        box = np.clip(places, candidates.min(axis=0), candidates.max(axis=0))
+        asking = asking[paired_distances(places, box) <= best[own[asking]]]
+        if asking.size == 0:
+            continue
+        search = Search(candidates)
+        # A search takes one radius, so those with similar radii go together.
+        asking = asking[np.argsort(best[own[asking]], kind="stable")]
+        for band in slices(len(asking), _SEARCHERS_PER_RADIUS):
+            rows = asking[band]
+            distances, found = search.nearest(points[searchers[rows]], 1, best[own[rows[-1]]])
+            distance, target = distances[:, 0], targets[found[:, 0]]
+            closer = (distance < gap[rows]) | ((distance == gap[rows]) & (target < partner[rows]))
+            gap[rows[closer]], partner[rows[closer]] = distance[closer], target[closer]
+        np.minimum.at(best, own, gap)
     beyond = gap > best[own]
     return np.where(beyond, best[own], gap), np.where(beyond, searchers, partner)
+
+
+def _pairings(component: IntArray, own: IntArray) -> Iterator[tuple[IntArray, IntArray]]:
+    """Searchers (as places in `own`, their components) with points outside, until each has met every such point.
+
+    A large component is searched by itself, since its bounding box turns most searchers away. The others are numbered,
+    and as two numbers differ in some bit, two searches for each bit cover them all.
+    """
+    large = np.bincount(component) >= len(component) / _LARGE_COMPONENTS
+    for label in np.flatnonzero(large):
+        yield np.flatnonzero(own != label), np.flatnonzero(component == label)
+    rest = np.flatnonzero(~large[component])
+    searching = np.unique(own[~large[own]])
+    numbers = np.full(len(large), len(searching))
+    numbers[searching] = np.arange(len(searching))
+    if rest.size:
+        yield np.flatnonzero(large[own]), rest
+    for bit in range(len(searching).bit_length()):
+        for value in (0, 1):
+            side = (numbers >> bit) & 1 == value
+            if (targets := rest[~side[component[rest]]]).size:
+                yield np.flatnonzero((side & ~large)[own]), targets
 
 
 def _shortest_edges(component: IntArray, gap: FloatArray, partner: IntArray, nodes: IntArray) -> IntArray:

@@ -26,10 +26,11 @@ def thread_count() -> int:
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, in order. BLAS keeps to one thread meanwhile, so that the limit holds overall."""
     workers = min(thread_count(), len(items))
-    if workers <= 1:
-        return [function(item) for item in items]
-    with _pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as executor:
-        return list(executor.map(function, items))
+    with _pools().limit(limits=1, user_api="blas"):
+        if workers <= 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(workers) as executor:
+            return list(executor.map(function, items))
 
 
 def slices(length: int, size: int) -> list[slice]:

@@ -13,10 +13,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from wassprop.arrays import BoolArray, FloatArray
+from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.build import build_graph, from_matrix
 from wassprop.graphs.graph import Graph
+from wassprop.graphs.threads import in_parallel, slices
 from wassprop.propagation.harmonic import Harmonic
 from wassprop.propagation.one_step import one_step
 from wassprop.transport.distances import w2
@@ -93,8 +94,8 @@ class WassersteinPropagation(RegressorMixin, BaseEstimator):
                 result = Harmonic(graph, observed, ridge=self.ridge).extend(quantiles)
             else:
                 result = one_step(graph, observed, quantiles)
-        self._support = float(np.nanmin(quantiles[:, 0])), float(np.nanmax(quantiles[:, -1]))
-        result.values[~observed] = monotone(result.values[~observed], *self._support)
+            self._support = float(np.nanmin(quantiles[:, 0])), float(np.nanmax(quantiles[:, -1]))
+            self._tidy(result.values, np.flatnonzero(~observed))
         self._features = features.copy() if features is not None and graph.similarity is None else None
         self.graph_ = graph
         self.transduction_ = result.values.reshape(np.asarray(y).shape)
@@ -122,6 +123,12 @@ class WassersteinPropagation(RegressorMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         tags.regressor_tags.poor_score = True  # the score is a negated distance, never the R^2 that checks expect
         return tags
+
+    def _tidy(self, quantiles: FloatArray, rows: IntArray) -> None:
+        def tidy(band: slice) -> None:
+            quantiles[rows[band]] = monotone(quantiles[rows[band]], *self._support)
+
+        in_parallel(tidy, slices(len(rows), 2048))
 
     def _graph(self, features: FloatArray | None, n_accounts: int) -> Graph:
         if features is not None and isinstance(self.graph, str):
@@ -162,13 +169,15 @@ def _as_quantiles(y: ArrayLike | None) -> tuple[FloatArray, BoolArray]:
         raise WasspropError("Propagation requires y to be passed, but the target y is None.")
     quantiles = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False, input_name="y")
     quantiles = quantiles.reshape(len(quantiles), -1)
-    observed = np.isfinite(quantiles).all(axis=1)
-    if not np.isnan(quantiles[~observed]).all():
+    # Any NaN fails a comparison, so one pass clears the ordinary rows.
+    rising = (quantiles[:, 1:] >= quantiles[:, :-1]).all(axis=1)
+    observed = np.isfinite(quantiles[:, 0]) & np.isfinite(quantiles[:, -1])
+    falling = np.flatnonzero(observed & ~rising)
+    suspects = quantiles[falling]
+    if not (np.isfinite(suspects).all() and np.isnan(quantiles[~observed]).all()):
         raise WasspropError("Each row of y must be finite throughout, or, for a hidden account, NaN throughout.")
     if not observed.any():
         raise WasspropError("Every row of y is NaN, so no account is observed.")
-    falling = np.flatnonzero((quantiles[:, 1:] < quantiles[:, :-1]).any(axis=1))
-    suspects = quantiles[falling]
     beyond_rounding = (np.diff(suspects, axis=1) < -1e-12 * np.abs(suspects[:, 1:])).any(axis=1)
     if beyond_rounding.any():
         raise WasspropError(

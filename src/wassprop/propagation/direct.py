@@ -20,7 +20,7 @@ def factorize(weights: sparse.csr_array | FloatArray, diagonal: FloatArray) -> I
     try:
         if sparse.issparse(weights):
             matrix = sparse.csc_array(sparse.diags_array(diagonal) - weights)
-            return splu(matrix, diag_pivot_thresh=0.0, options={"SymmetricMode": True}).solve
+            return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}).solve
         matrix = -weights
         matrix[np.diag_indices_from(matrix)] += diagonal
         factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)

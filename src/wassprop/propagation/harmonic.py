@@ -57,8 +57,9 @@ class Harmonic:
         # Propagating a column of ones measures how much of each estimate comes from peers.
         sources = np.column_stack([inflow, split.anchoring])
         try:
-            solution = self._solver.solve(sources) / split.n_hidden[:, None]
+            solution = self._solver.solve(sources)
+            solution /= split.n_hidden[:, None]
         except NotSolved as failure:
             logging.getLogger(__name__).warning("%s Hidden accounts get the observed mean.", failure)
             solution = np.zeros_like(sources)
-        return split.result(values, mean + solution[:, :-1], solution[:, -1] < 0.5)
+        return split.result(values, mean, solution[:, :-1], solution[:, -1] < 0.5)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.graph import Graph
-from wassprop.propagation.split import Propagated, as_observed, observed_rows
+from wassprop.propagation.split import Propagated, as_observed, observed_mean
 from wassprop.transport.quantiles import to_quantiles, to_shares
 
 
@@ -38,13 +38,13 @@ def iterative(
     if strongest < 1 or max_sweeps < 1:
         raise WasspropError(f"strongest and max_sweeps must be at least 1, not {strongest} and {max_sweeps}.")
     observed = as_observed(graph, observed)
-    known, mean = observed_rows(shares, observed)
+    mean = observed_mean(shares, observed)
     edges = graph.strongest(strongest)
     totals = edges.sum(axis=1)
     moving = np.flatnonzero(~observed & (totals > 0))
     peers = edges[moving]
     lenders, borrowers = peers[:, np.flatnonzero(observed)], peers[:, moving]
-    inflow = lenders @ to_quantiles(known)
+    inflow = lenders @ to_quantiles(shares[observed])
 
     current = np.tile(mean, (len(moving), 1))
     used, converged = 0, False

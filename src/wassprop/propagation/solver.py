@@ -1,17 +1,20 @@
 """Chooses how to solve the harmonic system, and checks what comes back."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from wassprop.arrays import FloatArray
+from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.tiles import Tiles
 from wassprop.propagation.conjugate import ConjugateGradients
 from wassprop.propagation.direct import Inverse, factorize
 from wassprop.propagation.system import TOLERANCE, Measure, NotSolved, System
 
 _FACTORIZED_ROWS = 2_000
+_COLUMNS = 17  # iterated together; 128 quantiles and a few more columns make eight even tasks
 
 
 class Solver:
@@ -29,27 +32,37 @@ class Solver:
 
     def solve(self, sources: FloatArray) -> FloatArray:
         """The solution for each column of `sources`, every one a weighted sum over observed peers."""
-        anchoring = self._system.anchoring
-        units = (np.abs(sources) / np.where(anchoring > 0, anchoring, 1.0)[:, None]).max(axis=0, initial=1e-300)
-        solution = self._solve(sources / units, self._system.misfit)
-        solution *= units
-        return solution
+        return self._solve(sources, self._system.largest_mean, self._system.misfit)
 
     def solve_transposed(self, sources: FloatArray) -> FloatArray:
         """The solution for one vector of weights that start on hidden accounts."""
-        unit = max(float(self._system.sizes @ np.abs(sources)), 1e-300)
-        return self._solve(sources[:, None] / unit, self._system.lost_weight)[:, 0] * unit
+        return self._solve(sources[:, None], self._system.total_weight, self._system.lost_weight)[:, 0]
 
-    def _solve(self, sources: FloatArray, measure: Measure) -> FloatArray:
+    def _solve(self, sources: FloatArray, unit: Callable[[FloatArray], FloatArray], measure: Measure) -> FloatArray:
+        """Solve each column in its own `unit`, so that one tolerance on `measure` suits them all."""
+        solution = np.empty_like(sources)
         if sources.size == 0:
-            return sources
+            return solution
+
+        def fill(method: Callable[[FloatArray, Measure], FloatArray], part: slice) -> None:
+            columns = np.ascontiguousarray(sources[:, part])
+            units = np.maximum(unit(columns), 1e-300)
+            np.multiply(method(columns / units, measure), units, out=solution[:, part])
+
         if isinstance(self._system.weights, Tiles):
-            return self._iteration.solve(sources, measure)
+            fill(self._iteration.solve, slice(None))  # all at once: tiles are dear to compute, and threaded inside
+            return solution
         if self._iterates:
             with suppress(NotSolved):
-                return self._iteration.solve(sources, measure)
+                iterate = self._iteration.solve
+                in_parallel(lambda part: fill(iterate, part), slices(sources.shape[1], _COLUMNS))
+                return solution
             self._iterates = False
-        solution = self._inverse(sources)
+        fill(self._factorized, slice(None))
+        return solution
+
+    def _factorized(self, sources: FloatArray, measure: Measure) -> FloatArray:
+        solution = np.ascontiguousarray(self._inverse(sources))
         if not measure(self._system.residual(solution, sources), solution) <= TOLERANCE:
             raise NotSolved("The harmonic solution failed its residual check.")
         return solution

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.errors import WasspropError
-from wassprop.graphs.full import group_sums
-from wassprop.graphs.graph import Graph
+from wassprop.graphs.graph import Graph, row_lists
+from wassprop.graphs.threads import in_parallel, slices
+from wassprop.graphs.tiles import Tiles
+
+_ROWS_PER_TASK = 4096
 
 
 @dataclass(frozen=True)
@@ -28,15 +32,14 @@ def as_observed(graph: Graph, observed: BoolArray) -> BoolArray:
     return mask
 
 
-def observed_rows(values: FloatArray, observed: BoolArray) -> tuple[FloatArray, FloatArray]:
-    """A copy of the observed rows, and their mean."""
+def observed_mean(values: FloatArray, observed: BoolArray) -> FloatArray:
     if np.ndim(values) != 2 or len(values) != len(observed):
         raise WasspropError(f"values must have one row for each of {len(observed):,} accounts, not {np.shape(values)}.")
-    known = np.asarray(values, dtype=float).compress(observed, axis=0)
-    mean = known.mean(axis=0)
+    nodes = np.flatnonzero(observed)
+    mean = (row_lists(np.ones(len(nodes)), nodes[None], len(observed)) @ values)[0] / len(nodes)
     if not np.isfinite(mean).all():
         raise WasspropError("The values of observed accounts must be finite.")
-    return known, mean
+    return mean
 
 
 class Split:
@@ -63,11 +66,19 @@ class Split:
 
     def inflow(self, values: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The observed mean, and for each row the weighted sum of its observed peers' deviations from it."""
-        deviations, mean = observed_rows(values, self.observed)
-        deviations -= mean
-        if not self.graph.twins.exist:
-            return mean, self._lenders @ deviations
-        return mean, self._gather(group_sums(self._observed_group, len(self.graph.order), deviations))
+        mean = observed_mean(values, self.observed)
+        lenders, twins = self._lenders, self.graph.twins
+        if twins.exist:
+            inflow = self._gather(twins.totals(values, self.observed))
+        elif isinstance(lenders, np.ndarray | Tiles):
+            inflow = lenders @ values[self._lending]
+        else:
+            # Renumbering the columns spares a copy of every observed row.
+            renumbered = lenders.data, self._lending[lenders.indices], lenders.indptr
+            inflow = sparse.csr_array(renumbered, shape=(len(self.rows), len(values))) @ values
+        for band in slices(len(inflow), _ROWS_PER_TASK):
+            inflow[band] -= self.anchoring[band, None] * mean
+        return mean, inflow
 
     def outflow(self, amounts: FloatArray) -> FloatArray:
         """The transpose of the sum in `inflow`: from one number for each row to one for each observed account."""
@@ -76,10 +87,16 @@ class Split:
         per_group[self.rows] += self.graph.twin_weight * amounts
         return per_group[self._observed_group]
 
-    def result(self, values: FloatArray, estimates: FloatArray, unreached: BoolArray) -> Propagated:
-        """`values` with each row's estimate written to its hidden accounts."""
-        filled = np.array(values, dtype=float)
-        filled[self.hidden] = estimates.take(self.row_of_hidden, axis=0)
+    def result(self, values: FloatArray, mean: FloatArray, deviations: FloatArray, unreached: BoolArray) -> Propagated:
+        """`values`, with every hidden account at its row's deviation from the mean."""
+        filled = np.empty(values.shape)
+
+        def fill(band: slice) -> None:
+            filled[band] = values[band]
+            hidden = slice(*np.searchsorted(self.hidden, [band.start, band.stop]))
+            filled[self.hidden[hidden]] = deviations[self.row_of_hidden[hidden]] + mean
+
+        in_parallel(fill, slices(len(filled), _ROWS_PER_TASK))
         fallback = np.zeros(len(filled), dtype=bool)
         fallback[self.hidden] = unreached[self.row_of_hidden]
         return Propagated(filled, fallback)

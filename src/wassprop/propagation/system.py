@@ -37,6 +37,15 @@ class System:
         residual -= self.diagonal[:, None] * solution
         return residual
 
+    def largest_mean(self, sources: FloatArray) -> FloatArray:
+        """For each column, the largest weighted mean of observed peers: by the maximum principle, a bound on `x`."""
+        means = sources / np.where(self.anchoring > 0, self.anchoring, 1.0)[:, None]
+        return np.abs(means, out=means).max(axis=0)
+
+    def total_weight(self, sources: FloatArray) -> FloatArray:
+        """For the transposed problem: the weight that each column starts with."""
+        return self.sizes @ np.abs(sources)
+
     def misfit(self, residual: FloatArray, solution: FloatArray) -> float:
         """How far the worst account is from the weighted mean of its neighbors, however faint its edges are."""
         misfits = residual / (self.diagonal * self.sizes)[:, None]
