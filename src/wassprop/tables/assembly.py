@@ -46,7 +46,7 @@ class Tables:
             raise WasspropError("--accounts and --rates each take one table.")
         if reading.segment and not any(find_column(listing.header, reading.segment) for listing in listings):
             for source in sources or listings:
-                source.column(reading.segment, "--segment")
+                source.column(reading.segment, "grouping accounts")
         roles = recognize(sources, reading) if sources else {}
         return cls(sources, next(iter(listings), None), next(iter(rates), None), roles)
 

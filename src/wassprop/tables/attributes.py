@@ -64,13 +64,13 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
     frame = space.stage(source, [*key, *filter(None, labels.values()), *names], prepare)
     account = nw.col("account")
     listed = ~account.is_null() & ~cells.is_total(account) & (account != cells.KEY_SEPARATOR.join(key))
-    counts = totals(engine, frame, listed=listed, other=~listed, dotted=account.str.contains(".", literal=True))
+    counts = totals(engine, frame, listed=listed, other=~listed, mangled=cells.is_mangled(account))
     if not counts["listed"]:
         raise WasspropError(f"{source.name} lists no account.")
     if counts["other"]:
         space.notes.append(f"{counts['other']:,} rows of {source.name} have no account, and were left out.")
     frame = frame.filter(listed)
-    if counts["dotted"]:
+    if counts["mangled"]:
         frame = cells.repair_keys(space, source, frame, "account", listed)
     frame = _retype(space, source, frame, inferred).drop("row")
     schema = frame.collect_schema()
@@ -112,6 +112,7 @@ def _retype(space: Workspace, source: Source, frame: Frame, columns: dict[str, s
         "filled": lambda value: ~value.is_null() & ~cells.is_empty_word(value),
         "numbers": is_number,
         "codes": lambda value: value.str.contains(r"^0\d+$"),
+        "percents": lambda value: value.str.contains(r"^[-+]?\d+([.,]\d+)? ?%$"),
         "dates": is_date,
     }
     everywhere = nw.lit(True)
@@ -120,9 +121,12 @@ def _retype(space: Workspace, source: Source, frame: Frame, columns: dict[str, s
         distinct = frame.select(text=nw.col(name)).unique()
         counts = totals(space.engine, distinct, **{kind: test(nw.col("text")) for kind, test in tests.items()})
         enough, pending = max(1, _MOSTLY * counts["filled"]), frame.rename({name: "text"})
-        if counts["numbers"] >= enough and not counts["codes"]:
+        percents = counts["percents"] >= enough
+        if percents or (counts["numbers"] >= enough and not counts["codes"]):
+            pending = pending.with_columns(nw.col("text").str.strip_chars(" %")) if percents else pending
             parsed = parse_numbers(space, source, columns[name], pending, everywhere)
             frame = parsed.drop("text", "unreadable").rename({"number": name})
+            frame = frame.with_columns(nw.col(name) / 100) if percents else frame
         elif counts["dates"] >= enough:
             pending = with_plain_times(space, pending, "time", "text")
             frame = parse_times(space, source, columns[name], pending, everywhere).drop("text").rename({"time": name})
@@ -135,5 +139,7 @@ def _without_gaps(name: str, dtype: nw.dtypes.DType) -> nw.Expr:
         return nw.when(value.is_finite()).then(value)
     if dtype == nw.String:
         # NA is also North America, and "none" an answer.
-        return nw.when(~cells.is_empty_word(value) | value.str.to_lowercase().is_in(["na", "none"])).then(value)
+        lower = value.str.to_lowercase()
+        filled = ~cells.is_empty_word(value) | lower.is_in(["na", "none"])
+        return nw.when(lower.is_in(["true", "false"])).then(lower).when(filled).then(value)
     return value

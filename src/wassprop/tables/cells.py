@@ -43,6 +43,7 @@ _TOTALS = [
     for colon in ("", ":")
 ]
 _SPACES = " \t\r\n\u00a0"
+_ROUNDED = r"(^|/)\d((\.\d+)?[eE]\+\d+|\.\d+E\d\d)($|/)"
 _EXACT_FLOATS = 2.0**53
 # Up to this share of a column's values may be unreadable before the run stops.
 TRACE = 0.001
@@ -97,7 +98,7 @@ def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.E
         column = column.cast(nw.String)
         stripped = column.str.strip_chars(_SPACES)
         # Stripping is slow, and few cells need it.
-        padded = (column < "!") | column.str.ends_with(" ") | column.str.contains("\u00a0", literal=True)
+        padded = (column < "!") | column.str.ends_with(" ") | (column >= "\u00a0") | column.str.ends_with("\u00a0")
         value = nw.when(padded).then(nw.when(stripped != "").then(stripped)).otherwise(column)
     return nw.when(~value.is_in(list(missing))).then(value) if missing else value
 
@@ -124,23 +125,31 @@ def is_total(value: nw.Expr) -> nw.Expr:
     return value.is_in(_TOTALS)
 
 
+def is_mangled(key: nw.Expr) -> nw.Expr:
+    """Whether a key looks as if it has been through a spreadsheet as a number."""
+    return nw.when(key.str.contains(".", literal=True)).then(key.str.contains(rf"\d\.0($|/)|{_ROUNDED}"))
+
+
 def repair_keys(space: Workspace, source: Source, frame: Frame, column: str, among: nw.Expr) -> Frame:
     """Undo a spreadsheet's 4711.0, and refuse its 4.71E+15, whose digits are lost."""
     value = nw.col(column)
-    rounded = among & value.str.contains(r"(^|/)\d(\.\d+)?[eE]\+\d+($|/)|(^|/)\d\.\d+E\d\d($|/)")
-    floated = value.str.contains(r"^(\d+\.0/|[^./]*/)*(\d+\.0|[^./]*)$")
-    dotted = among & value.str.contains(".", literal=True)
-    counts = totals(space.engine, frame, rounded=rounded, floated=dotted & floated, dotted=dotted)
+    rounded = among & value.str.contains(_ROUNDED)
+    floated = value.str.contains(r"^(\d+\.0/|[^./]*/)*(\d+\.0|[^./]*)$") & value.str.contains(".", literal=True)
+    decimal = among & ~floated & value.str.contains(r"(^|/)\d+\.\d+($|/)")
+    counts = totals(space.engine, frame, rounded=rounded, floated=among & floated, decimal=decimal)
     if counts["rounded"]:
         row = first_rows(space.engine, frame.filter(rounded))[0]
         raise WasspropError(
             f'In {source.name}, row {row["row"]:,}, the {column} "{row[column]}" is a number that has lost digits.',
             "Export the file again with that column as text.",
         )
-    if not counts["floated"] or counts["floated"] < counts["dotted"]:
+    # Beside 1.1, the key 1.0 is just a key. A merchant's name says nothing either way.
+    if not counts["floated"] or counts["decimal"]:
         return frame
     space.notes.append(f"In {source.name}, {column} keys written like 4711.0 were read as 4711.")
-    return frame.with_columns(value.str.replace_all(".0", "", literal=True))
+    return frame.with_columns(
+        nw.when(floated).then(value.str.replace_all(".0", "", literal=True)).otherwise(value).alias(column)
+    )
 
 
 def moment(time: datetime) -> nw.Expr:

@@ -5,7 +5,7 @@ import gzip
 import io
 import itertools
 import tempfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +51,7 @@ def inspect(path: Path, name: str, expected: Collection[str], *, gzipped: bool) 
     if index is None:
         raise WasspropError(f"{name} is empty.")
     padded = f'{separator} "' in text
-    regular = encoding in ("ascii", "utf_8") and index == 0 and not padded
+    regular = encoding == "utf_8" and index == 0 and not padded
     return Delimited(path, gzipped, separator, index, rows[index:], regular)
 
 
@@ -75,18 +75,25 @@ def regularize(text: Delimited, name: str, scratch: Path) -> tuple[Delimited, st
 def _records(lines: Iterator[str], text: Delimited, name: str, width: int) -> Iterator[list[str]]:
     reader = csv.reader(lines, delimiter=text.separator, skipinitialspace=True)
     try:
-        for record in itertools.islice(reader, text.header_index, None):
+        deque(itertools.islice(reader, text.header_index), maxlen=0)
+        line = reader.line_num
+        for record in reader:
             if len(record) > width and "".join(record[width:]).strip():
                 raise WasspropError(
                     f"Line {reader.line_num:,} of {name} has {len(record)} fields, and the header has {width}.",
                     "A value that contains the separator must be in quotes.",
                 )
-            if len(record) < width and any(field.count("\n") and text.separator in field for field in record):
-                raise csv.Error("a quote is never closed")
+            if reader.line_num > line + 1 and any(_swallows_rows(field, text.separator, width) for field in record):
+                raise WasspropError(f"A quote on line {line + 1:,} of {name} is not closed on that line.")
+            line = reader.line_num
             if "".join(record).strip("\x1a \t"):
                 yield (record + [""] * width)[:width]
     except (csv.Error, UnicodeError) as error:
         raise WasspropError(f"{name} cannot be read at line {reader.line_num:,}: {error}.") from None
+
+
+def _swallows_rows(field: str, separator: str, width: int) -> bool:
+    return any(line.count(separator) >= max(1, width - 1) for line in field.splitlines()[1:])
 
 
 def _open(path: Path, gzipped: bool) -> gzip.GzipFile | io.BufferedReader:
@@ -96,10 +103,12 @@ def _open(path: Path, gzipped: bool) -> gzip.GzipFile | io.BufferedReader:
 def _encoding(content: bytes, name: str) -> str:
     import charset_normalizer
 
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+    if not matches:
         raise WasspropError(f"{name} is not text, Parquet or a workbook.", "Save it as CSV in UTF-8.")
-    return match.encoding
+    # Its own ranking weighs languages, which names and codes do not show: valid UTF-8 wins, and ties go by the list.
+    ranked = [(m.chaos, _ENCODINGS.index(e), e) for m in matches for e in m.could_be_from_charset if e in _ENCODINGS]
+    return min(ranked, key=lambda rank: (rank[2] != "utf_8" or b"\0" in content, rank))[2]
 
 
 def _first_records(text: str, separator: str) -> list[list[str]]:

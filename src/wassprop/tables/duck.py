@@ -1,8 +1,10 @@
 """The embedded engine: DuckDB, in memory, spilling to a temporary folder."""
 
+import atexit
 import functools
 import itertools
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,7 +34,13 @@ def number_sql(text: str) -> str:
 
 def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
     """SQL for a column of text as naive UTC, or null."""
-    attempts = [f"try_strptime({text}, {duckdb.ConstantExpression(form)})::TIMESTAMP" for form in formats]
+    count = f"try_cast({text} AS DOUBLE)"
+    counted = {
+        "excel": f"try(TIMESTAMP '1899-12-30' + to_seconds(round({count} * 86400)))",
+        "unix": f"try(TIMESTAMP '1970-01-01' + to_seconds({count}))",
+    }
+    spelled = "try_strptime({}, {})::TIMESTAMP"
+    attempts = [counted.get(form) or spelled.format(text, duckdb.ConstantExpression(form)) for form in formats]
     if iso:
         # A cast alone would take 01-02-03 for the year 1, and would drop a zone.
         attempts.append(
@@ -41,7 +49,9 @@ def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
             f" WHEN strlen({text}) IN (10, 16) OR {text} LIKE '________________:__' THEN try_cast({text} AS TIMESTAMP)"
             f" ELSE try(try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP) END"
         )
-    return f"coalesce({', '.join(attempts)})"
+    # %Y also takes two digits, and 0001-01-01 is a common way to write no date.
+    likely = "list_filter([{}], lambda t: t BETWEEN '1000-01-01' AND '9999-12-31')[1]"
+    return f"coalesce({', '.join(map(likely.format, attempts))})"
 
 
 def check_date_format(form: str) -> None:
@@ -65,25 +75,23 @@ def engine_errors() -> Iterator[None]:
         raise WasspropError(str(error).splitlines()[0]) from None
 
 
-@functools.lru_cache(maxsize=1)
-def _database(
-    threads: int | None, memory: str | None, process: int
-) -> tuple[duckdb.DuckDBPyConnection, tempfile.TemporaryDirectory[str]]:
+@functools.cache
+def _database(threads: int | None, memory: str | None, process: int) -> duckdb.DuckDBPyConnection:
     """One database for each process, since starting one takes longer than scoring an account."""
-    spill = tempfile.TemporaryDirectory(prefix=f"wassprop-{process}-")
-    settings: dict[str, Any] = {"temp_directory": spill.name, "threads": threads, "memory_limit": memory}
+    spill = tempfile.mkdtemp(prefix=f"wassprop-{process}-")
+    atexit.register(shutil.rmtree, spill, ignore_errors=True)
+    settings: dict[str, Any] = {"temp_directory": spill, "threads": threads, "memory_limit": memory}
     settings["autoinstall_known_extensions"] = False
     database = duckdb.connect(config={name: value for name, value in settings.items() if value is not None})
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
-    return database, spill
+    return database
 
 
 class DuckDBEngine:
     """Each engine is a connection of its own, whose temporary tables no other can see."""
 
     def __init__(self, threads: int | None = None, memory: str | None = None) -> None:
-        database, self._spill = _database(threads, memory, os.getpid())
-        self._connection = database.cursor()
+        self._connection = _database(threads, memory, os.getpid()).cursor()
         self._connection.execute("SET enable_progress_bar = false")
         self._names = (f"cached_{number}" for number in itertools.count())
 
@@ -122,14 +130,18 @@ class DuckDBEngine:
         return _with_column(frame, "draw", "(md5_number(account) & 2147483647)::BIGINT")
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
-        name = next(self._names)
         try:
-            frame.to_native().query("pending", f"CREATE TEMP TABLE {name} AS FROM pending")
+            name = self._store(frame)
         except duckdb.Error as error:
             if not numbered or isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException):
                 raise
             raise Irregular(str(error).splitlines()[0]) from None
         return nw.from_native(self._connection.sql(f"SELECT *{', rowid + 1 AS row' if numbered else ''} FROM {name}"))
+
+    def _store(self, frame: Frame) -> str:
+        name = next(self._names)
+        frame.to_native().query("pending", f"CREATE TEMP TABLE {name} AS FROM pending")
+        return name
 
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().to_arrow_table()
@@ -145,13 +157,17 @@ class DuckDBEngine:
         self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema
     ) -> Iterator[pa.Table]:
         ranges = self._key_ranges(rows, attributes)
+        copy = None
         if len(ranges) > _MOST_SCANS:
-            rows = self.cache(rows.sort("account"))
+            copy = self._store(rows.sort("account"))
+            rows = nw.from_native(self._connection.sql(f"FROM {copy}"))
         if not ranges:
             yield schema.empty_table()
         for keys in ranges:
             part = None if attributes is None else attributes.filter(keys)
             yield function(collect_block(self, rows.filter(keys), part))
+        if copy:
+            self._connection.execute(f"DROP TABLE {copy}")
 
     def _key_ranges(self, rows: Frame, attributes: Frame | None) -> list[nw.Expr]:
         weights = rows.select("account", weight=nw.lit(1))

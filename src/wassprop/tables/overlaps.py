@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import narwhals as nw
 
 from wassprop.tables.cells import Workspace
-from wassprop.tables.engine import Frame
+from wassprop.tables.engine import Frame, totals
 from wassprop.tables.sources import Source
 
 
@@ -16,6 +16,10 @@ def repeated_files(
     if len(files) < 2:
         return []
     rows = nw.concat([frame.filter(nw.col("reason").is_null()).select("file", *columns) for frame in files])
+    # Comparing a few numbers is cheap, and between most files finds nothing.
+    spans = rows.group_by("draw", "time", "amount").agg(first=nw.col("file").min(), last=nw.col("file").max())
+    if not totals(space.engine, spans, shared=nw.col("first") != nw.col("last"))["shared"]:
+        return []
     content = nw.concat_str([nw.col(name).cast(nw.String).fill_null("") for name in columns], separator="\x1f")
     counts = space.engine.cache(rows.select("file", content=content).group_by("file", "content").agg(count=nw.len()))
     pairs = counts.join(counts.rename({"file": "other", "count": "other_count"}), on="content")

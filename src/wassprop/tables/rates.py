@@ -74,7 +74,9 @@ def read_rates(space: Workspace, source: Source) -> Rates:
     if frame.collect_schema()["rate"] == nw.String:
         frame = parse_numbers(space, source, found["rate"], frame.rename({"rate": "text"}), listed)
         frame = frame.rename({"number": "rate"})
-    frame = frame.select("row", "currency", "rate", day=nw.col("time").dt.truncate("1d")).drop_nulls("rate")
+    frame = frame.select("row", "currency", "rate", day=nw.col("time").dt.date().cast(nw.Datetime("us"))).drop_nulls(
+        "rate"
+    )
 
     history: dict[str, dict[datetime, float]] = {}
     spelling = {}

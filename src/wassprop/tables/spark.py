@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -127,9 +128,12 @@ class SparkEngine:
             attributes = None if attributes is None else attributes.drop_columns("block").sort_by("account")
             return function(Block(rows, attributes)).cast(carried)
 
-        if attributes is None:
-            return groups[0].groupBy("block").applyInArrow(lambda rows: apply(rows, None), result)
-        return groups[0].groupBy("block").cogroup(groups[1].groupBy("block")).applyInArrow(apply, result)
+        with warnings.catch_warnings():
+            # PySpark warns about the version of pandas, which the Arrow functions do not use.
+            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+            if attributes is None:
+                return groups[0].groupBy("block").applyInArrow(lambda rows: apply(rows, None), result)
+            return groups[0].groupBy("block").cogroup(groups[1].groupBy("block")).applyInArrow(apply, result)
 
     def frame(self, mapped: Any) -> Frame:
         # Not released on closing: it may be the result that the user keeps.

@@ -13,7 +13,7 @@ from wassprop.tables.directions import opposite_column, side
 from wassprop.tables.engine import Frame, totals
 from wassprop.tables.headers import find_column, quoted
 from wassprop.tables.roles import Roles
-from wassprop.tables.sources import Source
+from wassprop.tables.sources import ParquetFiles, Source
 from wassprop.tables.times import parse_times, with_plain_times
 
 ROWS = pa.schema(
@@ -27,6 +27,11 @@ ROWS = pa.schema(
         "time": pa.timestamp("us"),
     }
 )
+_DEFAULTS = dict.fromkeys(("counterparty", "channel", "currency", "segment", "amount_text", "time_text"), NO_TEXT) | {
+    "time": NO_TIME,
+    "selected": nw.lit(True),
+    "opposite": nw.lit(False),
+}
 _LABELS = ("channel", "currency", "segment")
 _KEYS = ("account", "counterparty")
 # No payment in any currency is this large, and sums of squares must not overflow.
@@ -52,25 +57,23 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
     columns = [*(name for names in found.values() for name in names), *where, *filter(None, sides)]
     frame = space.stage(source, columns, lambda raw: _typed(space, source, raw, found, where, sides))
 
-    text, dotted = nw.col("amount_text"), {name: nw.col(name).str.contains(".", literal=True) for name in _KEYS}
-    frame = frame.with_columns(reason=_first_reason(found))
-    live = nw.col("reason").is_null()
-    timely = live if (cutoff := space.reading.cutoff()) is None else live & (nw.col("time") <= cells.moment(cutoff))
-    with_point = text.str.contains(".", literal=True)
-    survey = {
-        "odd_times": live & ~nw.col("time_text").is_null(),
-        "odd_amounts": live & ~text.is_null() & nw.col("amount").is_null(),
-        "points": live & with_point,
-        "decimal_points": timely & with_point & (text.str.slice(-4, 1) != "."),
-        **{name: live & test for name, test in dotted.items()},
-    }
-    counts = totals(engine, frame, **survey)
+    absent = {name: default for name, default in _DEFAULTS.items() if name not in frame.columns}
+    frame = frame.with_columns(**absent) if absent else frame
+    frame = frame.with_columns(reason=_first_reason(source, found))
+    live, text = nw.col("reason").is_null(), nw.col("amount_text")
+    counts = totals(
+        engine,
+        frame,
+        odd_times=nw.when(~nw.col("time_text").is_null()).then(live),
+        odd_amounts=nw.when(~text.is_null() & nw.col("amount").is_null()).then(live),
+        **{name: cells.is_mangled(nw.col(name)) for name in _KEYS},
+    )
     if counts["odd_times"]:
         frame = parse_times(space, source, found["time"][0], frame.rename({"time_text": "text"}), live).drop("text")
-    if cutoff is not None:
+    if (cutoff := space.reading.cutoff()) is not None:
         late = nw.when(nw.col("time") > cells.moment(cutoff)).then(nw.lit("after --as-of"))
         frame = frame.with_columns(reason=nw.coalesce("reason", late, _reason(nw.col("time").is_null(), "no time")))
-    if counts["odd_amounts"] or (counts["points"] and not counts["decimal_points"]):
+    if counts["odd_amounts"] or ("amount_text" not in absent and _points_in_doubt(space, frame)):
         frame = _parse_amounts(space, source, found["amount"][0], frame)
     for name in _KEYS:
         if counts[name] and (repaired := cells.repair_keys(space, source, frame, name, live)) is not frame:
@@ -108,26 +111,20 @@ def _typed(
     aliases = {role: [source.alias(name) for name in names] for role, names in found.items() if names}
     amount, time = aliases["amount"][0], aliases.get("time", [""])[0]
     numeric, dated = schema[amount].is_numeric(), bool(time) and schema[time] == nw.Datetime
-    typed = {
-        "amount": cells.value(amount, schema, missing) if numeric else nw.lit(None, nw.Float64),
-        "time": cells.value(time, schema, missing) if dated else NO_TIME,
-    }
+    typed = {"amount": cells.value(amount, schema, missing)} if numeric else {}
+    typed |= {"time": cells.value(time, schema, missing)} if dated else {}
     frame = raw.select(*(cells.text(name, dtype, missing).alias(name) for name, dtype in schema.items()), **typed)
-    single = {role: nw.col(aliases[role][0]) if role in aliases else NO_TEXT for role in _LABELS}
-    allowed = [nw.col(source.alias(name)).fill_null("").is_in(values) for name, values in where.items()]
-    opposite = [nw.col(name).str.contains("[1-9]").fill_null(False) for name in aliases.get("opposite", ())]
-    frame = frame.select(
-        "amount",
-        "time",
-        **{role: cells.key(aliases[role]) if role in aliases else NO_TEXT for role in _KEYS},
-        **single,
-        **{f"context_{index}": nw.col(name) for index, name in enumerate(aliases.get("context", ()))},
-        **{f"side_{i}": side(nw.col(source.alias(name))) if name else NO_TEXT for i, name in enumerate(sides)},
-        amount_text=NO_TEXT if numeric else nw.col(amount),
-        time_text=nw.col(time) if time and not dated else NO_TEXT,
-        selected=nw.all_horizontal(*allowed, ignore_nulls=False) if allowed else nw.lit(True),
-        opposite=opposite[0] if opposite else nw.lit(False),
-    )
+    columns = {role: cells.key(aliases[role]) for role in (*_KEYS, *_LABELS) if role in aliases}
+    columns |= {f"context_{index}": nw.col(name) for index, name in enumerate(aliases.get("context", ()))}
+    columns |= {f"side_{i}": side(nw.col(source.alias(name))) if name else NO_TEXT for i, name in enumerate(sides)}
+    columns |= {
+        f"{role}_text": nw.col(aliases[role][0]) for role in ("amount", "time") if role in aliases.keys() - typed
+    }
+    if allowed := [nw.col(source.alias(name)).fill_null("").is_in(values) for name, values in where.items()]:
+        columns["selected"] = nw.all_horizontal(*allowed, ignore_nulls=False)
+    if "opposite" in aliases:
+        columns["opposite"] = nw.col(aliases["opposite"][0]).str.contains("[1-9]").fill_null(False)
+    frame = frame.select(*typed, **columns)
     if not numeric:
         frame = engine.with_number(frame, "amount", "amount_text")
     if time and not dated:
@@ -136,19 +133,32 @@ def _typed(
     return engine.with_draw(frame)
 
 
-def _first_reason(found: dict[str, list[str]]) -> nw.Expr:
+def _first_reason(source: Source, found: dict[str, list[str]]) -> nw.Expr:
     account = nw.col("account")
     bare = nw.all_horizontal(nw.col("time", "time_text", "counterparty", "channel").is_null(), ignore_nulls=False)
+    footer = cells.is_total(account)
+    if "time" in found and source.files and not isinstance(source.data, ParquetFiles):
+        # Where rows have dates, a line of text alone is a remark, and a totals row can have any wording.
+        alone = nw.col("amount", "amount_text", "currency").is_null()
+        footer |= nw.all_horizontal(alone, ignore_nulls=False) | account.str.contains(r"(?i)\btotal")
     return (
         nw.when(account.is_null())
         .then(nw.lit("no account"))
-        .when(bare & cells.is_total(account))
-        .then(nw.lit("totals row"))
+        .when(nw.when(bare).then(footer))
+        .then(nw.lit("total or footer"))
         .when(nw.col("amount_text") == found["amount"][0])
         .then(nw.lit("repeated header"))
         .when(~nw.col("selected"))
         .then(nw.lit("not selected by --where"))
     )
+
+
+def _points_in_doubt(space: Workspace, frame: Frame) -> bool:
+    """Whether every point is followed by three digits. The first row usually settles it."""
+    text = nw.col("amount_text")
+    pointed = frame.filter(nw.col("reason").is_null(), text.str.contains(".", literal=True)).select("amount_text")
+    decisive = pointed.filter(~text.str.contains(r"\.\d{3}$"))
+    return not len(space.engine.collect(decisive.head(1))) and bool(len(space.engine.collect(pointed.head(1))))
 
 
 def _parse_amounts(space: Workspace, source: Source, column: str, frame: Frame) -> Frame:

@@ -14,7 +14,9 @@ _CLOCK = re.compile(r"(?P<gap>,? |T)00?:00(?P<seconds>:00(?P<fraction>\.0+)?)?(?
 _ZONES = {"": "", "Z": "Z", " UTC": " UTC", " GMT": " GMT"}
 _NAMED_PARTS = {"0000": "%Y", "00": "%y"}
 _MOST_SHAPES = 500
-_HINT = 'Give their spelling with --date-format, such as "%d/%m/%Y %H:%M", or name a placeholder with --missing.'
+_HINT = (
+    'Give their spelling with --date-format, such as "%d/%m/%Y %H:%M" or unix, or name a placeholder with --missing.'
+)
 
 
 def with_plain_times(space: Workspace, frame: Frame, name: str, text: str) -> Frame:
@@ -31,9 +33,11 @@ def parse_times(space: Workspace, source: Source, column: str, frame: Frame, amo
     shapes = frame.filter(pending).select(shape=value.str.replace_all(r"\d", "0")).unique().sort("shape")
     found = engine.collect(shapes.head(_MOST_SHAPES))["shape"].to_pylist()
     readings = {
-        order: tuple(dict.fromkeys(f for shape in found for f in _formats(shape, order))) for order in _orders(space)
+        order: tuple(sorted({f for shape in found for f in _formats(shape, order)})) for order in _orders(space)
     }
     orders = list({formats: order for order, formats in readings.items() if formats}.values())
+    if any("excel" in formats for formats in readings.values()):
+        space.notes.append(f'In {source.name}, numbers in "{column}" were read as Excel\'s day numbers.')
     for order in orders:
         frame = engine.with_time(frame, order, "text", readings[order], iso=False)
     if orders:
@@ -68,6 +72,8 @@ def _formats(shape: str, order: str) -> list[str]:
         day = shape[: clock.start()]
         time = clock["gap"] + ("%I:%M" if clock["half"] else "%H:%M") + (":%S" if clock["seconds"] else "")
         time += (".%f" if clock["fraction"] else "") + re.sub("[A-Za-z]+", "%p", clock["half"] or "") + zone
+    if re.fullmatch(r"00000(\.0+)?", shape):
+        return ["excel"]
     if day == "00000000":
         return ["%Y%m%d" + time]
     if match := re.fullmatch(r"0000([-/.])00?\1(00?)", day):

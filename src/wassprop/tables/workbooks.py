@@ -5,7 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 import fastexcel
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.errors import WasspropError
 from wassprop.tables.headers import SEARCHED_ROWS, column_names, fold, header_row, quoted
@@ -37,11 +39,21 @@ def read_workbook(path: Path, name: str, expected: Collection[str], sheet: str |
         index, cells = headers[title]
         names = column_names(cells, name)
         # Numbers that fill a column stay numbers, so that 1.234 is not in doubt.
-        body = book.load_sheet(title, header_row=None, skip_rows=index + 1, schema_sample_rows=None).to_arrow()
+        below = book.load_sheet(title, header_row=None, skip_rows=index + 1, schema_sample_rows=None)
+        body, errors = below.to_arrow_with_errors()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = str(error).splitlines()[0]
         raise WasspropError(f"{name} cannot be read as a workbook: {cause}", "Save it again, or as CSV.") from None
-    return pa.table(body).rename_columns(names)
+    failed = [error.offset_position for error in errors.errors] if errors else []
+    columns = [_numbers(cells, [row for row, at in failed if at == i]) for i, cells in enumerate(body.columns)]
+    return pa.table(columns, names=names)
+
+
+def _numbers(column: pa.Array, failed: list[int]) -> pa.Array:
+    """A column of numbers as text, if it has error cells, which are no gaps, or more digits than Excel keeps."""
+    if not pa.types.is_floating(column.type) or not (failed or (pc.max(column).as_py() or 0) >= 1e15):
+        return column
+    return pc.if_else(np.isin(np.arange(len(column)), failed), "#ERROR", column.cast(pa.string()))
 
 
 def _header(book: fastexcel.ExcelReader, title: str, expected: Collection[str]) -> tuple[int, list[str | None]] | None:
