@@ -59,6 +59,24 @@ def test_tight_hidden_clusters_on_every_strength_of_link_are_solved(topology):
     assert 0 < result.fallback.sum() < 15 * 12
 
 
+@pytest.mark.usefixtures("only_iteration")
+def test_iteration_gives_a_group_out_of_reach_exactly_the_mean():
+    features = np.vstack([make_features("distinct", 300, 3), 1e3 + make_features("distinct", 30, 3)])
+    observed, values = masked(330, 0.5)
+    observed[300:] = False
+    result = Harmonic(build_graph(features, "knn"), observed).extend(values)
+    np.testing.assert_array_equal(result.fallback, np.arange(330) >= 300)
+    np.testing.assert_allclose(result.values[-1], values[observed].mean(axis=0), rtol=1e-14)
+
+
+def test_a_slightly_wrong_solution_does_not_pass_the_residual_check(monkeypatch):
+    exact = solver.factorize
+    monkeypatch.setattr(solver, "factorize", lambda *system: lambda sources: exact(*system)(sources) * (1 + 1e-8))
+    observed, values = masked(50, 0.5)
+    result = Harmonic(build_graph(make_features("distinct", 50, 3), "knn"), observed).extend(values)
+    np.testing.assert_array_equal(result.fallback, ~observed)
+
+
 def test_a_long_thin_graph_is_handed_to_the_factorization():
     n = 6000
     graph = from_matrix(sparse.diags_array([1.0] * 4, offsets=[-2, -1, 1, 2], shape=(n, n)))

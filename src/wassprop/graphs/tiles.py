@@ -23,7 +23,10 @@ def weights_between(similarity: Similarity, rows: IntArray, columns: IntArray) -
 
 
 class Tiles:
-    """The weights between two lists of groups, as an operator. Every weight is used: nothing is truncated."""
+    """The weights between two lists of groups, as an operator. Every weight is used: nothing is truncated.
+
+    Giving the same array for both lists makes a symmetric block, which takes half the work.
+    """
 
     def __init__(self, similarity: Similarity, rows: IntArray, columns: IntArray) -> None:
         self.similarity = similarity
@@ -36,9 +39,13 @@ class Tiles:
     def T(self) -> "Tiles":
         return Tiles(self.similarity, self.columns, self.rows)
 
-    def within(self, places: IntArray) -> "Tiles":
-        """Of a symmetric block: the part on some of its rows and the same columns."""
-        return Tiles(self.similarity, self.rows[places], self.rows[places])
+    def pooled(self, places: IntArray, basis: sparse.csr_array) -> FloatArray:
+        """Of a symmetric block: `basis.T @ W @ basis` for its part `W` on `places`, where `basis` has few columns."""
+        rows = self.rows[places]
+        total = np.zeros((basis.shape[1], basis.shape[1]))
+        for band in slices(len(rows), 8 * _SIDE):
+            total += basis[band].T @ (Tiles(self.similarity, rows[band], rows) @ basis)
+        return total
 
     def nearest(self) -> sparse.csr_array:
         """Of a symmetric block: only the weights from each row to its nearest others."""
@@ -51,7 +58,7 @@ class Tiles:
     def __matmul__(self, values: FloatArray | sparse.csr_array) -> FloatArray:
         product = np.zeros((len(self.rows), *values.shape[1:]))
         bands = slices(len(self.rows), _SIDE)
-        if np.array_equal(self.rows, self.columns):
+        if self.rows is self.columns:
             self._add_symmetric(product, values, bands)
             return product
 
@@ -62,7 +69,7 @@ class Tiles:
         in_parallel(add_band, bands)
         return product
 
-    def _add_symmetric(self, product: FloatArray, values: FloatArray | sparse.csr_array, bands: list[slice]) -> None:
+    def _add_symmetric(self, product: FloatArray, values: FloatArray, bands: list[slice]) -> None:
         """Use each tile below the diagonal twice. Tiles whose band numbers have one sum never write the same rows."""
         kept_bands = int((2 * KEPT_BYTES / 8) ** 0.5) // _SIDE
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.graphs.full import DENSE_ROWS
 from wassprop.graphs.tiles import Tiles
 from wassprop.propagation.direct import factorize
 from wassprop.propagation.system import System
@@ -26,15 +27,20 @@ class Pockets:
         weights, sizes = system.weights, system.sizes
         mass = system.diagonal * sizes**2
         label = _strongly_tied(weights.nearest() if isinstance(weights, Tiles) else sparse.csr_array(weights), sizes)
-        loose = np.bincount(label, system.anchoring * sizes) < _FAINT_ANCHORING * np.bincount(label, mass)
+        anchored = np.bincount(label, system.anchoring * sizes) / np.bincount(label, mass)
+        loose = anchored < _FAINT_ANCHORING
+        if isinstance(weights, Tiles):
+            loose[np.argsort(anchored, kind="stable")[DENSE_ROWS:]] = False  # their ties will be a dense matrix
         self.rows = np.flatnonzero(loose[label])
         self.stiff = False
         if self.rows.size == 0:
             return
         _, pocket = np.unique(label[self.rows], return_inverse=True)
         self._basis = sparse.csr_array((sizes[self.rows], (np.arange(len(pocket)), pocket)))
-        inside = weights.within(self.rows) if isinstance(weights, Tiles) else weights[self.rows][:, self.rows]
-        ties = self._basis.T @ (inside @ self._basis)
+        if isinstance(weights, Tiles):
+            ties = weights.pooled(self.rows, self._basis)
+        else:
+            ties = self._basis.T @ (weights[self.rows][:, self.rows] @ self._basis)
         if ties.shape[0] > _COUPLED_POCKETS:
             ties = sparse.diags_array(ties.diagonal(), format="csr")  # the factors could outgrow the graph
         self._inverse = factorize(ties, self._basis.T @ (system.diagonal * sizes)[self.rows])

@@ -5,8 +5,10 @@ from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from wassprop.arrays import FloatArray
+from wassprop.graphs.graph import Weights
 from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.tiles import Tiles
 from wassprop.propagation.conjugate import ConjugateGradients
@@ -17,6 +19,19 @@ _FACTORIZED_ROWS = 2_000
 _COLUMNS = 17  # iterated together; 128 quantiles and a few more columns make eight even tasks
 
 
+def _factorizes_cheaply(weights: Weights) -> bool:
+    """A sparse factor fills in with the graph's cycles, and ordering it takes the square of a hub's degree."""
+    if isinstance(weights, np.ndarray | Tiles):
+        return isinstance(weights, np.ndarray)
+    n = weights.shape[0]
+    if n <= _FACTORIZED_ROWS:
+        return True
+    cycles = weights.nnz // 2 - n
+    if max(cycles, np.diff(weights.indptr).max()) > _FACTORIZED_ROWS:
+        return False
+    return bool(cycles + connected_components(weights, directed=False)[0] <= _FACTORIZED_ROWS)
+
+
 class Solver:
     """Factorizes what is small, dense or nearly a forest, and iterates on the rest.
 
@@ -25,10 +40,7 @@ class Solver:
 
     def __init__(self, system: System) -> None:
         self._system = system
-        weights, n = system.weights, len(system.diagonal)
-        self._iterates = isinstance(weights, Tiles) or (
-            not isinstance(weights, np.ndarray) and n > _FACTORIZED_ROWS and weights.nnz > 2 * n
-        )
+        self._iterates = not _factorizes_cheaply(system.weights)
 
     def solve(self, sources: FloatArray) -> FloatArray:
         """The solution for each column of `sources`, every one a weighted sum over observed peers."""

@@ -1,5 +1,6 @@
 """A graph split into observed and hidden accounts, and the record that every propagation returns."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +62,8 @@ class Split:
 
         self._lending = np.flatnonzero(n_observed)
         self._lenders = graph.between(self.rows, self._lending)
+        if isinstance(self._lenders, Tiles):
+            logging.getLogger(__name__).info("Weighing every pair of %s distinct accounts", f"{len(sizes):,}")
         # The weight that ties a hidden account of each row to observed accounts.
         self.anchoring: FloatArray = self._gather(n_observed.astype(float))
 
@@ -76,8 +79,11 @@ class Split:
             # Renumbering the columns spares a copy of every observed row.
             renumbered = lenders.data, self._lending[lenders.indices], lenders.indptr
             inflow = sparse.csr_array(renumbered, shape=(len(self.rows), len(values))) @ values
-        for band in slices(len(inflow), _ROWS_PER_TASK):
+
+        def center(band: slice) -> None:
             inflow[band] -= self.anchoring[band, None] * mean
+
+        in_parallel(center, slices(len(inflow), _ROWS_PER_TASK))
         return mean, inflow
 
     def outflow(self, amounts: FloatArray) -> FloatArray:
