@@ -52,6 +52,13 @@ def unit(value: nw.Expr) -> nw.Expr:
     return value.str.replace_all(rf"\d[eE][-+]?\d|[\d.,()+]|{_MINUS}|{_GROUP}", "")
 
 
+def points_in_doubt(space: Workspace, frame: Frame, text: str) -> bool:
+    """Whether a column has points, each followed by three digits. The first row usually settles it."""
+    pointed = frame.select(text).filter(nw.col(text).str.contains(".", literal=True))
+    decisive = pointed.filter(~nw.col(text).str.contains(r"\.\d{3}$"))
+    return not len(space.engine.collect(decisive.head(1))) and bool(len(space.engine.collect(pointed.head(1))))
+
+
 def parse_numbers(space: Workspace, source: Source, column: str, frame: Frame, among: nw.Expr) -> Frame:
     """Add `number` from `text`, judging by the rows `among`, and `unreadable` where text is no number and no gap."""
     value = nw.col("text")

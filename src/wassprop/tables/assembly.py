@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 import narwhals as nw
-import pyarrow as pa
 
 from wassprop.errors import WasspropError
 from wassprop.tables.attributes import Attributes, read_attributes
@@ -99,9 +98,8 @@ def assemble(space: Workspace, tables: Tables) -> Parts:
                 f"Accounts without transactions are profiled in {default}, the commonest currency. "
                 "A currency column in the accounts file, or --default-currency, chooses another."
             )
-    votes = [read.segments.with_columns(votes=nw.lit(1, nw.Int64))]
-    if listed and listed.segments is not None:
-        votes.append(listed.segments.with_columns(votes=nw.lit(_DECISIVE, nw.Int64)))
+    voters = [(read.segments, 1), (listed.segments if listed else None, _DECISIVE)]
+    votes = [frame.with_columns(votes=nw.lit(weight, nw.Int64)) for frame, weight in voters if frame is not None]
     return Parts(
         rows=rows,
         attributes=attributes,
@@ -110,16 +108,13 @@ def assemble(space: Workspace, tables: Tables) -> Parts:
         has_currency=any(currencies) or bool(reading.default_currency),
         reconciliation=counts,
         excluded_rows=read.excluded,
-        segment_votes=nw.concat(votes) if reading.segment else None,
+        segment_votes=nw.concat(votes) if votes else None,
     )
 
 
 def _transactions(space: Workspace, tables: Tables, listed: Attributes | None) -> Transactions:
     if not tables.transactions:
-        empty = space.engine.lazy(ROWS.append(pa.field("segment", pa.string())).empty_table())
-        return Transactions(
-            empty.drop("segment"), None, Reconciliation(), Counter(), empty.select("account", "segment")
-        )
+        return Transactions(space.engine.lazy(ROWS.empty_table()), None, Reconciliation(), Counter(), None)
     # Accounts held in different currencies are not pooled just because their rows do not say so.
     borrowed = listed and listed.has_currency and "currency" not in tables.roles
     held_in = listed.frame.select("account", "currency") if listed and borrowed else None

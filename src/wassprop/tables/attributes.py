@@ -6,7 +6,7 @@ import narwhals as nw
 
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
-from wassprop.tables.amounts import is_number, parse_numbers
+from wassprop.tables.amounts import is_number, parse_numbers, points_in_doubt
 from wassprop.tables.cells import Workspace
 from wassprop.tables.engine import Frame, totals
 from wassprop.tables.headers import find_column, fold, quoted
@@ -69,21 +69,29 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
         raise WasspropError(f"{source.name} lists no account.")
     if counts["other"]:
         space.notes.append(f"{counts['other']:,} rows of {source.name} have no account, and were left out.")
-    frame = frame.filter(listed)
+        frame = frame.filter(listed)
     if counts["mangled"]:
-        frame = cells.repair_keys(space, source, frame, "account", listed)
-    frame = _retype(space, source, frame, inferred).drop("row")
+        frame = cells.repair_keys(space, source, frame, "account", nw.lit(True))
+    frame = _retype(space, source, frame, inferred)
     schema = frame.collect_schema()
-    frame = frame.with_columns(account, *(_without_gaps(name, schema[name]) for name in columns))
-    frame = engine.cache(engine.with_draw(frame.unique()).select("account", "draw", *labels, *columns))
-    repeats = frame.group_by("account").agg(count=nw.len()).filter(nw.col("count") > 1).sort("account").head(3)
-    if repeated := engine.collect(repeats)["account"].to_pylist():
-        raise WasspropError(
-            f"{source.name} has differing rows for the same account, such as {quoted(repeated)}.",
-            "Keep one row for each account.",
-        )
+    frame = frame.select("account", *labels, **{name: _without_gaps(name, schema[name]) for name in columns})
+    frame = engine.cache(engine.with_draw(frame))
+    if counts["listed"] > 1 and _repeated(space, frame):
+        frame = engine.cache(frame.unique())
+        if repeated := _repeated(space, frame):
+            raise WasspropError(
+                f"{source.name} has differing rows for the same account, such as {quoted(repeated)}.",
+                "Keep one row for each account.",
+            )
     segments = frame.select("account", "segment") if segment else None
-    return Attributes(frame.drop("segment"), tuple(names), key, currency is not None, segments)
+    return Attributes(
+        frame.select("account", "draw", "currency", *columns), tuple(names), key, currency is not None, segments
+    )
+
+
+def _repeated(space: Workspace, frame: Frame) -> list[str]:
+    repeats = frame.group_by("account").agg(count=nw.len()).filter(nw.col("count") > 1)
+    return space.engine.collect(repeats.sort("account").head(3))["account"].to_pylist()
 
 
 def _key_columns(source: Source, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -106,30 +114,37 @@ def _key_columns(source: Source, names: tuple[str, ...]) -> tuple[str, ...]:
 
 def _retype(space: Workspace, source: Source, frame: Frame, columns: dict[str, str]) -> Frame:
     """Turn columns of text into numbers or times where that is what they hold. Codes such as 007 stay text."""
-    schema = frame.collect_schema()
+    engine, schema, value = space.engine, frame.collect_schema(), nw.col("text")
     texts = [name for name in columns if schema[name] == nw.String]
+    if not texts:
+        return frame
+    # Judged by distinct values, which are few in the columns that stay text.
+    distinct = frame.select(texts).unpivot(texts, variable_name="name", value_name="text").drop_nulls("text").unique()
+    distinct = engine.with_number(distinct, "plain", "text")
     tests = {
-        "filled": lambda value: ~value.is_null() & ~cells.is_empty_word(value),
-        "numbers": is_number,
-        "codes": lambda value: value.str.contains(r"^0\d+$"),
-        "percents": lambda value: value.str.contains(r"^[-+]?\d+([.,]\d+)? ?%$"),
-        "dates": is_date,
+        "all": ~value.is_null(),
+        "plain": ~nw.col("plain").is_null(),
+        "filled": ~cells.is_empty_word(value),
+        "numbers": is_number(value),
+        "codes": value.str.contains(r"^0\d+$"),
+        "percents": value.str.contains(r"^[-+]?\d+([.,]\d+)? ?%$"),
+        "dates": is_date(value),
     }
-    everywhere = nw.lit(True)
-    for name in texts:
-        # Distinct values are few in the columns that stay text.
-        distinct = frame.select(text=nw.col(name)).unique()
-        counts = totals(space.engine, distinct, **{kind: test(nw.col("text")) for kind, test in tests.items()})
-        enough, pending = max(1, _MOSTLY * counts["filled"]), frame.rename({name: "text"})
+    survey = distinct.group_by("name").agg(**{kind: test.cast(nw.Int64).sum() for kind, test in tests.items()})
+    for counts in sorted(engine.collect(survey).to_pylist(), key=lambda counts: counts["name"]):
+        name, enough = counts["name"], max(1, _MOSTLY * int(counts["filled"]))
         percents = counts["percents"] >= enough
-        if percents or (counts["numbers"] >= enough and not counts["codes"]):
-            pending = pending.with_columns(nw.col("text").str.strip_chars(" %")) if percents else pending
-            parsed = parse_numbers(space, source, columns[name], pending, everywhere)
-            frame = parsed.drop("text", "unreadable").rename({"number": name})
-            frame = frame.with_columns(nw.col(name) / 100) if percents else frame
+        if counts["plain"] == counts["all"] and not counts["codes"] and not points_in_doubt(space, frame, name):
+            frame = engine.with_number(frame, name, name)
+        elif percents or (counts["numbers"] >= enough and not counts["codes"]):
+            pending = frame.with_columns(text=nw.col(name).str.strip_chars(" %"))
+            parsed = parse_numbers(space, source, columns[name], pending, nw.lit(True))
+            number = nw.col("number") / 100 if percents else nw.col("number")
+            frame = parsed.with_columns(number.alias(name)).select(schema.names())
         elif counts["dates"] >= enough:
-            pending = with_plain_times(space, pending, "time", "text")
-            frame = parse_times(space, source, columns[name], pending, everywhere).drop("text").rename({"time": name})
+            pending = with_plain_times(space, frame.rename({name: "text"}), "time", "text")
+            parsed = parse_times(space, source, columns[name], engine.cache(pending), nw.lit(True))
+            frame = parsed.rename({"time": name}).select(schema.names())
     return frame
 
 

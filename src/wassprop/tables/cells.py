@@ -36,13 +36,7 @@ EMPTY_WORDS = (
     "\u2014",
     "?",
 )
-_TOTALS = [
-    spelling + colon
-    for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal", "totale")
-    for spelling in dict.fromkeys((word, word.upper(), word.title(), word.capitalize()))
-    for colon in ("", ":")
-]
-_SPACES = " \t\r\n\u00a0"
+_TOTALS = r"(?i)^(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt):?$"
 _ROUNDED = r"(^|/)\d((\.\d+)?[eE]\+\d+|\.\d+E\d\d)($|/)"
 _EXACT_FLOATS = 2.0**53
 # Up to this share of a column's values may be unreadable before the run stops.
@@ -83,7 +77,7 @@ class Workspace:
 
 
 def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.Expr:
-    """A column as text without surrounding spaces; empty cells and placeholders are null."""
+    """A scanned column as text, with placeholders null."""
     column = nw.col(name)
     value: nw.Expr
     if dtype.is_float():
@@ -92,14 +86,8 @@ def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.E
         value = nw.when(~column.is_nan()).then(
             nw.when(whole).then(column.cast(nw.Int64).cast(nw.String)).otherwise(column.cast(nw.String))
         )
-    elif dtype.is_numeric():
-        value = column.cast(nw.String)
     else:
-        column = column.cast(nw.String)
-        stripped = column.str.strip_chars(_SPACES)
-        # Stripping is slow, and few cells need it.
-        padded = (column < "!") | column.str.ends_with(" ") | (column >= "\u00a0") | column.str.ends_with("\u00a0")
-        value = nw.when(padded).then(nw.when(stripped != "").then(stripped)).otherwise(column)
+        value = column if dtype == nw.String else column.cast(nw.String)
     return nw.when(~value.is_in(list(missing))).then(value) if missing else value
 
 
@@ -122,7 +110,7 @@ def is_empty_word(value: nw.Expr) -> nw.Expr:
 
 def is_total(value: nw.Expr) -> nw.Expr:
     """Whether text is the label of a totals row."""
-    return value.is_in(_TOTALS)
+    return value.str.contains(_TOTALS)
 
 
 def is_mangled(key: nw.Expr) -> nw.Expr:

@@ -29,7 +29,7 @@ _MOST_SCANS = 16
 def number_sql(text: str) -> str:
     """SQL for a column of text as a finite number, or null."""
     number = f"try_cast({text} AS DOUBLE)"
-    return f"CASE WHEN contains({text}, '_') THEN NULL ELSE list_filter([{number}], lambda x: isfinite(x))[1] END"
+    return f"CASE WHEN isfinite({number}) AND NOT contains({text}, '_') THEN {number} END"
 
 
 def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
@@ -42,16 +42,26 @@ def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
     spelled = "try_strptime({}, {})::TIMESTAMP"
     attempts = [counted.get(form) or spelled.format(text, duckdb.ConstantExpression(form)) for form in formats]
     if iso:
-        # A cast alone would take 01-02-03 for the year 1, and would drop a zone.
+        # The plain cast is much faster, but drops whatever follows the time: a zone, or PM.
+        bare = f"strlen({text}) IN (10, 16) AND NOT suffix({text}, 'M') AND NOT suffix({text}, 'm')"
         attempts.append(
-            f"CASE WHEN NOT ({text} LIKE '____-%' OR {text} LIKE '____/%') OR {text} LIKE '_-%' OR {text} LIKE '__-%'"
-            f" OR {text} LIKE '_/%' OR {text} LIKE '__/%' THEN NULL"
-            f" WHEN strlen({text}) IN (10, 16) OR {text} LIKE '________________:__' THEN try_cast({text} AS TIMESTAMP)"
+            f"CASE WHEN {bare} OR {text} LIKE '________________:__' THEN try_cast({text} AS TIMESTAMP)"
             f" ELSE try(try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP) END"
         )
-    # %Y also takes two digits, and 0001-01-01 is a common way to write no date.
-    likely = "list_filter([{}], lambda t: t BETWEEN '1000-01-01' AND '9999-12-31')[1]"
-    return f"coalesce({', '.join(map(likely.format, attempts))})"
+    # Both casts and %Y would take 01-02-03 for the year 1.
+    likely = "CASE WHEN ({0}) BETWEEN '1000-01-01' AND '9999-12-31 23:59:59' THEN {0} END"
+    return likely.format(attempts[0]) if len(attempts) == 1 else f"coalesce({', '.join(map(likely.format, attempts))})"
+
+
+def _cell_sql(name: str, kind: str) -> str:
+    if kind.startswith(("timestamp", "date")):
+        return f"{name}::TIMESTAMP"
+    if kind.endswith(("int", "integer")) or kind in ("float", "double", "decimal"):
+        return name
+    text = f"{name}::VARCHAR"
+    # Trimming is slow, and few cells need it.
+    padded = f"{text} < '!' OR {text} >= chr(160) OR suffix({text}, ' ') OR suffix({text}, chr(160))"
+    return f"CASE WHEN {padded} THEN nullif(trim({text}, '{engine.SPACES}'), '') ELSE {text} END"
 
 
 def check_date_format(form: str) -> None:
@@ -117,8 +127,7 @@ class DuckDBEngine:
         else:
             relation = self._connection.from_arrow(source.to_arrow(columns))
         kinds = zip(wanted, relation.types, strict=True)
-        naive = [f"{n}::TIMESTAMP AS {n}" if kind.id.startswith(("timestamp", "date")) else n for n, kind in kinds]
-        return nw.from_native(relation.project(", ".join(naive)))
+        return nw.from_native(relation.project(", ".join(f"{_cell_sql(n, kind.id)} AS {n}" for n, kind in kinds)))
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         return _with_column(frame, name, number_sql(text))
@@ -156,13 +165,15 @@ class DuckDBEngine:
     def map_blocks(
         self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema
     ) -> Iterator[pa.Table]:
+        sizes = [frame.to_native().shape[0] for frame in (rows, attributes) if frame is not None]
+        if sum(sizes) <= min(engine.BLOCK_ROWS, engine.BLOCK_ACCOUNTS):
+            yield function(collect_block(self, rows, attributes)) if any(sizes) else schema.empty_table()
+            return
         ranges = self._key_ranges(rows, attributes)
         copy = None
         if len(ranges) > _MOST_SCANS:
             copy = self._store(rows.sort("account"))
             rows = nw.from_native(self._connection.sql(f"FROM {copy}"))
-        if not ranges:
-            yield schema.empty_table()
         for keys in ranges:
             part = None if attributes is None else attributes.filter(keys)
             yield function(collect_block(self, rows.filter(keys), part))

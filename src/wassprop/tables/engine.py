@@ -12,6 +12,7 @@ from wassprop.tables.sources import Source
 
 Frame = nw.LazyFrame[Any]
 
+SPACES = " \t\r\n\u00a0"
 BLOCK_ROWS = 500_000
 BLOCK_ACCOUNTS = 60_000
 
@@ -38,7 +39,10 @@ class Engine(Protocol):
     """A query engine. Cleaning and aggregation are written in Narwhals; this is the rest."""
 
     def scan(self, source: Source, columns: Sequence[str]) -> Frame:
-        """Some of a source's columns, each under its `source.alias`. Times with a zone become naive UTC."""
+        """Some of a source's columns, each under its `source.alias`.
+
+        They come as numbers, as times in naive UTC, or else as text without surrounding `SPACES` and null if empty.
+        """
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         """Add the column `text` as a finite number, null where it is not plainly one."""

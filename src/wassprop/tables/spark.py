@@ -44,7 +44,7 @@ class SparkEngine:
         elif not is_spark(data):
             return self._through_driver(source, columns)
         data = data.toDF(*map(source.alias, source.header))
-        return nw.from_native(data.select(*(_naive(data, source.alias(name)) for name in columns)))
+        return nw.from_native(data.select(*(_cell(data, source.alias(name)) for name in columns)))
 
     def _through_driver(self, source: Source, columns: Sequence[str]) -> Frame:
         """Text, workbooks and frames are decoded by DuckDB, so that both engines see the same cells."""
@@ -155,12 +155,17 @@ def spark_frame(session: Any, table: pa.Table) -> Any:
     return session.createDataFrame(table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
 
 
-def _naive(data: Any, name: str) -> Any:
+def _cell(data: Any, name: str) -> Any:
     kind = data.schema[name].dataType
     if isinstance(kind, types.TimestampType):
         # A cast would follow the session's zone.
         return functions.expr(f"timestampadd(MICROSECOND, unix_micros({name}), TIMESTAMP_NTZ '1970-01-01')").alias(name)
-    return data[name].cast("timestamp_ntz") if isinstance(kind, types.DateType) else data[name]
+    if isinstance(kind, types.DateType | types.TimestampNTZType):
+        return data[name].cast("timestamp_ntz")
+    if isinstance(kind, types.NumericType):
+        return data[name]
+    text = functions.btrim(data[name].cast("string"), functions.lit(engine.SPACES))
+    return functions.nullif(text, functions.lit("")).alias(name)
 
 
 def _start(reading: Reading) -> Any:

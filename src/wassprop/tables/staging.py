@@ -1,13 +1,15 @@
 """One file of transactions, read once into typed columns. Clean values cost one pass; only others are parsed."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 
 import narwhals as nw
 import pyarrow as pa
 
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
-from wassprop.tables.amounts import parse_numbers, unit
+from wassprop.tables.amounts import parse_numbers, points_in_doubt, unit
 from wassprop.tables.cells import NO_TEXT, NO_TIME, Workspace
 from wassprop.tables.directions import opposite_column, side
 from wassprop.tables.engine import Frame, totals
@@ -29,8 +31,6 @@ ROWS = pa.schema(
 )
 _DEFAULTS = dict.fromkeys(("counterparty", "channel", "currency", "segment", "amount_text", "time_text"), NO_TEXT) | {
     "time": NO_TIME,
-    "selected": nw.lit(True),
-    "opposite": nw.lit(False),
 }
 _LABELS = ("channel", "currency", "segment")
 _KEYS = ("account", "counterparty")
@@ -58,8 +58,7 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
     frame = space.stage(source, columns, lambda raw: _typed(space, source, raw, found, where, sides))
 
     absent = {name: default for name, default in _DEFAULTS.items() if name not in frame.columns}
-    frame = frame.with_columns(**absent) if absent else frame
-    frame = frame.with_columns(reason=_first_reason(source, found))
+    frame = frame.with_columns(**absent, reason=_first_reason(source, found, frame.columns))
     live, text = nw.col("reason").is_null(), nw.col("amount_text")
     counts = totals(
         engine,
@@ -73,25 +72,25 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
     if (cutoff := space.reading.cutoff()) is not None:
         late = nw.when(nw.col("time") > cells.moment(cutoff)).then(nw.lit("after --as-of"))
         frame = frame.with_columns(reason=nw.coalesce("reason", late, _reason(nw.col("time").is_null(), "no time")))
-    if counts["odd_amounts"] or ("amount_text" not in absent and _points_in_doubt(space, frame)):
+    if counts["odd_amounts"] or (
+        "amount_text" not in absent and points_in_doubt(space, frame.filter(live), "amount_text")
+    ):
         frame = _parse_amounts(space, source, found["amount"][0], frame)
     for name in _KEYS:
         if counts[name] and (repaired := cells.repair_keys(space, source, frame, name, live)) is not frame:
             frame = engine.cache(engine.with_draw(repaired))
     if placeholders := cells.numbers_among(space.reading.missing):
         frame = frame.with_columns(amount=nw.when(~nw.col("amount").is_in(placeholders)).then("amount"))
-    other_side = nw.col("opposite") & (nw.col("amount").is_null() | (nw.col("amount") == 0))
+    reasons = [_reason(nw.col("amount").abs() > _LARGEST, "impossible amount")]
+    if found["opposite"]:
+        reasons.append(_reason(nw.col("opposite") & (nw.col("amount").fill_null(0) == 0), "other side of the books"))
     return frame.select(
         "row",
         "segment",
         *ROWS.names,
         *context_columns(roles),
         *(f"side_{index}" for index in range(len(markers))),
-        reason=nw.coalesce(
-            "reason",
-            _reason(other_side, "other side of the books"),
-            _reason(nw.col("amount").abs() > _LARGEST, "impossible amount"),
-        ),
+        reason=nw.coalesce("reason", *reasons),
     )
 
 
@@ -133,32 +132,23 @@ def _typed(
     return engine.with_draw(frame)
 
 
-def _first_reason(source: Source, found: dict[str, list[str]]) -> nw.Expr:
+def _first_reason(source: Source, found: dict[str, list[str]], columns: Sequence[str]) -> nw.Expr:
+    def empty(*names: str) -> list[nw.Expr]:
+        return [nw.col(name).is_null() for name in names if name in columns]
+
     account = nw.col("account")
-    bare = nw.all_horizontal(nw.col("time", "time_text", "counterparty", "channel").is_null(), ignore_nulls=False)
     footer = cells.is_total(account)
     if "time" in found and source.files and not isinstance(source.data, ParquetFiles):
         # Where rows have dates, a line of text alone is a remark, and a totals row can have any wording.
-        alone = nw.col("amount", "amount_text", "currency").is_null()
-        footer |= nw.all_horizontal(alone, ignore_nulls=False) | account.str.contains(r"(?i)\btotal")
-    return (
-        nw.when(account.is_null())
-        .then(nw.lit("no account"))
-        .when(nw.when(bare).then(footer))
-        .then(nw.lit("total or footer"))
-        .when(nw.col("amount_text") == found["amount"][0])
-        .then(nw.lit("repeated header"))
-        .when(~nw.col("selected"))
-        .then(nw.lit("not selected by --where"))
-    )
-
-
-def _points_in_doubt(space: Workspace, frame: Frame) -> bool:
-    """Whether every point is followed by three digits. The first row usually settles it."""
-    text = nw.col("amount_text")
-    pointed = frame.filter(nw.col("reason").is_null(), text.str.contains(".", literal=True)).select("amount_text")
-    decisive = pointed.filter(~text.str.contains(r"\.\d{3}$"))
-    return not len(space.engine.collect(decisive.head(1))) and bool(len(space.engine.collect(pointed.head(1))))
+        footer |= reduce(and_, empty("amount", "amount_text", "currency")) | account.str.contains(r"(?i)\btotal")
+    if bare := empty("time", "time_text", "counterparty", "channel"):
+        footer = nw.when(reduce(and_, bare)).then(footer)
+    reason = nw.when(account.is_null()).then(nw.lit("no account")).when(footer).then(nw.lit("total or footer"))
+    if "amount_text" in columns:
+        reason = reason.when(nw.col("amount_text") == found["amount"][0]).then(nw.lit("repeated header"))
+    if "selected" in columns:
+        reason = reason.when(~nw.col("selected")).then(nw.lit("not selected by --where"))
+    return reason
 
 
 def _parse_amounts(space: Workspace, source: Source, column: str, frame: Frame) -> Frame:

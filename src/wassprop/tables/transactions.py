@@ -26,7 +26,7 @@ class Transactions:
     excluded: Frame | None
     reconciliation: Reconciliation
     currencies: Counter[str]
-    segments: Frame
+    segments: Frame | None
 
 
 def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles, held_in: Frame | None) -> Transactions:
@@ -38,21 +38,21 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles,
         raise WasspropError("Self-transfers cannot be told without a counterparty.", "Name it with --counterparty.")
     markers = marker_columns(sources, roles, reading)
     columns = [*ROWS.names, *context_columns(roles)]
-    files = [stage(space, source, roles, markers).with_columns(file=nw.lit(i)) for i, source in enumerate(sources)]
+    files = [stage(space, source, roles, markers) for source in sources]
     if held_in is not None:
         files = [engine.cache(frame.drop("currency").join(held_in, on="account", how="left")) for frame in files]
-    default = nw.lit((reading.default_currency or "").strip())
-    files = [frame.with_columns(currency=nw.coalesce("currency", default)) for frame in files]
+    amount = nw.col("amount")
+    derived = {
+        "currency": nw.coalesce("currency", nw.lit((reading.default_currency or "").strip())),
+        "sign": (amount > 0).cast(nw.Int32) - (amount < 0).cast(nw.Int32),
+        "own": nw.col("account") == nw.col("counterparty"),
+    }
+    files = [frame.with_columns(**derived, file=nw.lit(index)) for index, frame in enumerate(files)]
     for index in repeated_files(space, sources, files, columns):
         files[index] = files[index].with_columns(reason=nw.coalesce("reason", nw.lit("repeats another file")))
     frame = nw.concat(files) if len(files) > 1 else files[0]
 
-    amount = nw.col("amount")
     sides = [f"side_{index}" for index in range(len(markers))]
-    frame = frame.with_columns(
-        sign=(amount > 0).cast(nw.Int32) - (amount < 0).cast(nw.Int32),
-        own=(nw.col("account") == nw.col("counterparty")).fill_null(False),
-    )
     kinds = frame.group_by("file", "reason", "sign", "own", "currency", *sides).agg(count=nw.len())
     tally = engine.collect(kinds).to_pylist()
     sign = reading.sign or _sign(sources, roles["amount"][0], tally)
@@ -76,16 +76,15 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles,
     excluded = dict(sorted(_count([kind for kind in tally if kind["reason"]], "reason").items()))
     used = currencies.total() - hidden
     reconciliation = Reconciliation(_count(tally, "file").total(), used, hidden, excluded, self_transfers)
-    reasons = [nw.when(nw.col(column) == value).then(nw.lit(why)) for column, value, why in rules]
-    frame = frame.with_columns(reason=nw.coalesce("reason", *reasons))
-    rows = frame.filter(nw.col("reason").is_null()) if excluded else frame
-    return Transactions(
-        rows.with_columns(amount.abs()).select(columns),
-        frame.filter(~nw.col("reason").is_null()).select("file", "row", "reason"),
-        reconciliation,
-        currencies,
-        rows.select("account", "segment"),
-    )
+    left_out = None
+    if excluded:
+        reasons = [nw.when(nw.col(column) == value).then(nw.lit(why)) for column, value, why in rules]
+        frame = frame.with_columns(reason=nw.coalesce("reason", *reasons))
+        left_out = frame.filter(~nw.col("reason").is_null()).select("file", "row", "reason")
+        frame = frame.filter(nw.col("reason").is_null())
+    rows = frame.select(amount.abs() if name == "amount" else name for name in columns)
+    segments = frame.select("account", "segment") if reading.segment else None
+    return Transactions(rows, left_out, reconciliation, currencies, segments)
 
 
 def _rules(sign: str, exclude_self_transfers: bool) -> list[tuple[str, Any, str]]:

@@ -1,0 +1,74 @@
+from datetime import datetime
+
+import pyarrow as pa
+import pytest
+
+from wassprop.errors import WasspropError
+from wassprop.tables.ledger import open_ledger
+
+PAYMENTS = pa.table({"card": ["a", "b", "047"], "amount": [1, 2, 3]})
+
+
+def values(result):
+    names = result.ledger.attribute_names
+    return {name: [row[f"attribute_{index}"] for row in result.attributes] for index, name in enumerate(names)}
+
+
+def test_attributes_are_typed_by_what_they_hold(read, file):
+    text = (
+        "Customer ID;zip;staff;Income;opened;region;vip;margin;blank\n"
+        "a;01067;3;1.200,50;31.01.2020;NA;TRUE;12%;\nb;10115;;N/A;01.02.2020;n/a;False;7,5%;\nTotal;;3;1.200,50;;;;;\n"
+    )
+    assert list(values(read(PAYMENTS, file(text))).items()) == [
+        ("blank", [None, None]),
+        ("Income", [1200.5, None]),
+        ("margin", [0.12, 0.075]),
+        ("opened", [datetime(2020, 1, 31), datetime(2020, 2, 1)]),
+        ("region", ["NA", None]),
+        ("staff", [3, None]),
+        ("vip", ["true", "false"]),
+        ("zip", ["01067", "10115"]),
+    ]
+
+
+def test_an_attribute_can_be_held_to_text():
+    with open_ledger(None, pa.table({"id": ["a"], "zip": [10115.0]}), text_attributes=["zip"]) as ledger:
+        assert ledger.collect(ledger.attributes)["attribute_0"].to_pylist() == ["10115"]
+
+
+def test_accounts_in_only_one_table_are_counted_and_near_misses_named(read):
+    result = read(PAYMENTS, pa.table({"card": ["a", "47", "new", "new"]}))
+    counts = result.ledger.reconciliation
+    assert (counts.accounts_in_both, counts.accounts_without_attributes, counts.accounts_without_transactions) == (
+        1,
+        2,
+        2,
+    )
+    assert '"047" and "47"' in result.notes
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"card": ["x", "y"]}, 'such as "047", "a", "b", and it has "x", "y"'),
+        ({"card": ["a", "a"], "age": [1, 2]}, 'differing rows .* "a"'),
+        ({"name": ["a"]}, 'Call it "card"'),
+        ({"card": ["a"], **{f"x{i}": [1] for i in range(501)}}, "limit is 500"),
+    ],
+)
+def test_an_accounts_table_that_does_not_fit_is_refused(read, columns, message):
+    with pytest.raises(WasspropError, match=message):
+        read(PAYMENTS, pa.table(columns))
+
+
+def test_a_compound_key_is_found_under_the_names_of_ibms_accounts_file(read):
+    payments = pa.table({"From Bank": ["010"], "Account": ["8A"], "amount": [1]})
+    listed = pa.table({"Account Number": ["8A"], "Bank ID": ["010"], "Bank Name": ["First"]})
+    result = read(payments, listed, account=["From Bank", "Account"])
+    assert (result.attributes[0]["account"], values(result)) == ("010/8A", {"Bank Name": ["First"]})
+
+
+def test_accounts_need_no_transactions(read, file):
+    result = read(None, file("account,1,2\na,0.25,0.75\nb,,\n"))
+    assert (result.rows, values(result)) == ([], {"1": [0.25, None], "2": [0.75, None]})
+    assert not result.ledger.has_currency

@@ -1,0 +1,60 @@
+import pyarrow as pa
+import pytest
+
+from wassprop.errors import WasspropError
+
+PAYMENTS = "account,date,amount,CCY\na,2024-01-10 18:00,10,USD\nb,2024-01-20,10,usd\nc,2024-01-20,10,EUR\n"
+
+
+def test_rows_or_files_without_a_currency_need_a_default(read, file):
+    for paths in (
+        [file(PAYMENTS + "d,2024-01-21,1,\n")],
+        [file(PAYMENTS, "a"), file("account,date,amount\nd,,1", "b")],
+    ):
+        with pytest.raises(WasspropError, match="--default-currency"):
+            read(paths)
+        assert read(paths, default_currency="GBP").column("currency") == ["USD", "USD", "EUR", "GBP"]
+
+
+def test_an_account_without_rows_has_its_own_or_the_default_or_the_commonest_currency(read, file):
+    listed = pa.table({"account": ["a", "new"]})
+    commonest = read(file(PAYMENTS), listed)
+    assert (commonest.attributes[1]["currency"], "profiled in USD" in commonest.notes) == ("USD", True)
+    assert read(file(PAYMENTS), listed, default_currency="GBP").attributes[1]["currency"] == "GBP"
+    own = listed.append_column("currency", [["USD", "CHF"]])
+    assert read(file(PAYMENTS), own, default_currency="GBP").attributes[1]["currency"] == "CHF"
+
+
+def test_rows_without_a_currency_column_are_in_their_accounts_currency(read):
+    payments = pa.table({"account": ["a", "b"], "amount": [1, 2]})
+    assert read(payments, pa.table({"account": ["b", "a"], "ccy": ["JPY", "EUR"]})).column("currency") == ["EUR", "JPY"]
+
+
+@pytest.mark.parametrize(
+    ("rates", "amounts", "currency"),
+    [
+        ("currency,rate\nusd,0.5\nEUR,1\n", [5, 5, 10], "EUR"),
+        ("CCY;Rate\nUSD;2,5\nEUR;3\n", [25, 25, 30], "converted"),
+        ("date,currency,rate\n2024-01-21,USD,9\n2024-01-10,USD,2\n2024-01-11,USD,3\n,EUR,1\n", [20, 30, 10], "EUR"),
+    ],
+)
+def test_amounts_are_multiplied_by_the_latest_rate(read, file, rates, amounts, currency):
+    result = read(file(PAYMENTS), pa.table({"account": ["a"], "ccy": ["USD"]}), rates=file(rates, "rates.csv"))
+    assert result.column("amount") == amounts
+    assert {row["currency"] for row in result.rows + result.attributes} == {currency}
+    assert currency in result.notes
+
+
+@pytest.mark.parametrize(
+    ("rates", "message"),
+    [
+        ("currency,rate\nEUR,1\n", 'no rate for "USD"'),
+        ("currency,rate,date\nEUR,1,\nUSD,2,2024-01-11\n", 'no rate for "USD" on or before 2024-01-10'),
+        ("currency,rate\nEUR,1\nUSD,2\nUSD,3\n", "second rate"),
+        ("currency,rate\nEUR,1\nUSD,0\n", "not positive"),
+        ("currency,price\nEUR,1\n", "currency and rate"),
+    ],
+)
+def test_a_missing_or_doubtful_rate_is_an_error(read, file, rates, message):
+    with pytest.raises(WasspropError, match=message):
+        read(file(PAYMENTS), rates=file(rates, "rates.csv"))
