@@ -11,11 +11,19 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.affinity import Similarity
 from wassprop.graphs.search import paired_distances
+from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.tiles import Tiles
 from wassprop.graphs.twins import Twins, no_twins
 
 Weights: TypeAlias = sparse.csr_array | FloatArray | Tiles
 """A block of a graph's weights: anything that `@` can apply to columns."""
+
+
+def product(weights: Weights, values: FloatArray) -> FloatArray:
+    """`weights @ values`, on our threads and not on those of BLAS, which spin when idle and hold up the next step."""
+    if not isinstance(weights, np.ndarray):
+        return weights @ values
+    return np.concatenate(in_parallel(lambda band: weights[band] @ values, slices(max(len(weights), 1), 384)))
 
 
 class Graph(ABC):

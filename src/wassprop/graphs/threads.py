@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -23,10 +24,14 @@ def thread_count() -> int:
     return min((pool.num_threads for pool in _pools().lib_controllers), default=os.cpu_count() or 1)
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    return _pools().limit(limits=1, user_api="blas")
+
+
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`function` of each item, in order. BLAS keeps to one thread meanwhile, so that the limit holds overall."""
     workers = min(thread_count(), len(items))
-    with _pools().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         if workers <= 1:
             return [function(item) for item in items]
         with ThreadPoolExecutor(workers) as executor:

@@ -1,15 +1,19 @@
 """Factorizations of the harmonic system."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
 from wassprop.arrays import FloatArray
+from wassprop.graphs.threads import one_blas_thread
 from wassprop.propagation.system import NotSolved
 
 Inverse = Callable[[FloatArray], FloatArray]
+
+_THREADED_ROWS = 1_500  # below this, waking the threads of LAPACK costs more than they save
 
 
 def factorize(weights: sparse.csr_array | FloatArray, diagonal: FloatArray) -> Inverse:
@@ -23,7 +27,14 @@ def factorize(weights: sparse.csr_array | FloatArray, diagonal: FloatArray) -> I
             return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}).solve
         matrix = -weights
         matrix[np.diag_indices_from(matrix)] += diagonal
-        factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        threads = one_blas_thread if len(matrix) < _THREADED_ROWS else nullcontext
+        with threads():
+            factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
     except (linalg.LinAlgError, RuntimeError) as error:
         raise NotSolved("The harmonic system is singular to working precision.", "Use a larger ridge.") from error
-    return lambda sources: linalg.cho_solve(factor, sources, check_finite=False)
+
+    def solve(sources: FloatArray) -> FloatArray:
+        with threads():
+            return linalg.cho_solve(factor, sources, check_finite=False)
+
+    return solve

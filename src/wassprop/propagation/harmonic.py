@@ -6,7 +6,7 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.errors import WasspropError
-from wassprop.graphs.graph import Graph
+from wassprop.graphs.graph import Graph, product
 from wassprop.propagation.one_step import step
 from wassprop.propagation.solver import Solver
 from wassprop.propagation.split import Propagated, Split
@@ -25,7 +25,7 @@ class Harmonic:
             raise WasspropError(f"ridge must be a positive number, not {ridge!r}.")
         self._split = split = Split(graph, observed)
         weights = graph.between(split.rows, split.rows)
-        outward = split.anchoring + weights @ split.n_hidden
+        outward = split.anchoring + product(weights, split.n_hidden)
         degrees = outward + graph.twin_weight * (split.n_hidden - 1)
         # The unknown of a row is the total over its hidden twins, which keeps the system symmetric.
         diagonal = np.where(degrees > 0, outward + ridge * degrees, 1.0) / split.n_hidden

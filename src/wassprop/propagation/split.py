@@ -8,7 +8,7 @@ from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.errors import WasspropError
-from wassprop.graphs.graph import Graph, row_lists
+from wassprop.graphs.graph import Graph, product, row_lists
 from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.tiles import Tiles
 
@@ -74,7 +74,7 @@ class Split:
         if twins.exist:
             inflow = self._gather(twins.totals(values, self.observed))
         elif isinstance(lenders, np.ndarray | Tiles):
-            inflow = lenders @ values[self._lending]
+            inflow = product(lenders, values[self._lending])
         else:
             # Renumbering the columns spares a copy of every observed row.
             renumbered = lenders.data, self._lending[lenders.indices], lenders.indptr
@@ -108,4 +108,4 @@ class Split:
         return Propagated(filled, fallback)
 
     def _gather(self, per_group: FloatArray) -> FloatArray:
-        return self._lenders @ per_group[self._lending] + self.graph.twin_weight * per_group[self.rows]
+        return product(self._lenders, per_group[self._lending]) + self.graph.twin_weight * per_group[self.rows]

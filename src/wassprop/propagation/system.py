@@ -7,7 +7,7 @@ import numpy as np
 
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
-from wassprop.graphs.graph import Weights
+from wassprop.graphs.graph import Weights, product
 
 TOLERANCE = 1e-10
 """The largest residual accepted in any row, as a share of the largest deviation that an observed peer brings in."""
@@ -32,7 +32,7 @@ class System:
     """The part of `diagonal * sizes` that is owed to observed accounts."""
 
     def residual(self, solution: FloatArray, sources: FloatArray) -> FloatArray:
-        residual = self.weights @ solution
+        residual = product(self.weights, solution)
         residual += sources
         residual -= self.diagonal[:, None] * solution
         return residual
