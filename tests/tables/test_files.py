@@ -64,7 +64,9 @@ def test_a_file_reads_as_its_clean_twin(read, file, twin):
     assert (counts.used, counts.hidden, counts.read) == (2, 1, 3 + sum(counts.excluded.values()))
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("Lumo 👩‍💻", "utf-8"), ("Müller", "cp1252"), ("Пятёрочка", "cp1251")])
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Lumo 👩‍💻", "utf-8"), ("£1 Crème brûlée", "cp1252"), ("Пятёрочка", "cp1251")]
+)
 def test_the_encoding_is_found_however_late_it_shows(read, file, name, encoding):
     text = "account,merchant,amount\n" + f"a,{'x' * 300},1\n" * 1000 + f"b,{name},2\n"
     assert read(file(text.encode(encoding))).rows[-1]["counterparty"] == name
@@ -91,6 +93,10 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(read, file, conten
         read(file(content))
 
 
+def test_a_row_that_was_cut_off_is_reported(read, file):
+    assert "first on line 3" in read(file("account,payee,amount\na,x,1\nb,y")).notes
+
+
 def test_a_missing_file_is_named(read, tmp_path):
     with pytest.raises(WasspropError, match=r"gone\.csv does not exist"):
         read(tmp_path / "gone.csv")
@@ -110,6 +116,11 @@ def test_a_workbook_is_read_from_the_sheet_and_row_that_hold_the_table(read, tmp
 def test_damaged_cells_of_a_workbook_are_reported(read, tmp_path, row, message):
     with pytest.raises(WasspropError, match=message):
         read(workbook(tmp_path / "a.xlsx", data=[["card", "amount"], [5, 2.5], row]))
+
+
+def test_na_among_the_numbers_of_a_workbook_is_an_account_or_a_hidden_amount(read, tmp_path):
+    result = read(workbook(tmp_path / "a.xlsx", data=[["card", "amount"], [123456789012, "NA"], ["NA", 2.5]]))
+    assert [(row["account"], row["amount"]) for row in result.rows] == [("123456789012", None), ("NA", 2.5)]
 
 
 def test_a_workbook_is_measured_unpacked(read, tmp_path, monkeypatch):
@@ -138,6 +149,12 @@ def test_pandas_columns_may_be_an_index_categories_or_mixed_objects(read):
     frame = pd.DataFrame({"card": [4711, "x"], "amount": [1, "2.5"], "channel": pd.Categorical(["a", None])})
     result = read(frame.assign(unused=[object(), {}]).set_index("card"))
     assert [(r["account"], r["amount"], r["channel"]) for r in result.rows] == [("4711", 1, "a"), ("x", 2.5, None)]
+
+
+def test_pandas_periods_and_intervals_are_read_as_they_print(read):
+    frame = pd.DataFrame({"card": "a", "amount": 1, "date": pd.period_range("2020-01-31", periods=1)})
+    result = read(frame, pd.DataFrame({"card": ["a"], "age": pd.cut([3], [0, 5])}))
+    assert (result.rows[0]["time"], result.attributes[0]["attribute_0"]) == (datetime(2020, 1, 31), "(0, 5]")
 
 
 def test_files_are_matched_by_column_name_and_each_is_fingerprinted(read, file):

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 import narwhals as nw
 
 from wassprop.errors import WasspropError
-from wassprop.tables.delimited import Delimited, Irregular
+from wassprop.tables.delimited import Delimited, Irregular, regularize
 from wassprop.tables.engine import Engine, Frame, first_rows, totals
 from wassprop.tables.reading import Reading
-from wassprop.tables.sources import Source, reading_file, regularized
+from wassprop.tables.sources import Source, reading_file
 
 KEY_SEPARATOR = "/"
 NO_TEXT = nw.lit(None, nw.String)
@@ -65,7 +65,9 @@ class Workspace:
             with suppress(Irregular):
                 return read(source)
         with reading_file(source.name):
-            return read(regularized(source, self.scratch, self.notes) if is_text else source)
+            if is_text:
+                source = replace(source, data=regularize(source.data, source.name, self.scratch, self.notes))
+            return read(source)
 
     def report(self, source: Source, column: str, bad: Frame, counts: tuple[int, int], what: str, hint: str) -> None:
         """Note a trace of unreadable values (the `text` of `bad`), and stop at more. `counts` are bad and all."""

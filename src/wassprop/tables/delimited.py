@@ -14,7 +14,9 @@ from wassprop.errors import WasspropError
 from wassprop.tables.headers import SEARCHED_ROWS, header_row
 
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
+# Each encoding's handicap. Names and codes show little language to judge by, so the likelier encoding wins a near tie.
+_ENCODINGS = {"utf_8": -1, "utf_16": -1, "utf_32": -1, "utf_16_le": 0.02, "utf_16_be": 0.02}
+_ENCODINGS |= {"cp1252": 0, "cp1251": 0.01, "cp1250": 0.15}
 _HEAD_BYTES = 1 << 18
 
 
@@ -24,10 +26,14 @@ class Irregular(Exception):
 
 @dataclass(frozen=True)
 class Delimited:
-    """A text file. It is `regular` if, as far as its first rows show, it is UTF-8 with the header on the first line."""
+    """A text file. It is `regular` if, as far as its first rows show, it is UTF-8 with the header on the first line.
+
+    `encoding` is None if those rows are all ASCII.
+    """
 
     path: Path
     gzipped: bool
+    encoding: str | None
     separator: str
     header_index: int
     first_rows: list[list[str]]
@@ -52,27 +58,29 @@ def inspect(path: Path, name: str, expected: Collection[str], *, gzipped: bool) 
         raise WasspropError(f"{name} is empty.")
     padded = f'{separator} "' in text
     regular = encoding == "utf_8" and index == 0 and not padded
-    return Delimited(path, gzipped, separator, index, rows[index:], regular)
+    known = None if head.isascii() and encoding == "utf_8" else encoding
+    return Delimited(path, gzipped, known, separator, index, rows[index:], regular)
 
 
-def regularize(text: Delimited, name: str, scratch: Path) -> tuple[Delimited, str]:
-    """Copy a file as UTF-8 from its header on, with every row as wide as the header. Also gives its encoding."""
-    with _open(text.path, text.gzipped) as file:
-        # Only lines beyond ASCII say anything about the encoding, and they can come anywhere in a file.
-        head = file.read(_HEAD_BYTES)
-        file.seek(0)
-        telling = b"".join(itertools.islice((line for line in file if not line.isascii()), 10_000))
-        encoding = _encoding(head if b"\0" in head else telling, name)
-    width = len(text.first_rows[0])
+def regularize(text: Delimited, name: str, scratch: Path, notes: list[str]) -> Delimited:
+    """Copy a file as UTF-8 from its header on, with every row as wide as the header."""
+    if (encoding := text.encoding) is None:
+        with _open(text.path, text.gzipped) as file:
+            start = file.read(256)
+            telling = itertools.islice((line for line in file if not line.isascii()), 10_000)
+            encoding = _encoding(start + b"".join(telling), name)
+    if encoding.startswith("cp"):
+        notes.append(f"{name} is not UTF-8, and was read as Windows code page {encoding[2:]}.")
     with (
         io.TextIOWrapper(_open(text.path, text.gzipped), encoding, newline="") as lines,
         tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", dir=scratch, delete=False) as copy,
     ):
-        csv.writer(copy, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(_records(lines, text, name, width))
-    return Delimited(Path(copy.name), False, ",", 0, text.first_rows, regular=True), encoding
+        csv.writer(copy, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(_records(lines, text, name, notes))
+    return Delimited(Path(copy.name), False, "utf_8", ",", 0, text.first_rows, regular=True)
 
 
-def _records(lines: Iterator[str], text: Delimited, name: str, width: int) -> Iterator[list[str]]:
+def _records(lines: Iterator[str], text: Delimited, name: str, notes: list[str]) -> Iterator[list[str]]:
+    width, short = len(text.first_rows[0]), []
     reader = csv.reader(lines, delimiter=text.separator, skipinitialspace=True)
     try:
         deque(itertools.islice(reader, text.header_index), maxlen=0)
@@ -86,10 +94,17 @@ def _records(lines: Iterator[str], text: Delimited, name: str, width: int) -> It
             if reader.line_num > line + 1 and any(_swallows_rows(field, text.separator, width) for field in record):
                 raise WasspropError(f"A quote on line {line + 1:,} of {name} is not closed on that line.")
             line = reader.line_num
+            if 1 < len(record) < width and any(text.first_rows[0][len(record) :]):
+                short.append(line)
             if "".join(record).strip("\x1a \t"):
                 yield (record + [""] * width)[:width]
     except (csv.Error, UnicodeError) as error:
         raise WasspropError(f"{name} cannot be read at line {reader.line_num:,}: {error}.") from None
+    if short:
+        notes.append(
+            f"{len(short):,} rows of {name} stop short of the header (the first on line {short[0]:,}). "
+            "Their last cells were read as empty."
+        )
 
 
 def _swallows_rows(field: str, separator: str, width: int) -> bool:
@@ -103,12 +118,18 @@ def _open(path: Path, gzipped: bool) -> gzip.GzipFile | io.BufferedReader:
 def _encoding(content: bytes, name: str) -> str:
     import charset_normalizer
 
-    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0)
+    matches = charset_normalizer.from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=1.0)
     if not matches:
         raise WasspropError(f"{name} is not text, Parquet or a workbook.", "Save it as CSV in UTF-8.")
-    # Its own ranking weighs languages, which names and codes do not show: valid UTF-8 wins, and ties go by the list.
-    ranked = [(m.chaos, _ENCODINGS.index(e), e) for m in matches for e in m.could_be_from_charset if e in _ENCODINGS]
-    return min(ranked, key=lambda rank: (rank[2] != "utf_8" or b"\0" in content, rank))[2]
+    # Without a byte order mark, only UTF-16 has zero bytes all through.
+    wide = content.count(0) > len(content) // 4
+    ranked = [
+        (encoding.startswith("utf_16") != wide, match.chaos + _ENCODINGS[encoding], encoding)
+        for match in matches
+        for encoding in match.could_be_from_charset
+        if encoding in _ENCODINGS
+    ]
+    return min(ranked)[2]
 
 
 def _first_records(text: str, separator: str) -> list[list[str]]:

@@ -3,10 +3,12 @@
 import atexit
 import functools
 import itertools
+import math
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,11 +21,13 @@ import pyarrow as pa
 from wassprop.errors import WasspropError
 from wassprop.tables import engine
 from wassprop.tables.delimited import Delimited, Irregular
-from wassprop.tables.engine import BlockFunction, Frame, collect_block
+from wassprop.tables.engine import Block, BlockFunction, Frame, collect_block
+from wassprop.tables.reading import Reading
 from wassprop.tables.sources import ParquetFiles, Source
 
-# Past this many blocks, sorting once is cheaper than scanning all rows for each block.
 _MOST_SCANS = 16
+# The rest of --memory is for the blocks in flight, and the work on them.
+_ENGINE_SHARE = 0.7
 
 
 def number_sql(text: str) -> str:
@@ -83,6 +87,15 @@ def engine_errors() -> Iterator[None]:
         raise WasspropError("The work does not fit in memory.", "Raise --memory, or lower --threads.") from None
     except duckdb.IOException as error:
         raise WasspropError(str(error).splitlines()[0]) from None
+    except duckdb.FatalException:
+        # The database is past use, and the next ledger must not inherit it.
+        _database.cache_clear()
+        raise
+    except RuntimeError as error:
+        # This is how DuckDB passes on Ctrl-C.
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 @functools.cache
@@ -100,9 +113,11 @@ def _database(threads: int | None, memory: str | None, process: int) -> duckdb.D
 class DuckDBEngine:
     """Each engine is a connection of its own, whose temporary tables no other can see."""
 
-    def __init__(self, threads: int | None = None, memory: str | None = None) -> None:
+    def __init__(self, reading: Reading) -> None:
+        threads, memory = reading.threads, f"{reading.memory_bytes() * _ENGINE_SHARE:.0f}B" if reading.memory else None
         self._connection = _database(threads, memory, os.getpid()).cursor()
         self._connection.execute("SET enable_progress_bar = false")
+        self._threads = threads
         self._names = (f"cached_{number}" for number in itertools.count())
 
     def scan(self, source: Source, columns: Sequence[str]) -> Frame:
@@ -142,7 +157,7 @@ class DuckDBEngine:
         try:
             name = self._store(frame)
         except duckdb.Error as error:
-            if not numbered or isinstance(error, duckdb.OutOfMemoryException | duckdb.InterruptException):
+            if not numbered or not isinstance(error, duckdb.DataError | duckdb.ProgrammingError | duckdb.IOException):
                 raise
             raise Irregular(str(error).splitlines()[0]) from None
         return nw.from_native(self._connection.sql(f"SELECT *{', rowid + 1 AS row' if numbered else ''} FROM {name}"))
@@ -169,18 +184,32 @@ class DuckDBEngine:
         if sum(sizes) <= min(engine.BLOCK_ROWS, engine.BLOCK_ACCOUNTS):
             yield function(collect_block(self, rows, attributes)) if any(sizes) else schema.empty_table()
             return
-        ranges = self._key_ranges(rows, attributes)
-        copy = None
-        if len(ranges) > _MOST_SCANS:
-            copy = self._store(rows.sort("account"))
-            rows = nw.from_native(self._connection.sql(f"FROM {copy}"))
-        for keys in ranges:
-            part = None if attributes is None else attributes.filter(keys)
-            yield function(collect_block(self, rows.filter(keys), part))
-        if copy:
+        blocks = self._blocks(rows, attributes, self._key_ranges(rows, attributes))
+        block = next(blocks, None)
+        with ThreadPoolExecutor(1) as pool:
+            while block is not None:
+                # The next block is sorted while this one is worked on, and is done before the caller can query.
+                ahead = pool.submit(next, blocks, None)
+                if self._threads == 1:
+                    ahead.result()
+                result, block = function(block), ahead.result()
+                yield result
+
+    def _blocks(self, rows: Frame, attributes: Frame | None, ranges: list[tuple[str, str]]) -> Iterator[Block]:
+        """Each range of keys costs a scan of the rows, so many ranges are served from copies of a part at a time."""
+        step = 1 if len(ranges) <= _MOST_SCANS else max(_MOST_SCANS // 2, math.ceil(len(ranges) / _MOST_SCANS))
+        for start in range(0, len(ranges), step):
+            group = ranges[start : start + step]
+            keys = nw.col("account").is_between(nw.lit(group[0][0]), nw.lit(group[-1][1]))
+            listed = None if attributes is None else attributes.filter(keys)
+            if len(group) == 1:
+                yield collect_block(self, rows.filter(keys), listed)
+                continue
+            copy = self._store(rows.filter(keys))
+            yield from self._blocks(nw.from_native(self._connection.sql(f"FROM {copy}")), listed, group)
             self._connection.execute(f"DROP TABLE {copy}")
 
-    def _key_ranges(self, rows: Frame, attributes: Frame | None) -> list[nw.Expr]:
+    def _key_ranges(self, rows: Frame, attributes: Frame | None) -> list[tuple[str, str]]:
         weights = rows.select("account", weight=nw.lit(1))
         if attributes is not None:
             weights = nw.concat([weights, attributes.select("account", weight=nw.lit(0))])
@@ -190,7 +219,7 @@ class DuckDBEngine:
         while start < len(keys):
             room = engine.BLOCK_ROWS + (ends[start - 1] if start else 0)
             stop = int(np.clip(np.searchsorted(ends, room, side="right"), start + 1, start + engine.BLOCK_ACCOUNTS))
-            ranges.append(nw.col("account").is_between(nw.lit(keys[start].as_py()), nw.lit(keys[stop - 1].as_py())))
+            ranges.append((keys[start].as_py(), keys[stop - 1].as_py()))
             start = stop
         return ranges
 

@@ -160,7 +160,7 @@ def _engine(tables: Tables, reading: Reading, scratch: Path) -> Engine:
     if sessions and reading.engine == "duckdb":
         raise WasspropError("A Spark DataFrame cannot be read by DuckDB.", 'Leave out engine="duckdb".')
     if not (sessions or reading.master or reading.engine == "spark"):
-        return DuckDBEngine(reading.threads, reading.memory)
+        return DuckDBEngine(reading)
     try:
         from wassprop.tables.spark import SparkEngine
     except ImportError:

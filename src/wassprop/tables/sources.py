@@ -4,8 +4,8 @@ import hashlib
 import os
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,7 @@ class Source:
         else:
             names = [data.schema.names[position] for position in positions]
             arrays = (data.to_table(names) if rows is None else data.head(rows, names)).columns
+        arrays = [array.cast(pa.float64()) if array.type == pa.float16() else array for array in arrays]
         return pa.table(arrays, names=[self.alias(name) for name in columns])
 
     def first_values(self, columns: Sequence[str]) -> dict[str, list[Any]]:
@@ -106,14 +107,6 @@ def fingerprint(source: Source) -> dict[str, Any]:
     return {"name": source.name, "bytes": sum(p.stat().st_size for p in source.files), "sha256": digest.hexdigest()}
 
 
-def regularized(source: Source, scratch: Path, notes: list[str]) -> Source:
-    """A text source as a regular copy."""
-    copy, encoding = delimited.regularize(source.data, source.name, scratch)
-    if encoding.startswith("cp"):
-        notes.append(f"{source.name} is not UTF-8, and was read as Windows code page {encoding[2:]}.")
-    return replace(source, data=copy)
-
-
 def is_spark(data: Any) -> bool:
     return type(data).__module__.startswith("pyspark.")
 
@@ -134,8 +127,7 @@ def _open_path(path: Path, name: str, expected: Collection[str], sheet: str | No
         return _open_folder(path, name)
     if path.exists() and not path.is_file():
         raise WasspropError(f"{path} is not a regular file.", "Input is read more than once, so save it to a file.")
-    with path.open("rb") as file:
-        magic = file.read(4)
+    magic = _magic(path)
     if magic == b"PAR1":
         return Source(name, column_names(pq.read_schema(path).names, name), ParquetFiles((path,)), (path,))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
@@ -147,12 +139,19 @@ def _open_path(path: Path, name: str, expected: Collection[str], sheet: str | No
     return Source(name, column_names(text.first_rows[0], name), text, (path,))
 
 
+def _magic(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
 def _open_folder(path: Path, name: str) -> Source:
     import pyarrow.dataset as ds
 
-    files = tuple(sorted(map(Path, ds.dataset(path, format="parquet", exclude_invalid_files=False).files)))
-    if not files:
-        raise WasspropError(f"The folder {name} holds no Parquet file.", "Name other files one by one.")
+    # Names that start with _ or . are a writer's bookkeeping.
+    shown = (file for file in path.rglob("*") if not any(part[0] in "_." for part in file.relative_to(path).parts))
+    files = tuple(sorted(file for file in shown if file.is_file()))
+    if not files or any(_magic(file) != b"PAR1" for file in files):
+        raise WasspropError(f"The folder {name} is not a folder of Parquet files.", "Name other files one by one.")
     schemas = [pq.read_schema(file) for file in files]
     for file, schema in zip(files, schemas, strict=True):
         if set(schema.names) != set(schemas[0].names):
@@ -177,7 +176,7 @@ def _open_frame(frame: Any, name: str) -> Source:
         if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
             frame = frame.reset_index(levels)
     elif not is_spark(frame) and not nw.dependencies.is_polars_dataframe(frame):
-        if not hasattr(frame, "__arrow_c_stream__"):
+        if not hasattr(frame, "__arrow_c_stream__") or nw.dependencies.is_into_series(frame):
             raise WasspropError(
                 f"A {type(frame).__name__} is not a table.", "Pass paths, or a pandas, Polars, Arrow or Spark frame."
             )
@@ -186,8 +185,10 @@ def _open_frame(frame: Any, name: str) -> Source:
 
 
 def _from_pandas(series: Any) -> pa.Array:
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        # A column of objects may mix numbers and text.
-        return pa.array(series.astype("string"), from_pandas=True)
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(series, from_pandas=True)
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if not isinstance(kind, pa.BaseExtensionType):
+            return array
+    # Objects may mix numbers and text, and periods and intervals mean nothing outside pandas.
+    return pa.array(series.astype("string"), from_pandas=True)

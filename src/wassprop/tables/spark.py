@@ -48,7 +48,7 @@ class SparkEngine:
 
     def _through_driver(self, source: Source, columns: Sequence[str]) -> Frame:
         """Text, workbooks and frames are decoded by DuckDB, so that both engines see the same cells."""
-        with closing(DuckDBEngine(self._reading.threads, self._reading.memory)) as local:
+        with closing(DuckDBEngine(self._reading)) as local:
             frame = local.cache(local.scan(source, columns), numbered=True).drop("row")
             if not self._session.conf.get("spark.master", "").startswith("local"):
                 return self.lazy(local.collect(frame))

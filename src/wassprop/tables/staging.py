@@ -32,6 +32,7 @@ ROWS = pa.schema(
 _DEFAULTS = dict.fromkeys(("counterparty", "channel", "currency", "segment", "amount_text", "time_text"), NO_TEXT) | {
     "time": NO_TIME,
 }
+_NO_CURRENCY = ("NULL", "null", "N/A", "n/a", "NA", "#N/A", "\\N", "-")
 _LABELS = ("channel", "currency", "segment")
 _KEYS = ("account", "counterparty")
 # No payment in any currency is this large, and sums of squares must not overflow.
@@ -114,6 +115,8 @@ def _typed(
     typed |= {"time": cells.value(time, schema, missing)} if dated else {}
     frame = raw.select(*(cells.text(name, dtype, missing).alias(name) for name, dtype in schema.items()), **typed)
     columns = {role: cells.key(aliases[role]) for role in (*_KEYS, *_LABELS) if role in aliases}
+    if "currency" in columns:
+        columns["currency"] = nw.when(~columns["currency"].is_in(_NO_CURRENCY)).then(columns["currency"])
     columns |= {f"context_{index}": nw.col(name) for index, name in enumerate(aliases.get("context", ()))}
     columns |= {f"side_{i}": side(nw.col(source.alias(name))) if name else NO_TEXT for i, name in enumerate(sides)}
     columns |= {

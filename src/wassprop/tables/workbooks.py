@@ -1,5 +1,6 @@
 """Excel workbooks: choosing the sheet, and reading it from its header on."""
 
+import logging
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
@@ -12,8 +13,12 @@ import pyarrow.compute as pc
 from wassprop.errors import WasspropError
 from wassprop.tables.headers import SEARCHED_ROWS, column_names, fold, header_row, quoted
 
+# fastexcel warns of every empty column.
+logging.getLogger("fastexcel").setLevel(logging.ERROR)
 # A workbook is read whole into memory.
 MOST_WORKBOOK_BYTES = 1_000_000_000
+# Excel keeps 15 digits.
+_LOSES_DIGITS = 1e15
 
 
 def read_workbook(path: Path, name: str, expected: Collection[str], sheet: str | None) -> pa.Table:
@@ -41,19 +46,25 @@ def read_workbook(path: Path, name: str, expected: Collection[str], sheet: str |
         # Numbers that fill a column stay numbers, so that 1.234 is not in doubt.
         below = book.load_sheet(title, header_row=None, skip_rows=index + 1, schema_sample_rows=None)
         body, errors = below.to_arrow_with_errors()
+        # A column of numbers with a few other cells is read again as text: NA may be an account, and #DIV/0! is no gap.
+        stray = [error.offset_position for error in errors.errors if "Error(NA)" not in error.detail] if errors else []
+        texts = (
+            book.load_sheet(title, header_row=None, skip_rows=index + 1, dtypes="string").to_arrow() if stray else body
+        )
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         cause = str(error).splitlines()[0]
         raise WasspropError(f"{name} cannot be read as a workbook: {cause}", "Save it again, or as CSV.") from None
-    failed = [error.offset_position for error in errors.errors] if errors else []
-    columns = [_numbers(cells, [row for row, at in failed if at == i]) for i, cells in enumerate(body.columns)]
+    columns = body.columns
+    for position, column in enumerate(columns):
+        if not pa.types.is_floating(column.type):
+            continue
+        if (pc.max(column).as_py() or 0) >= _LOSES_DIGITS:
+            # In scientific notation, which is fine for an amount and is refused for a key.
+            columns[position] = column.cast(pa.string())
+        elif rows := [row for row, at in stray if at == position]:
+            broken = np.isin(np.arange(len(column)), rows) & texts[position].is_null().to_numpy(zero_copy_only=False)
+            columns[position] = pc.if_else(broken, "#ERROR", texts[position])
     return pa.table(columns, names=names)
-
-
-def _numbers(column: pa.Array, failed: list[int]) -> pa.Array:
-    """A column of numbers as text, if it has error cells, which are no gaps, or more digits than Excel keeps."""
-    if not pa.types.is_floating(column.type) or not (failed or (pc.max(column).as_py() or 0) >= 1e15):
-        return column
-    return pc.if_else(np.isin(np.arange(len(column)), failed), "#ERROR", column.cast(pa.string()))
 
 
 def _header(book: fastexcel.ExcelReader, title: str, expected: Collection[str]) -> tuple[int, list[str | None]] | None:
