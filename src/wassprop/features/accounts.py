@@ -1,0 +1,117 @@
+"""A block of whole accounts as arrays, one entry for each account and currency."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.errors import WasspropError
+from wassprop.features.lookup import positions_in
+from wassprop.tables.engine import Block
+from wassprop.transport.amounts import Amounts, run_positions
+from wassprop.transport.scale import Scale
+
+_KEY = ["account", "currency", "draw"]
+
+
+@dataclass(frozen=True)
+class Accounts:
+    """`table` has the key and the attributes. `rows` has each account's `n_rows` rows in turn, earliest first."""
+
+    scale: Scale
+    table: pa.Table
+    rows: pa.Table
+    n_rows: IntArray
+    shares: tuple[str, ...] = ()  # the attributes that hold a histogram, where there are no amounts
+
+    @classmethod
+    def of(cls, block: Block, scale: Scale, shares: tuple[str, ...] = ()) -> "Accounts":
+        rows = block.rows.combine_chunks()
+        changes = [pc.not_equal(rows[name][1:], rows[name][:-1]).to_numpy() for name in ("account", "currency")]
+        starts = np.flatnonzero(np.r_[True, changes[0] | changes[1]][: len(rows)])
+        table = rows.select(_KEY).take(starts).append_column("n", pa.array(np.diff(starts, append=len(rows))))
+        if (listed := block.attributes) is not None:
+            new = listed.select(_KEY).filter(pc.invert(pc.is_in(listed["account"], table["account"])))
+            new = new.append_column("n", pa.array(np.zeros(len(new), dtype=np.int64)))
+            table = pa.concat_tables([table, new.cast(table.schema)])
+            table = table.sort_by([("account", "ascending"), ("currency", "ascending")])
+            attributes = listed.drop_columns(_KEY).take(pc.index_in(table["account"], listed["account"]))
+            table = pa.table([*table.columns, *attributes.columns], [*table.column_names, *attributes.column_names])
+        return cls(scale, table.drop_columns("n"), rows, table["n"].to_numpy(), shares)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, chosen: IntArray | slice) -> "Accounts":
+        n_rows, starts = self.n_rows[chosen], self.starts[chosen]
+        if isinstance(chosen, slice):
+            table, rows = self.table[chosen], self.rows.slice(starts[0] if len(starts) else 0, n_rows.sum())
+        else:
+            table, rows = self.table.take(chosen), self.rows.take(run_positions(starts, n_rows))
+        return Accounts(self.scale, table, rows, n_rows, self.shares)
+
+    def parts(self, rows: int) -> list["Accounts"]:
+        """Consecutive parts of about this many rows, an account counting as several."""
+        part = np.cumsum(self.n_rows + 8) // rows
+        edges = np.r_[0, np.flatnonzero(np.diff(part)) + 1, len(self)]
+        return [self[start:stop] for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+
+    @cached_property
+    def starts(self) -> IntArray:
+        return np.cumsum(self.n_rows) - self.n_rows
+
+    @cached_property
+    def owner(self) -> IntArray:
+        return np.repeat(np.arange(len(self)), self.n_rows)
+
+    @cached_property
+    def draw(self) -> IntArray:
+        return self.table["draw"].to_numpy()
+
+    @cached_property
+    def currency(self) -> IntArray:
+        if not self.scale.money:
+            return np.zeros(len(self), dtype=np.intp)
+        return positions_in(self.table["currency"].cast(pa.string()), pa.array(self.scale.currencies, pa.string()))
+
+    @cached_property
+    def amount(self) -> FloatArray:
+        """Each row's amount: NaN if it is hidden, or in a currency that the scale lacks."""
+        return np.where(self.currency[self.owner] >= 0, self.rows["amount"].to_numpy(), np.nan)
+
+    @cached_property
+    def amounts(self) -> Amounts:
+        return Amounts.of(self.owner, self.amount, len(self))
+
+    @cached_property
+    def cdf(self) -> FloatArray:
+        """Each account's own CDF, zero for one that has none."""
+        if not self.shares:
+            return self.scale.cdf(self.amounts, self.currency)
+        totals = np.cumsum(self._histograms, axis=1)
+        return totals[:, :-1] / np.where(totals[:, -1:] > 0, totals[:, -1:], 1)
+
+    def has_profile(self, min_amounts: int) -> BoolArray:
+        """Which accounts have at least this many amounts, or a histogram."""
+        return self._histograms.any(axis=1) if self.shares else self.amounts.counts >= min_amounts
+
+    @cached_property
+    def _histograms(self) -> FloatArray:
+        counts = np.column_stack([self.table[name].cast(pa.float64()).to_numpy() for name in self.shares])
+        empty = np.isnan(counts)
+        faulty = (empty.any(axis=1) & ~empty.all(axis=1)) | (counts < 0).any(axis=1)
+        if faulty.any():
+            raise WasspropError(
+                f'the shares of account "{self.table["account"][int(faulty.argmax())]}" are negative or partly empty.',
+                "Write 0 for a class without payments, and leave all of them empty for a hidden account.",
+            )
+        return np.nan_to_num(counts)
+
+
+def names_of(table: pa.Table) -> pa.Array:
+    """Account and currency as one text."""
+    parts = [table[name].cast(pa.string()) for name in ("account", "currency")]
+    return pc.binary_join_element_wise(*parts, "\x1f").combine_chunks()

@@ -1,0 +1,103 @@
+"""Features from the accounts file: numbers, dates, categories, and the gaps in each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.accounts import Accounts
+from wassprop.features.columns import Columns, Group, Part
+from wassprop.features.evidence import UNIT
+from wassprop.features.folds import FOLDS
+from wassprop.features.lookup import Entries, Lookup, positions_in, sorted_codes
+
+_LEVELS = np.linspace(0, 1, 21)
+_MOST_VALUES = 24
+# The weight, in accounts, of the overall mean in a category's evidence.
+_PRIOR = 3
+
+
+def common_values(values: pa.ChunkedArray, least: int) -> pa.Array:
+    """The commonest values that occur at least this often, ties in order. A gap counts as the value ""."""
+    distinct, codes = sorted_codes(as_text(values))
+    counts = np.bincount(codes)
+    ranked = np.argsort(-counts, kind="stable")[:_MOST_VALUES]
+    return distinct.take(ranked[counts[ranked] >= least])
+
+
+def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return values.cast(pa.string()).fill_null("")
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number or a date, as its rank and its size."""
+
+    column: str
+    quantiles: FloatArray
+    date: bool
+
+    def encode(self, values: pa.ChunkedArray, fold: IntArray) -> Part:
+        numbers, knots = _numbers(values), self.quantiles
+        rank = (np.interp(numbers, knots, _LEVELS) + np.interp(-numbers, -knots[::-1], _LEVELS[::-1])) / 2
+        size = np.arcsinh((numbers - knots[10]) / (knots[18] - knots[2] or 1))
+        group = Group.DATES if self.date else Group.ATTRIBUTES
+        return group, np.nan_to_num(np.column_stack([rank - 0.5, size, np.isnan(numbers)]), posinf=0, neginf=0)
+
+
+@dataclass(frozen=True)
+class Category:
+    """A category, as one of its commonest values and as the mean CDF of other folds' accounts that share it."""
+
+    column: str
+    common: pa.Array
+    evidence: Lookup
+
+    def encode(self, values: pa.ChunkedArray, fold: IntArray) -> Part:
+        sums = self.evidence(self.evidence.find(as_text(values)), fold)
+        count = sums[:, :1]
+        chosen = positions_in(as_text(values), self.common)[:, None] == np.arange(len(self.common))
+        return Group.ATTRIBUTES, np.hstack([chosen, sums[:, 1:] / (count + _PRIOR), 1 / (1 + count)])
+
+
+Attribute = Number | Category
+
+
+def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray) -> tuple[Attribute, ...]:
+    """An encoder for each attribute. Only the accounts that `lends` marks give their amounts."""
+    cdf = accounts.cdf[lends][:, accounts.scale.anchors[:3]]
+    terms = np.round(UNIT * np.column_stack([np.ones(len(cdf)), cdf - cdf.sum(axis=0) / max(len(cdf), 1)]))
+    attributes: list[Attribute] = []
+    for name in accounts.table.column_names:
+        values = accounts.table[name]
+        if not name.startswith("attribute_") or name in accounts.shares or values.null_count == len(values):
+            continue
+        if pa.types.is_floating(values.type) or pa.types.is_timestamp(values.type):
+            attributes.append(
+                Number(name, np.nanquantile(_numbers(values), _LEVELS), pa.types.is_timestamp(values.type))
+            )
+            continue
+        keys, key = sorted_codes(as_text(values).filter(lends))
+        cells, cell = np.unique(key * FOLDS + fold[lends], return_inverse=True)
+        sums = np.column_stack([np.bincount(cell, column, len(cells)) for column in terms.T]).astype(np.int64)
+        evidence = Entries(keys, cells // FOLDS, cells % FOLDS, sums).lookup(UNIT)
+        attributes.append(Category(name, common_values(values.filter(lends), least=3), evidence))
+    return tuple(attributes)
+
+
+def encode_attributes(attributes: tuple[Attribute, ...], accounts: Accounts, fold: IntArray) -> Columns:
+    """An attribute that the accounts lack is a gap."""
+    table = accounts.table
+    gaps = pa.chunked_array([pa.nulls(len(table))])
+    parts = [
+        item.encode(table[item.column] if item.column in table.column_names else gaps, fold) for item in attributes
+    ]
+    return Columns.of(len(accounts), parts)
+
+
+def _numbers(values: pa.ChunkedArray) -> FloatArray:
+    if pa.types.is_timestamp(values.type):
+        values = values.cast(pa.int64())
+    return pc.cast(values, pa.float64(), safe=False).to_numpy()

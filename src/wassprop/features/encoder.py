@@ -1,0 +1,55 @@
+"""From accounts to features, given whose amounts are visible."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import BoolArray, IntArray
+from wassprop.features.accounts import Accounts
+from wassprop.features.attributes import Attribute, common_values, encode_attributes, fit_attributes
+from wassprop.features.columns import Columns
+from wassprop.features.evidence import N_SUMS, Categories, gather
+from wassprop.features.folds import HELD_OUT, fold_of
+from wassprop.features.histories import Histories
+from wassprop.features.payments import PaymentEncoder, overall_means, seconds_of
+from wassprop.tables.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Each account is encoded without the evidence of its `fold`."""
+
+    payments: PaymentEncoder
+    attributes: tuple[Attribute, ...]
+
+    def listing(self, accounts: Accounts, fold: IntArray) -> Columns:
+        """All that is known of an account without rows."""
+        return encode_attributes(self.attributes, accounts, fold)
+
+    def histories(self, accounts: Accounts, fold: IntArray) -> Histories:
+        """For accounts that all have rows."""
+        known = self.listing(accounts, fold) + Columns.of(len(accounts), self.payments.incoming(accounts, fold))
+        return Histories(self.payments, self.payments.encode(accounts, fold), accounts.n_rows, known)
+
+
+def fit_encoders(
+    ledger: Ledger, sample: Accounts, peers: BoolArray, seed: int, *, rich: bool
+) -> tuple[Encoder, Encoder]:
+    """Two encoders: one to fit with, which knows no amount of the held-out fold, and one to answer with."""
+    fold = fold_of(sample.draw, seed)
+    attributes = fit_attributes(sample, fold, peers & (fold != HELD_OUT)) if rich else ()
+    if not (rich and len(sample.rows)):
+        plain = PaymentEncoder(Categories((), (), False), (), None, np.full(N_SUMS, 0.5, dtype=np.float32), None)
+        return Encoder(plain, attributes), Encoder(plain, attributes)
+    categories = Categories.of(sample.rows)
+    common: tuple[pa.Array, ...] = tuple(common_values(sample.rows[name], least=10) for name in categories.columns)
+    seconds = seconds_of(sample.rows["time"])
+    period = None if np.isnan(seconds).all() else (float(np.nanmin(seconds)), float(np.nanmax(seconds)))
+    gathered = gather(ledger, sample.scale, categories, seed)
+    fitting, answering = gathered.evidence(held_out=True), gathered.evidence(held_out=False)
+    prior = overall_means(fitting)
+    return (
+        Encoder(PaymentEncoder(categories, common, period, prior, fitting), attributes),
+        Encoder(PaymentEncoder(categories, common, period, prior, answering), attributes),
+    )

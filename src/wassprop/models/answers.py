@@ -1,0 +1,151 @@
+"""The table of answers: its columns, and the rules that fill them from estimates."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.accounts import Accounts
+from wassprop.models.cases import Cases, Kind
+from wassprop.models.layout import Layout
+from wassprop.models.method import Estimate
+from wassprop.models.peers import Loan, Roster
+from wassprop.models.settings import Settings
+from wassprop.models.tuning import Plan
+from wassprop.transport.distances import w2
+from wassprop.transport.mixture import six_digits
+from wassprop.transport.quantiles import GRID
+from wassprop.transport.scale import Scale
+
+WORKINGS = pa.schema(
+    {
+        "_kind": pa.string(),
+        "_draw": pa.int64(),
+        "_point": pa.list_(pa.float32()),
+        "_amounts": pa.list_(pa.float64()),
+        "_traits": pa.list_(pa.string()),
+    }
+)
+SOURCES = ("observed", "blended", "reconstructed", "fallback")
+# In order of precedence.
+REASONS = (
+    "too few visible amounts in this currency",
+    "no peer in reach",
+    "unlike any observed account",
+    "too few observed accounts to calibrate a bound",
+    "error bound too wide to use",
+)
+
+
+def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema:
+    number = pa.float64()
+    columns = {"account": pa.string()} | ({"currency": pa.string()} if layout.has_currency else {})
+    columns["source"] = pa.string()
+    if scale.money:
+        columns |= {"n_transactions": pa.int64(), "n_amounts": pa.int64()}
+    if "time" in layout.roles:
+        columns |= {"first_seen": pa.timestamp("us"), "last_seen": pa.timestamp("us")}
+    # Single precision holds classes exactly, but not log amounts.
+    columns["profile"] = pa.list_(number if scale.log else pa.float32())
+    columns |= {f"share_{index + 1}": number for index in range(scale.n_classes)}
+    if scale.money:
+        columns |= {name + end: number for name in settings.percentile_names for end in ("", "_low", "_high")}
+    columns |= {"error_bound": number, "reliable": pa.bool_(), "reason": pa.string()}
+    if scale.money:
+        columns |= {"deviation": number, "deviation_direction": pa.string(), "deviation_rank": number}
+    return pa.schema(columns)
+
+
+class Sheet:
+    """The answers for some accounts, entered kind by kind."""
+
+    def __init__(self, accounts: Accounts, settings: Settings, roster: Roster) -> None:
+        n, n_levels = len(accounts), len(settings.percentiles)
+        self._accounts, self._settings, self._scale = accounts, settings, roster.scale
+        # A bound is of no use once it exceeds the distance between two peers drawn at random.
+        self._widest = np.sqrt(2) * roster.dispersion + 1e-9
+        self.observed = accounts.has_profile(settings.min_amounts)
+        self._profile, self._shares = np.empty((n, GRID.size)), np.empty((n, roster.scale.n_classes))
+        self._percentiles, self._bounds = np.empty((n, n_levels)), np.full((n, 1 + n_levels), np.nan)
+        self._reached, self._unlike = np.zeros((2, n), dtype=bool)
+        self._deviation, self._gap = np.full((2, n), np.nan)
+        self._kind = np.zeros(n, dtype=np.intp)
+        self._points: list[tuple[IntArray, FloatArray]] = []
+
+    def enter(self, at: IntArray, kind: Kind, plan: Plan, cases: Cases, points: FloatArray, estimate: Estimate) -> None:
+        self._profile[at], self._shares[at] = estimate.profile, estimate.shares
+        self._percentiles[at], self._reached[at] = estimate.percentiles, estimate.loan.reached
+        observed = self.observed[at]
+        self._unlike[at[~observed]] = plan.resemblance.unlike(cases.features[~observed])
+        for among, bounds in ((~observed, plan.bounds), (observed & self._scale.money, plan.long_bounds)):
+            if bounds is not None:
+                self._bounds[at[among]] = bounds(estimate.difficulty[among])
+        if not self._scale.money:
+            own = self._accounts.cdf[at[observed]]
+            self._profile[at[observed]], self._shares[at[observed]] = self._scale.profile(own), self._scale.shares(own)
+        self._kind[at] = list(Kind).index(kind)
+        self._points.append((at, points))
+
+    def compare(self, at: IntArray, loan: Loan) -> None:
+        """Set observed accounts against what their peers lend them when their amounts are hidden."""
+        own = np.log(self._accounts.amounts[at].quantiles(GRID))
+        expected = self._scale.log_profile(loan.cdf, self._accounts.currency[at])
+        self._deviation[at] = np.where(loan.reached, w2(own, expected), np.nan)
+        self._gap[at] = (own - expected).mean(axis=1)
+
+    def columns(self) -> dict[str, Any]:
+        """Every column but `deviation_rank`, which takes all accounts."""
+        accounts, bound = self._accounts, self._bounds[:, 0]
+        estimated, visible = ~self.observed, accounts.amounts.counts > 0
+        source = np.select([self.observed, visible, self._reached], [0, 1, 2], 3)
+        doubts = [~self._reached, self._unlike, np.isnan(bound), bound > self._widest]
+        reason = np.select([self._scale.thin[accounts.currency], *(estimated & d for d in doubts)], range(5), -1)
+        columns = {
+            "account": accounts.table["account"],
+            "currency": accounts.table["currency"],
+            "source": _words(SOURCES, source),
+            "n_transactions": accounts.n_rows,
+            "n_amounts": np.bincount(accounts.owner[_present(accounts.rows["amount"])], minlength=len(accounts)),
+            "profile": _lists(self._profile.ravel(), np.full(len(accounts), GRID.size)),
+            "error_bound": _numbers(bound),
+            "reliable": reason < 0,
+            "reason": _words(REASONS, reason),
+            "deviation": _numbers(self._deviation),
+            "deviation_direction": _words(("lower", "higher"), np.where(np.isnan(self._deviation), -1, self._gap > 0)),
+            "deviation_rank": pa.nulls(len(accounts)),
+        }
+        dated = np.bincount(accounts.owner[_present(accounts.rows["time"])], minlength=len(accounts))
+        for name, row in (("first_seen", accounts.starts), ("last_seen", accounts.starts + dated - 1)):
+            columns[name] = accounts.rows["time"].take(pa.array(row, mask=dated == 0))
+        columns |= {f"share_{index + 1}": shares for index, shares in enumerate(self._shares.T)}
+        factors = np.exp(np.minimum(self._bounds[:, 1:], 50))
+        for name, middle, factor in zip(self._settings.percentile_names, self._percentiles.T, factors.T, strict=True):
+            low, high = np.minimum(six_digits(middle / factor), middle), np.maximum(six_digits(middle * factor), middle)
+            columns |= {name: _numbers(middle), f"{name}_low": _numbers(low), f"{name}_high": _numbers(high)}
+        return columns
+
+    def workings(self) -> dict[str, Any]:
+        points = pa.concat_arrays([_lists(p.ravel(), np.full(len(p), p.shape[1])) for _, p in self._points])
+        return {
+            "_kind": _words(tuple(Kind), self._kind),
+            "_draw": self._accounts.draw,
+            "_point": points.take(np.argsort(np.concatenate([at for at, _ in self._points]))),
+            "_amounts": _lists(self._accounts.amounts.values, self._accounts.amounts.counts),
+        }
+
+
+def _present(column: pa.ChunkedArray) -> BoolArray:
+    return column.is_valid().to_numpy()
+
+
+def _numbers(values: FloatArray) -> pa.Array:
+    return pa.array(values, mask=np.isnan(values))
+
+
+def _words(words: tuple[str, ...], codes: IntArray) -> pa.Array:
+    return pa.array(map(str, words)).take(pa.array(codes, mask=codes < 0))
+
+
+def _lists(values: FloatArray, lengths: IntArray) -> pa.ListArray:
+    return pa.ListArray.from_arrays(np.r_[0, np.cumsum(lengths)].astype(np.int32), values)

@@ -1,0 +1,110 @@
+"""The learned graph: an account's peers are the observed accounts that the learner places nearest to it.
+
+A peer was placed by a network that never saw its amounts, so the gap between its place and its real profile is an
+honest error. Each peer's profile is moved by the difference between the two places, and the estimate is the
+barycenter of the moved profiles.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.features.payments import logit
+from wassprop.graphs.graph import row_lists
+from wassprop.graphs.neighbors import NeighborIndex
+from wassprop.graphs.threads import in_parallel, slices
+from wassprop.models.cases import Cases
+from wassprop.models.peers import Loan, Roster, Terms
+from wassprop.transport.quantiles import GRID
+from wassprop.transport.scale import N_ANCHORS
+from wassprop.transport.steps import robust_barycenters, step_places
+
+_CELLS_PER_TASK = 2**17
+
+
+@dataclass(frozen=True)
+class LearnedGraph:
+    """`points` are the places of the roster's `members`. One that was cut short in several ways has several."""
+
+    roster: Roster
+    members: IntArray
+    points: FloatArray
+    neighbors: int
+    adjustment: float  # the share of the difference between places by which a peer is moved
+
+    name = "learned"
+
+    @property
+    def label(self) -> str:
+        return f"learned, {self.neighbors} peers"
+
+    def locate(self, cases: Cases) -> FloatArray:
+        return cases.fitted
+
+    def lend(self, cases: Cases, points: FloatArray) -> Loan:
+        n = len(cases)
+        near, weights = self._nearest(cases, points)
+        profile, spread = np.empty((n, GRID.size)), np.empty(n)
+
+        def fill(part: slice) -> None:
+            profile[part], _, spread[part] = self._barycenters(points[part], near[part], weights[part])
+
+        in_parallel(fill, slices(n, _CELLS_PER_TASK // (near.shape[1] * len(self.roster.scale.steps))))
+        mixture = (row_lists(weights, self.members[near], len(self.roster)) @ self.roster.cdf).clip(0, 1)
+        moved = mixture * self._odds(points, near, weights)
+        return Loan(profile, np.maximum.accumulate(moved / (1 - mixture + moved), axis=1), spread, np.ones(n, bool))
+
+    def terms(self, case: Cases, point: FloatArray) -> Terms:
+        near, weights = self._nearest(case, point)
+        robust = self._barycenters(point, near, weights)[1]
+        by_peer = (np.bincount(self.members[near[0]], part[0], len(self.roster)) for part in (robust, weights))
+        return Terms(next(by_peer), next(by_peer), self._odds(point, near, weights)[0])
+
+    def _nearest(self, cases: Cases, points: FloatArray) -> tuple[IntArray, FloatArray]:
+        distances, near = self._index.query(_coordinates(points), min(self.neighbors, len(self.members)))
+        # Weights fade to nothing at the edge, so that rounding cannot change an estimate by swapping two peers.
+        weights = 1 - (distances / (distances[:, -1:] + 1e-3)) ** 4
+        weights[self.roster.draw[self.members[near]] == cases.draw[:, None]] *= 1e-200
+        weights /= weights.sum(axis=1, keepdims=True)
+        return near, np.where(weights > 1e-100, weights, 0)
+
+    def _barycenters(
+        self, points: FloatArray, near: IntArray, weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        angles = self._residuals[:, near]
+        angles += self._expected(points)[:, :, None]
+        np.clip(angles, 0, np.pi / 2, out=angles)
+        for step in range(1, len(angles)):
+            np.maximum(angles[step], angles[step - 1], out=angles[step])
+        places, smoothing = step_places(np.sin(angles) ** 2), 0.04 * self.roster.dispersion + 1e-9
+        return robust_barycenters(places, self.roster.scale.positions, weights, rounds=2, smoothing=smoothing)
+
+    def _odds(self, points: FloatArray, near: IntArray, weights: FloatArray) -> FloatArray:
+        theirs = row_lists(weights, near, len(self.members)) @ self.points[:, :N_ANCHORS].astype(float)
+        gap = logit(points[:, :N_ANCHORS].astype(float)) - logit(theirs)
+        return np.exp(self.adjustment * gap @ self.roster.scale.interpolation)
+
+    def _expected(self, points: FloatArray) -> FloatArray:
+        """(steps, n): the part of each step's angle that the place accounts for."""
+        scale = self.roster.scale
+        return (self.adjustment * _angle(points[:, :N_ANCHORS]) @ scale.interpolation[:, scale.steps]).T
+
+    @cached_property
+    def _residuals(self) -> FloatArray:
+        real = _angle(self.roster.cdf[:, self.roster.scale.steps])[self.members]
+        return np.ascontiguousarray(real.T - self._expected(self.points), dtype=np.float32)
+
+    @cached_property
+    def _index(self) -> NeighborIndex:
+        return NeighborIndex(_coordinates(self.points))
+
+
+def _angle(cdf: FloatArray) -> FloatArray:
+    """The arcsine root, on which a share's noise is the same near 0, 1/2 and 1."""
+    return np.arcsin(np.sqrt(np.clip(cdf, 0, 1, dtype=float)))
+
+
+def _coordinates(points: FloatArray) -> FloatArray:
+    return np.hstack([_angle(points[:, :3]), points[:, N_ANCHORS:]])

@@ -1,0 +1,81 @@
+"""The learners, which place each account by the CDF that its features lead one to expect.
+
+One forecasts single payments, and places a history at the mean over its rows. The other forecasts a whole profile,
+from a short history or from attributes alone. A place holds the fitted CDF at the scale's anchors, then whatever
+else makes two accounts' errors alike.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.features.columns import Columns, Group
+from wassprop.features.histories import Histories
+from wassprop.features.payments import logit
+from wassprop.models.cases import Cases
+from wassprop.models.network import MEMBERS, Network, Recipe, train
+from wassprop.transport.scale import N_ANCHORS
+
+_MOST_TRAINING_ROWS = 250_000
+
+
+@dataclass(frozen=True)
+class PaymentLearner:
+    network: Network
+
+    @classmethod
+    def fit(cls, histories: Histories, fold: IntArray, rng: np.random.Generator) -> "PaymentLearner":
+        payments, counts = histories.payments, histories.amounts.counts * (fold < MEMBERS)
+        # Errors are counted by account, so a long history weighs only a little more than a short one.
+        weight = (np.minimum(counts / 20, np.sqrt(counts / 20)) / np.maximum(counts, 1))[histories.owner]
+        weight[np.isnan(payments.amount)] = 0
+        chance = np.minimum(weight * (_MOST_TRAINING_ROWS / weight.sum()), 1)
+        rows = np.flatnonzero(rng.random(len(chance)) < chance)
+        owner = histories.owner[rows]
+        x = np.hstack([histories.row_features.values[rows], histories.account_features.values[owner]])
+        recipe = Recipe((48, 24), steps=int(np.clip(len(rows) / 30, 100, 800)), batch=256, decay=0.5)
+        offset, outcome, weight = payments.expected[rows], payments.outcome[rows], weight[rows] / chance[rows]
+        return cls(train(x, offset, outcome, fold[owner], weight, binary=N_ANCHORS, recipe=recipe, rng=rng))
+
+    def place(self, histories: Histories, fold: IntArray, without: Group | None = None) -> FloatArray:
+        """The mean forecast of each history's rows, and how unsure the forecasts are at the middle anchors."""
+        rows, context, offset = histories.row_features, histories.account_features, histories.payments.expected
+        if without is not None:
+            rows, context = rows.blurred(without), context.blurred(without)
+            if without is (Group.COUNTERPARTIES if Group.COUNTERPARTIES in rows.groups else Group.CATEGORIES):
+                offset = np.broadcast_to(offset.mean(axis=0), offset.shape)
+        cdf = self.network.predict(rows.values, offset, fold[histories.owner], (context.values, histories.owner))
+        doubt = np.sqrt(histories.mean(cdf[:, :3] * (1 - cdf[:, :3])).clip(0))
+        return np.hstack([histories.mean(cdf[:, :N_ANCHORS]), 1.5 * doubt])
+
+
+@dataclass(frozen=True)
+class ProfileLearner:
+    """For a short history it starts from the `PaymentLearner`'s place, which it finds in `Cases.fitted`."""
+
+    network: Network
+    prior: FloatArray
+
+    @classmethod
+    def fit(
+        cls, cases: Cases, cdf: FloatArray, fold: IntArray, weight: FloatArray, rng: np.random.Generator
+    ) -> "ProfileLearner":
+        prior = np.average(cdf, axis=0, weights=weight * (fold < MEMBERS)).astype(np.float32)
+        steps = int(np.clip(len(cdf) / 5, 100, 700 if cases.n_rows.any() else 250))
+        recipe = Recipe((64, 24), steps, batch=128, decay=1.0, noise=0.5)
+        x, offset = _inputs(cases, cases.features, prior)
+        network = train(x, offset, cdf.astype(np.float32), fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng)
+        return cls(network, prior)
+
+    def place(self, cases: Cases, fold: IntArray, without: Group | None = None) -> FloatArray:
+        """The fitted CDF, and how much of a history it rests on."""
+        features = cases.features if without is None else cases.features.blurred(without)
+        cdf = self.network.predict(*_inputs(cases, features, self.prior), fold)
+        return np.column_stack([cdf, 0.1 * np.log1p(cases.n_rows + cases.own.counts)]).astype(np.float32)
+
+
+def _inputs(cases: Cases, features: Columns, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
+    start = cases.fitted[:, :N_ANCHORS] if cases.fitted.shape[1] else prior
+    trust = (cases.n_rows / (cases.n_rows + 10))[:, None]
+    return np.hstack([features.values, cases.fitted]), logit(prior + trust * (start - prior)).astype(np.float32)

@@ -1,0 +1,97 @@
+"""A fitted model, and the table of answers that it gives for a block of accounts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import IntArray
+from wassprop.features.accounts import Accounts
+from wassprop.features.folds import NO_FOLD, fold_of
+from wassprop.features.traits import traits_of
+from wassprop.graphs.threads import in_parallel
+from wassprop.models.answers import WORKINGS, Sheet, answer_schema
+from wassprop.models.cases import Cases, Kind
+from wassprop.models.describer import TEACHING_AMOUNTS, Describer
+from wassprop.models.layout import Layout
+from wassprop.models.peers import Roster
+from wassprop.models.settings import Settings
+from wassprop.models.tuning import Plan
+from wassprop.tables.engine import Block
+from wassprop.transport.scale import Scale
+
+_ROWS_PER_TASK = 60_000
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: Settings
+    layout: Layout
+    roster: Roster
+    describer: Describer
+    plans: dict[Kind, Plan]
+
+    @property
+    def scale(self) -> Scale:
+        return self.roster.scale
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The columns of `answer`."""
+        return answer_schema(self.settings, self.scale, self.layout)
+
+    @cached_property
+    def work_schema(self) -> pa.Schema:
+        """The columns of `work`."""
+        return pa.unify_schemas([self.schema, WORKINGS])
+
+    def answer(self, block: Block) -> pa.Table:
+        """One row for each account and currency of a block."""
+        return self._table(block, self.schema)
+
+    def work(self, block: Block) -> pa.Table:
+        """The answers, with the workings from which each can be explained later."""
+        return self._table(block, self.work_schema)
+
+    def _table(self, block: Block, schema: pa.Schema) -> pa.Table:
+        accounts = Accounts.of(block, self.scale, self.layout.shares)
+        if not len(accounts):
+            return schema.empty_table()
+        return pa.concat_tables(in_parallel(lambda part: self._part(part, schema), accounts.parts(_ROWS_PER_TASK)))
+
+    def _part(self, accounts: Accounts, schema: pa.Schema) -> pa.Table:
+        sheet = Sheet(accounts, self.settings, self.roster)
+        for kind, at, cases, blank in self._cases(accounts):
+            plan = self.plans[kind]
+            points = plan.method.peers.locate(cases)
+            sheet.enter(
+                at, kind, plan, cases, points, plan.method.estimate(cases, plan.method.peers.lend(cases, points))
+            )
+            if blank is not None and (observed := sheet.observed[at]).any():
+                sheet.compare(at[observed], self.plans[Kind.BLANK].method.borrow(blank[observed]))
+        columns = sheet.columns()
+        if WORKINGS.names[0] in schema.names:
+            columns |= sheet.workings() | {"_traits": traits_of(accounts, self.layout.labels)}
+        return pa.table([columns[name] for name in schema.names], names=schema.names).cast(schema)
+
+    def _cases(self, accounts: Accounts) -> Iterator[tuple[Kind, IntArray, Cases, Cases | None]]:
+        """Each kind's accounts, their cases, and for those with amounts also their cases without them."""
+        describer, kinds = self.describer, self.describer.kinds(accounts)
+        own_fold = fold_of(accounts.draw, self.settings.seed)
+        fold = np.where(accounts.has_profile(1), own_fold, NO_FOLD)
+        taught = np.where(accounts.has_profile(min(TEACHING_AMOUNTS, describer.peer_amounts)), own_fold, NO_FOLD)
+        if len(at := np.flatnonzero(kinds == Kind.NEW)):
+            yield Kind.NEW, at, describer.placed(Kind.NEW, describer.new(accounts[at], fold[at]), taught[at]), None
+        if len(active := np.flatnonzero(kinds != Kind.NEW)):
+            accounts = accounts if len(active) == len(accounts) else accounts[active]
+            histories = describer.encoder.histories(accounts, fold[active])
+            blank, is_short = describer.blank(accounts, histories, fold[active]), kinds[active] == Kind.SHORT
+            if not is_short.all():
+                yield Kind.BLANK, active[~is_short], blank[~is_short], None
+            if is_short.any():
+                short = describer.placed(
+                    Kind.SHORT, describer.short(histories, blank)[is_short], taught[active[is_short]]
+                )
+                yield Kind.SHORT, active[is_short], short, blank[is_short]

@@ -1,0 +1,120 @@
+"""Choose the graph and its few settings for one kind of account, on rehearsals outside the held-out fold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.columns import Group
+from wassprop.features.folds import fold_of
+from wassprop.models.cases import Cases, Kind
+from wassprop.models.fixed import FixedGraph
+from wassprop.models.learned import LearnedGraph
+from wassprop.models.method import Method
+from wassprop.models.peers import Loan, NoGraph, Peers, Roster
+from wassprop.models.rehearsal import Rehearsal
+from wassprop.models.settings import Settings
+from wassprop.transport.distances import w2
+from wassprop.transport.mixture import Mixture
+
+# Peers and adjustment: few peers moved all the way suit a sharp fit, and many moved part of the way a vague one.
+_LEARNED = ((40, 1.0), (100, 0.85), (250, 0.5))
+# Beyond this many accounts, more peers would cost much time and gain little.
+_LARGE = 100_000
+_PAPERS = ("knn", "full", "mst")
+_PAPERS_NODES = 2000
+_TRUST = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
+_TAIL_TRUST = (0.01, 0.025, 0.06, 0.15, 0.4, 1.0)
+# A later candidate must be this much better than an earlier, simpler one.
+_MARGIN = 0.003
+
+
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    error: float
+    found: bool  # whether it clearly beat `none` in squared W2, which no graph can do without signal
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class Offer:
+    """All that the candidates for one kind of account are made from."""
+
+    kind: Kind
+    roster: Roster
+    rehearsal: Rehearsal
+    members: IntArray  # the roster's place for each case of the rehearsal
+    hidden: Cases
+    settings: Settings
+    population: int
+
+    def graphs(self, lends: BoolArray) -> Iterator[Peers]:
+        """The candidates in which only these peers lend, `none` first."""
+        yield NoGraph(self.roster, lends)
+        graph, cases, lent = self.settings.graph, self.rehearsal.cases, lends[self.members]
+        if graph in ("auto", "learned") and cases.fitted.shape[1]:
+            # In order of the hash, so that ties between places do not favor the first keys.
+            order = np.flatnonzero(lent)[np.argsort(cases.draw[lent], kind="stable")]
+            for neighbors, adjustment in _LEARNED[: 1 if self.population > _LARGE else None]:
+                yield LearnedGraph(self.roster, self.members[order], cases.fitted[order], neighbors, adjustment)
+        if graph in _PAPERS and len(np.unique(fold_of(self.roster.draw[lends], self.settings.seed))) > 1:
+            columns = np.flatnonzero(~cases.features.among(Group.OWN))
+            if len(columns):
+                yield self._fixed(graph, lends, columns, None)
+        if graph == "auto" and self.kind is Kind.BLANK and cases.fitted.shape[1]:
+            # The papers' own method, on their three counts and at about their size.
+            yield from (self._fixed(name, lends, np.arange(3), _PAPERS_NODES) for name in _PAPERS)
+
+    def _fixed(self, name: str, lends: BoolArray, columns: IntArray, most: int | None) -> FixedGraph:
+        first = np.flatnonzero(self.rehearsal.first)
+        # An account is one node, though it may be both a peer and short of `min_amounts`.
+        hidden = self.hidden[~np.isin(self.hidden.draw, self.roster.draw)]
+        peers = replace(self.rehearsal.cases[first], fitted=np.empty((len(first), 0)))
+        nodes = Cases.joined([peers, replace(hidden, fitted=np.empty((len(hidden), 0)))])
+        members = np.r_[np.where(lends[self.members[first]], self.members[first], -1), np.full(len(hidden), -1)]
+        order = np.lexsort((nodes.draw, np.arange(len(nodes)) >= len(first)))[:most]
+        return FixedGraph.over(name, self.roster, self.settings.seed, nodes[order], members[order], columns)
+
+
+def choose(
+    methods: list[Method], trial: Rehearsal, truth: FloatArray, graph: str
+) -> tuple[int, list[Method], list[Candidate]]:
+    """The place of the best method, every method with its best `trust`, and their errors. `none` comes first.
+
+    `auto` takes a graph only if it has found something.
+    """
+    tuned = [_with_trust(method, trial.cases, truth) for method in methods]
+    means = [float(errors.mean()) for _, errors in tuned]
+    found = [_clearly_positive(tuned[0][1] ** 2 - errors**2) for _, errors in tuned]
+    best = 0 if graph == "auto" else min(1, len(tuned) - 1)
+    for index in range(best + 1, len(tuned)):
+        if means[index] < (1 - _MARGIN) * means[best] and (found[index] or graph != "auto"):
+            best = index
+    table = [Candidate(method.peers.label, means[at], found[at], at == best) for at, method in enumerate(methods)]
+    return best, [method for method, _ in tuned], table
+
+
+def _clearly_positive(gains: FloatArray) -> bool:
+    """Whether the mean is more than two standard errors above zero."""
+    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+def _with_trust(method: Method, cases: Cases, truth: FloatArray) -> tuple[Method, FloatArray]:
+    loan = method.borrow(cases)
+    options = [replace(method, trust=trust) for trust in _TRUST] if cases.own.counts.any() else [method]
+    return min(((m, w2(m.blend(cases, loan)[0], truth)) for m in options), key=lambda pair: pair[1].mean())
+
+
+def with_tail_trust(method: Method, trial: Rehearsal, loan: Loan) -> Method:
+    """For each percentile, the weight of an account's own amounts that best forecasts its later ones."""
+    cases = trial.cases
+    if not cases.own.counts.any():
+        return method
+    mixture = Mixture(method.scale, cases.currency, loan.cdf, cases.own)
+    losses = []
+    for trust in _TAIL_TRUST:
+        weights = replace(method, tail_trust=np.full(len(method.levels), trust)).tail_weights(cases.own.counts)
+        losses.append(trial.later.pinball(mixture.percentiles(method.levels, weights), method.levels).sum(axis=0))
+    return replace(method, tail_trust=np.array(_TAIL_TRUST)[np.argmin(losses, axis=0)])

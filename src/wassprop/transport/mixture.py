@@ -1,0 +1,53 @@
+"""Percentiles in money of a mixture: an account's own amounts, exactly, and a CDF that its peers lend."""
+
+import numpy as np
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.transport.amounts import Amounts
+from wassprop.transport.scale import Scale
+
+
+class Mixture:
+    """`weight * own + (1 - weight) * lent`, where the lent CDF is linear in log amounts within each bin."""
+
+    def __init__(self, scale: Scale, currency: IntArray, lent: FloatArray, own: Amounts) -> None:
+        self._own = own
+        self._logs = np.log(scale.edges)[currency]
+        self._lent = np.pad(lent, ((0, 0), (1, 1)), constant_values=(0, 1))
+        owner = own.owner
+        bins = scale.bins(own.values, currency[owner])
+        self._lent_at_own = _interpolate(np.log(own.values), self._logs, self._lent, owner, bins)
+        self._own_at_own = (np.arange(len(owner)) - own.starts[owner] + 1) / own.counts[owner]
+
+    def percentiles(self, levels: FloatArray, weight: FloatArray) -> FloatArray:
+        """(n, levels): the smallest amount at which the mixture reaches each level, with a weight under one for each."""
+        own = self._own
+        reached = self._lent_at_own[:, None] + weight[own.owner] * (self._own_at_own - self._lent_at_own)[:, None]
+        passed = own.total(reached < levels).astype(np.intp)
+        # Between two own amounts only the lent part grows, and the next own amount certainly reaches the level.
+        needed = (levels - weight * passed / np.maximum(own.counts, 1)[:, None]) / (1 - weight)
+        between = np.where(needed <= 1, six_digits(self._lent_quantiles(needed)), np.inf)
+        return np.fmax(np.fmin(between, own.at(passed)), own.at(passed - 1))
+
+    def width(self) -> FloatArray:
+        """How far the lent payments spread, in log amounts."""
+        low, high = self._lent_quantiles(np.tile([0.25, 0.95], (len(self._lent), 1))).T
+        return np.log(high / low)
+
+    def _lent_quantiles(self, levels: FloatArray) -> FloatArray:
+        bins = np.column_stack([(self._lent[:, 1:-1] < column[:, None]).sum(axis=1) for column in levels.T])
+        return np.exp(_interpolate(levels, self._lent, self._logs, np.arange(len(levels))[:, None], bins))
+
+
+def _interpolate(x: FloatArray, xs: FloatArray, ys: FloatArray, rows: IntArray, bins: IntArray) -> FloatArray:
+    left, width = xs[rows, bins], xs[rows, bins + 1] - xs[rows, bins]
+    share = np.clip(np.divide(x - left, width, out=np.ones(x.shape), where=width > 0), 0, 1)
+    return ys[rows, bins] + share * (ys[rows, bins + 1] - ys[rows, bins])
+
+
+def six_digits(amounts: FloatArray) -> FloatArray:
+    """An interpolated amount, without the digits that mean nothing."""
+    decimals = np.clip(5 - np.floor(np.log10(amounts)), -300, 300)
+    unit = 10.0 ** np.abs(decimals)
+    up, down = np.where(decimals >= 0, unit, 1), np.where(decimals >= 0, 1, unit)
+    return np.round(amounts * up / down) * down / up
