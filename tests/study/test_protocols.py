@@ -76,8 +76,9 @@ def test_too_few_eligible_accounts_are_all_taken_and_the_notes_say_so(payments):
     [
         ({"min_amounts": 500}, "Lower --min-amounts"),
         ({"sample_size": 1000, "short_sample": "refuse"}, "asks for 1,000"),
+        ({"samples": 2, "replications": 1000, "rate": list(np.linspace(0.1, 0.9, 200))}, "limit is 200,000,000"),
     ],
 )
-def test_a_sample_that_cannot_be_drawn_is_refused(payments, options, message):
+def test_a_study_that_cannot_be_run_is_refused(payments, options, message):
     with pytest.raises(WasspropError, match=message):
         wassprop.evaluate(payments, **QUICK | options)

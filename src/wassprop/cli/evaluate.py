@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict
 
 from wassprop.cli import terminal
 from wassprop.cli.options import Accounts, Files, Output, ReadingOptions, option
-from wassprop.errors import WasspropError
 
 if TYPE_CHECKING:
     from wassprop.jobs.evaluate_result import Evaluation
@@ -35,6 +34,7 @@ class StudyOptions(TypedDict, total=False):
     backtest: Annotated[
         bool, option(_STUDY, None, "Also fit up to rolling dates, and score what follows.", "--backtest")
     ]
+    percentiles: Annotated[str, option(_STUDY, "A,B,C", "What the backtest scores. The default is 50,85,95,99.")]
     seed: Annotated[int, option(_STUDY, "N", "Seed of the samples and masks.")]
 
 
@@ -52,11 +52,6 @@ def command(
     options: dict[str, Any] = {**study, **reading}
     if study.get("sample_size", "").isdecimal():
         options["sample_size"] = int(study["sample_size"])
-    if "cuts" in study:
-        try:
-            options["cuts"] = [float(cut) for cut in study["cuts"].split(",")]
-        except ValueError:
-            raise WasspropError(f'--cuts must be numbers between commas, but is "{study["cuts"]}".') from None
     check_destination(output, FILES, [path for path in [*(files or []), accounts] if path])
     result = evaluate(files or None, accounts=accounts, **options)
     result.save(output)

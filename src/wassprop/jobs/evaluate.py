@@ -7,6 +7,7 @@ from typing import Any
 
 from wassprop.errors import WasspropError
 from wassprop.jobs.evaluate_result import Evaluation
+from wassprop.models.settings import Settings
 from wassprop.study.loading import Source, make_protocol, read_settings
 from wassprop.study.runner import run_study
 from wassprop.tables.ledger import open_ledger
@@ -37,6 +38,9 @@ def evaluate(transactions: Any, *, accounts: Any = None, protocol: Source = None
             reading[key] = value
         elif key in _LISTS:
             settings[_LISTS[key]] = [value] if isinstance(value, str | float | int) else value
+        elif key in ("cuts", "percentiles"):
+            # These may be text with commas, which is read as every command reads it.
+            settings[key] = getattr(Settings(**{key: value}), key)
         else:
             settings[key] = value
     if options.get("classes") is not None and options.get("cuts") is None:

@@ -124,7 +124,7 @@ def backtest(study: Study) -> Figure:
         dates = _column(study.drift, "date")
         error.plot(dates, _column(study.drift, "w2_floor"), **_FLOOR)
         above.axhline(1 - study.protocol.tail_percentile / 100, color=style.INK, linewidth=0.8)
-        above.yaxis.set_major_formatter(PercentFormatter(1))
+        above.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
         drift.plot(dates, _column(study.drift, "w1_from_start"), color=style.INK, marker="o", linewidth=1.2)
         titles = ("W2 in the next period", f"Payments above {percentile}", "Drift of all payments, W1")
         for axes, title in zip((error, above, drift), titles, strict=True):
@@ -154,7 +154,7 @@ def _caution(candidates: Sequence[Any]) -> str | None:
 
 
 def _setting(study: Study) -> str:
-    return f"{study.protocol.regimes[0]}, {study.protocol.focus:.0%} hidden"
+    return f"{study.protocol.regimes[0]}, {study.hidden_share:.0%} hidden"
 
 
 def _legend(figure: Figure, axes: Any, title: str) -> None:

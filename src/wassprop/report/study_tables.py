@@ -74,7 +74,7 @@ def result_table(study: Study, regime: str) -> Table:
         "Held if reliable": _percent("reliable_coverage"),
     }
     floor = study.control(protocol.focus)[f"{metric}_floor"]
-    caption = f"Regime {regime}, rate {protocol.focus:.0%}. Gain is over no graph; the noise floor is {floor:.3f}."
+    caption = f"Regime {regime}, rate {protocol.focus * 100:g}%. Gain is over no graph; the noise floor is {floor:.3f}."
     return _table(study.distinct(regime), columns, caption)
 
 
@@ -108,7 +108,7 @@ def gain_table(study: Study) -> Table:
         f"Over {protocol.regimes[0]}": _percent("over_first_regime"),
     }
     rows = [row for row in study.gains if (row["rate"], row["metric"]) == (protocol.focus, protocol.metric)]
-    return _table(rows, columns, f"Reductions of mean {protocol.metric.upper()} at the rate {protocol.focus:.0%}.")
+    return _table(rows, columns, f"Reductions of mean {protocol.metric.upper()} at the rate {protocol.focus * 100:g}%.")
 
 
 def comparison_tables(study: Study) -> list[Table]:

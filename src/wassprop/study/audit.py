@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray
+from wassprop.features.columns import Group
 from wassprop.features.regimes import Origin, regime_features
 from wassprop.study.population import tabulate
 from wassprop.study.protocol import Protocol
@@ -17,6 +18,14 @@ from wassprop.study.sampling import Sample, in_order
 from wassprop.study.summaries import Row
 from wassprop.transport.distances import w2
 
+# A learned graph's features. Attributes are listed by name, and a hidden account has no visible amounts of its own.
+_ORIGINS = {
+    Group.ACTIVITY: Origin.STRUCTURE,
+    Group.TIMING: Origin.STRUCTURE,
+    Group.CATEGORIES: Origin.OTHERS,
+    Group.COUNTERPARTIES: Origin.OTHERS,
+    Group.INCOMING: Origin.OTHERS,
+}
 _BINS = 16
 # An attribute is named where it removes this share of what the account's own mean amount removes, and this much.
 _NEARLY_AS_GOOD = 0.8
@@ -32,11 +41,9 @@ def feature_rows(sample: Sample, protocol: Protocol) -> list[Row]:
         for feature in regime_features(regime, sample.n_classes, roles)
     ]
     for graph in protocol.learned_graphs:
-        found.append((graph, "counts of payments, counterparties and channels", Origin.STRUCTURE))
-        if protocol.features == "all":
-            found.append((graph, "mix of channels and contexts, timing, repeats, popularity", Origin.STRUCTURE))
-            found.append((graph, "what others pay its counterparties, in its channels and contexts", Origin.OTHERS))
-            found += [(graph, name, Origin.SUPPLIED) for name in sample.ledger.attribute_names]
+        rich = protocol.features == "all"
+        found += [(graph, str(group), origin) for group, origin in _ORIGINS.items() if rich or group is Group.ACTIVITY]
+        found += [(graph, name, Origin.SUPPLIED) for name in sample.ledger.attribute_names if rich]
     edges = {"flow": "who pays whom", "shared": "counterparties in common", "multiplex": "payment and knn edges"}
     found += [(graph, edges[graph], Origin.STRUCTURE) for graph in protocol.graphs if graph in edges]
     return [{"used_by": user, "feature": feature, "made_from": str(origin)} for user, feature, origin in found]

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import pairwise
 
 import narwhals as nw
@@ -20,7 +20,7 @@ from wassprop.study.protocol import Protocol
 from wassprop.study.sampling import in_order
 from wassprop.study.summaries import Row
 from wassprop.tables.ledger import Ledger
-from wassprop.transport.distances import w1, w2
+from wassprop.transport.distances import w2
 from wassprop.transport.quantiles import to_quantiles
 from wassprop.transport.support import classify, histograms
 
@@ -50,13 +50,13 @@ def _rolling_dates(ledger: Ledger, count: int) -> list[datetime]:
     """The ends of the first half of the payments and of `count` equally busy periods after it."""
     if "time" not in ledger.roles:
         raise WasspropError("a backtest needs the time of each payment.", "Name its column with --time.")
-    dated = ledger.rows.drop_nulls("time").with_columns(nw.col("time").dt.truncate("1h"))
-    hours = ledger.collect(dated.group_by("time").agg(nw.len())).sort_by("time")
+    dated = ledger.rows.drop_nulls("time").with_columns(hour=nw.col("time").dt.truncate("1h"))
+    hours = ledger.collect(dated.group_by("hour").agg(nw.len(), nw.col("time").max()).drop("hour")).sort_by("time")
     paid = np.cumsum(hours["len"].to_numpy())
     ends = np.unique(np.searchsorted(paid, np.linspace(0.5, 1, count + 1) * paid[-1])) if len(paid) else paid
     if len(ends) < 2:
         raise WasspropError("a backtest needs a later period to score, but half of the payments share the last hour.")
-    return [hour + timedelta(hours=1, microseconds=-1) for hour in hours["time"].take(ends).to_pylist()]
+    return hours["time"].take(ends).to_pylist()
 
 
 def run_backtest(ledger: Ledger, protocol: Protocol) -> tuple[list[Row], list[Row]]:
@@ -143,7 +143,7 @@ def _drift(start: Payments, future: Payments, scored: BoolArray, protocol: Proto
         "payments": len(future.amount),
         "median_amount": np.median(future.amount),
         "from_new_accounts": np.mean(start.counts[future.owner] == 0),
-        "w1_from_start": w1(*to_quantiles([before, after])),
+        "w1_from_start": np.abs(np.cumsum(before - after)).sum(),
         "w2_floor": _floor(future, scored, protocol) if scored.any() else np.nan,
         **{f"share_{k + 1}": share for k, share in enumerate(after)},
     }

@@ -11,7 +11,7 @@ from wassprop.study.summaries import candidate_of
 _COVERAGE_SLACK = 0.05
 _FEWEST_COUNTED = 30
 
-MASK_WORDING = {
+_MASK_WORDING = {
     "random": "at random",
     "nested": "at random, each rate containing the last",
     "group": "a whole group at a time",
@@ -23,19 +23,15 @@ MASK_WORDING = {
 
 def headline(study: Study) -> str:
     """The best graph of the first regime at the focus rate, against the control."""
-    protocol = study.protocol
-    metric, best, control = (
-        protocol.metric,
-        study.best(protocol.regimes[0], protocol.focus),
-        study.control(protocol.focus),
-    )
-    hidden = best["hidden"] / best["replications"] / len(study.samples[0])
+    protocol, metric = study.protocol, study.protocol.metric
+    best, control = study.best(protocol.regimes[0], protocol.focus), study.control(protocol.focus)
     gain = best[f"{metric}_gain"] or 0.0
+    regime = "" if candidate_of(best).learned else f" ({best['regime']})"
     return (
-        f"With {hidden:.0%} of {len(study.samples[0]):,} accounts hidden, {MASK_WORDING[protocol.mask_kind]}, the best "
-        f"graph is {best['graph']} ({best['regime']}): mean {metric.upper()} {best[metric]:.3f}, {abs(gain):.0%} "
-        f"{'below' if gain >= 0 else 'above'} the {control[metric]:.3f} of no graph. "
-        f"The noise floor is {best[f'{metric}_floor']:.3f}."
+        f"With {study.hidden_share:.0%} of {len(study.samples[0]):,} accounts hidden, "
+        f"{_MASK_WORDING[protocol.mask_kind]}, the best graph is {best['graph']}{regime}: "
+        f"mean {metric.upper()} {best[metric]:.3f}, {abs(gain):.0%} {'below' if gain >= 0 else 'above'} "
+        f"the {control[metric]:.3f} of no graph. The noise floor is {best[f'{metric}_floor']:.3f}."
     )
 
 

@@ -1,10 +1,13 @@
 """Fit the model that `reconstruct` fits, on what a mask or a date leaves visible."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray
+from wassprop.models.settings import Settings
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Prediction
 from wassprop.study.sampling import Sample, in_order
@@ -15,7 +18,6 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
     """Every account's answers from a model fitted on this ledger alone."""
     # The papers' protocols need no learner, and it is slow to load.
     from wassprop.models.fitting import fit
-    from wassprop.models.settings import Settings
 
     settings = Settings(
         graph=graph,
@@ -26,7 +28,7 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
         percentiles=protocol.percentiles,
         seed=protocol.seed,
     )
-    model, _ = fit(ledger, settings)
+    model, _ = fit(replace(ledger, segment_votes=None), settings)
     return ledger.collect(ledger.frame(ledger.map_blocks(model.answer, model.schema)))
 
 

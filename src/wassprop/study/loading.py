@@ -14,6 +14,7 @@ from typing import Any
 
 from wassprop.errors import WasspropError
 from wassprop.features.regimes import REGIMES
+from wassprop.models.settings import MOST_CLASSES
 from wassprop.study.protocol import (
     GLOBAL_METHODS,
     GRAPH_METHODS,
@@ -26,7 +27,6 @@ from wassprop.study.protocol import (
 
 SHIPPED = ("default", "leakage-aware", "cosine")
 MASKS = ("random", "nested", "activity", "component", "amount")
-MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ RULES = {
     "currencies": _one_of("commonest", "pooled"),
     "min_transactions": _whole(1, 10**9),
     "min_amounts": _whole(1, 10**9),
-    "classes": _whole(2, MAX_CLASSES),
+    "classes": _whole(2, MOST_CLASSES),
     "cuts": _list(_POSITIVE, least=0),
     "cuts_from": _one_of("all", "retained"),
     "class_names": _list(_TEXT, least=0),
@@ -160,8 +160,10 @@ def _require(key: str, value: Any, rule: Rule) -> None:
 
 
 def _require_consistent(protocol: Protocol) -> None:
-    if any(low >= high for low, high in pairwise(protocol.cuts)) or len(protocol.cuts) >= MAX_CLASSES:
-        raise WasspropError(f"the cuts must ascend and number fewer than {MAX_CLASSES}, but are {list(protocol.cuts)}.")
+    if any(low >= high for low, high in pairwise(protocol.cuts)) or len(protocol.cuts) >= MOST_CLASSES:
+        raise WasspropError(
+            f"the cuts must ascend and number fewer than {MOST_CLASSES}, but are {list(protocol.cuts)}."
+        )
     if not set(protocol.methods) & set(GRAPH_METHODS):
         raise WasspropError("none of the methods uses a graph.", f"Add one of {', '.join(GRAPH_METHODS)}.")
     if not protocol.fixed_graphs:

@@ -1,6 +1,7 @@
 """Everything that a finished study knows, and the views of it that reports share."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 from scipy import sparse
 
@@ -37,6 +38,11 @@ class Study:
     def class_names(self) -> list[str]:
         named, count = self.protocol.class_names, self.samples[0].n_classes
         return list(named) if len(named) == count else [f"Q{k + 1}" for k in range(count)]
+
+    @property
+    def hidden_share(self) -> float:
+        """The mean share hidden at the focus rate, which masks of whole groups can miss by far."""
+        return fmean(mask.hidden.mean() for mask in self.masks if mask.rate == self.protocol.focus)
 
     def control(self, rate: float) -> Row:
         return next(row for row in self.summary if (row["method"], row["rate"]) == (CONTROL, rate))

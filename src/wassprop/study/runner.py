@@ -2,6 +2,7 @@
 
 import logging
 
+from wassprop.errors import WasspropError
 from wassprop.study import audit
 from wassprop.study.backtest import run_backtest
 from wassprop.study.comparisons import comparison_rows
@@ -16,6 +17,7 @@ from wassprop.study.summaries import gain_rows, replication_rows, summary_rows
 from wassprop.study.trials import predict, run_trials
 from wassprop.tables.ledger import Ledger
 
+_MOST_ERRORS = 200_000_000
 _logger = logging.getLogger(__name__)
 
 
@@ -23,6 +25,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     _logger.info("Tabulating the accounts")
     population = prepare(ledger, protocol)
     samples, sample_notes = draw_samples(population, protocol)
+    _require_room(len(samples[0]), protocol)
     masks, mask_notes = draw_masks(samples, protocol)
     skipped, graph_notes = oversized(samples, protocol)
     # The backtest comes first, since it may be refused.
@@ -67,3 +70,13 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         backtest=backtest,
         drift=drift,
     )
+
+
+def _require_room(accounts: int, protocol: Protocol) -> None:
+    candidates = len(protocol.regimes) * len(protocol.graphs) * len(protocol.all_methods)
+    errors = round(accounts * sum(protocol.rates) * protocol.replications * protocol.samples * candidates)
+    if errors > _MOST_ERRORS:
+        raise WasspropError(
+            f"this study would keep about {errors:,} errors of single accounts, and the limit is {_MOST_ERRORS:,}.",
+            "Lower --replications, --samples or --sample-size.",
+        )

@@ -100,7 +100,7 @@ def _sample_size(eligible: int, protocol: Protocol) -> tuple[int, list[str]]:
         size //= 2
         notes.append(f"Samples of all {eligible:,} eligible accounts would not differ, so each takes half of them.")
     elif eligible < asked:
-        notes.append(f"The sample has room for {asked:,} accounts, so it takes all {eligible:,} that are eligible.")
+        notes.append(f"Fewer than {asked:,} accounts are eligible, so the sample takes all {eligible:,}.")
     if size < SMALLEST_SAMPLE:
         raise WasspropError(
             f"a study needs a sample of {SMALLEST_SAMPLE} accounts or more, and this one would have {size}: "
