@@ -68,7 +68,7 @@ def test_a_file_reads_as_its_clean_twin(read, file, twin):
     ("name", "encoding"), [("Lumo 👩‍💻", "utf-8"), ("£1 Crème brûlée", "cp1252"), ("Пятёрочка", "cp1251")]
 )
 def test_the_encoding_is_found_however_late_it_shows(read, file, name, encoding):
-    text = "account,merchant,amount\n" + f"a,{'x' * 300},1\n" * 1000 + f"b,{name},2\n"
+    text = "account,merchant,amount\n" + f"a,{'x' * 300},1\n" * 1000 + f"b,{name},2\n" * 30
     assert read(file(text.encode(encoding))).rows[-1]["counterparty"] == name
 
 

@@ -6,13 +6,14 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import narwhals as nw
 import pyarrow as pa
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession, functions, types
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
@@ -32,7 +33,8 @@ class SparkEngine:
     """Runs in the session of a DataFrame, or the active one, or else one of its own, which it stops on closing."""
 
     def __init__(self, reading: Reading, scratch: Path, session: Any = None) -> None:
-        session = session or SparkSession.getActiveSession()
+        with suppress(PySparkRuntimeError):
+            session = session or SparkSession.active()
         self._reading, self._scratch, self._owned = reading, scratch, session is None
         self._session = session or _start(reading)
         self._cached: list[Any] = []
@@ -106,7 +108,9 @@ class SparkEngine:
                     writer.write_batch(batch)
                 yield pa.record_batch({"packed": [sink.getvalue().to_pybytes()]})
 
-        for row in frame.to_native().mapInArrow(pack, "packed binary").toLocalIterator():
+        with _without_pandas():
+            packed = frame.to_native().mapInArrow(pack, "packed binary")
+        for row in packed.toLocalIterator():
             yield pa.ipc.open_stream(row.packed).read_all()
 
     def lazy(self, table: pa.Table) -> Frame:
@@ -128,9 +132,7 @@ class SparkEngine:
             attributes = None if attributes is None else attributes.drop_columns("block").sort_by("account")
             return function(Block(rows, attributes)).cast(carried)
 
-        with warnings.catch_warnings():
-            # PySpark warns about the version of pandas, which the Arrow functions do not use.
-            warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+        with _without_pandas():
             if attributes is None:
                 return groups[0].groupBy("block").applyInArrow(lambda rows: apply(rows, None), result)
             return groups[0].groupBy("block").cogroup(groups[1].groupBy("block")).applyInArrow(apply, result)
@@ -148,6 +150,14 @@ class SparkEngine:
             data.unpersist()
         if self._owned:
             self._session.stop()
+
+
+@contextmanager
+def _without_pandas() -> Iterator[None]:
+    """PySpark warns about the version of pandas, which its Arrow functions do not use."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+        yield
 
 
 def spark_frame(session: Any, table: pa.Table) -> Any:
