@@ -11,12 +11,14 @@ from typing import Annotated, NoReturn
 import typer
 
 from wassprop import __version__
-from wassprop.cli import evaluate, simulate, terminal
+from wassprop.cli import evaluate, predict, reconstruct, simulate, terminal
 from wassprop.cli.options import SectionedCommand, with_option_groups
 from wassprop.errors import WasspropError
 
 # In the order that --help lists them.
 COMMANDS: dict[str, Callable[..., None]] = {
+    "reconstruct": reconstruct.command,
+    "predict": predict.command,
     "evaluate": evaluate.command,
     "simulate": simulate.command,
 }

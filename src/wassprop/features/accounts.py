@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -57,7 +58,7 @@ class Accounts:
         """Consecutive parts of about this many rows, an account counting as several."""
         part = np.cumsum(self.n_rows + 8) // rows
         edges = np.r_[0, np.flatnonzero(np.diff(part)) + 1, len(self)]
-        return [self[start:stop] for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+        return [self[start:stop] for start, stop in pairwise(edges)]
 
     @cached_property
     def starts(self) -> IntArray:
@@ -113,5 +114,5 @@ class Accounts:
 
 def names_of(table: pa.Table) -> pa.Array:
     """Account and currency as one text."""
-    parts = [table[name].cast(pa.string()) for name in ("account", "currency")]
-    return pc.binary_join_element_wise(*parts, "\x1f").combine_chunks()
+    currency = table["currency"].cast(pa.string()) if "currency" in table.column_names else ""
+    return pc.binary_join_element_wise(table["account"].cast(pa.string()), currency, "\x1f").combine_chunks()

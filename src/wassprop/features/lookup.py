@@ -11,7 +11,7 @@ from wassprop.features.folds import FOLDS, NO_FOLD
 
 
 def positions_in(keys: pa.Array | pa.ChunkedArray, known: pa.Array) -> IntArray:
-    """Where each key stands among the distinct `known` ones, or -1."""
+    """Where each key stands among the `known` ones, or -1."""
     if len(keys) >= len(known):
         return pc.index_in(keys, known).fill_null(-1).to_numpy()
     # Hashing the shorter list is what lets a large model score one account quickly.

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -26,11 +25,6 @@ def thread_count() -> int:
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    return _pools().limit(limits=1, user_api="blas")
-
-
-def serial_blas() -> AbstractContextManager[object]:
-    """Keep BLAS to one thread. On small matrices more of them only wait for each other."""
     return _pools().limit(limits=1, user_api="blas")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.layout import Layout
@@ -105,24 +105,20 @@ class Sheet:
             "account": accounts.table["account"],
             "currency": accounts.table["currency"],
             "source": _words(SOURCES, source),
-            "n_transactions": accounts.n_rows,
-            "n_amounts": np.bincount(accounts.owner[_present(accounts.rows["amount"])], minlength=len(accounts)),
             "profile": _lists(self._profile.ravel(), np.full(len(accounts), GRID.size)),
-            "error_bound": _numbers(bound),
+            "error_bound": numbers(bound),
             "reliable": reason < 0,
             "reason": _words(REASONS, reason),
-            "deviation": _numbers(self._deviation),
+            "deviation": numbers(self._deviation),
             "deviation_direction": _words(("lower", "higher"), np.where(np.isnan(self._deviation), -1, self._gap > 0)),
             "deviation_rank": pa.nulls(len(accounts)),
         }
-        dated = np.bincount(accounts.owner[_present(accounts.rows["time"])], minlength=len(accounts))
-        for name, row in (("first_seen", accounts.starts), ("last_seen", accounts.starts + dated - 1)):
-            columns[name] = accounts.rows["time"].take(pa.array(row, mask=dated == 0))
+        columns |= activity(accounts)
         columns |= {f"share_{index + 1}": shares for index, shares in enumerate(self._shares.T)}
         factors = np.exp(np.minimum(self._bounds[:, 1:], 50))
         for name, middle, factor in zip(self._settings.percentile_names, self._percentiles.T, factors.T, strict=True):
             low, high = np.minimum(six_digits(middle / factor), middle), np.maximum(six_digits(middle * factor), middle)
-            columns |= {name: _numbers(middle), f"{name}_low": _numbers(low), f"{name}_high": _numbers(high)}
+            columns |= {name: numbers(middle), f"{name}_low": numbers(low), f"{name}_high": numbers(high)}
         return columns
 
     def workings(self) -> dict[str, Any]:
@@ -135,11 +131,23 @@ class Sheet:
         }
 
 
-def _present(column: pa.ChunkedArray) -> BoolArray:
-    return column.is_valid().to_numpy()
+def activity(accounts: Accounts) -> dict[str, Any]:
+    """The columns that only count and date an account's rows."""
+    rows, starts = accounts.rows, accounts.starts
+    amounts, dated = (
+        np.bincount(accounts.owner[rows[name].is_valid().to_numpy()], minlength=len(accounts))
+        for name in ("amount", "time")
+    )
+    return {
+        "n_transactions": accounts.n_rows,
+        "n_amounts": amounts,
+        "first_seen": rows["time"].take(pa.array(starts, mask=dated == 0)),
+        "last_seen": rows["time"].take(pa.array(starts + dated - 1, mask=dated == 0)),
+    }
 
 
-def _numbers(values: FloatArray) -> pa.Array:
+def numbers(values: FloatArray) -> pa.Array:
+    """A column in which NaN is empty."""
     return pa.array(values, mask=np.isnan(values))
 
 

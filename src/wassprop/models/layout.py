@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import narwhals as nw
 
 from wassprop.errors import WasspropError
+from wassprop.tables.engine import Frame
 from wassprop.tables.headers import find_column, quoted
 from wassprop.tables.ledger import Ledger
 
@@ -42,37 +43,68 @@ class Layout:
         labels |= {f"context_{index}": name for index, name in enumerate(self.roles.get("context", ()))}
         return labels | {f"attribute_{index}": name for index, name in enumerate(self.attributes)}
 
-    def align(self, ledger: Ledger) -> Ledger:
-        """The ledger with the model's contexts and attributes, in the model's order. Missing attributes are gaps."""
-        if ledger.has_currency and not self.has_currency and "currency" in ledger.roles:
-            raise WasspropError(
-                f"these transactions name their currency in {quoted(ledger.roles['currency'])}, and the model's had none.",
-                "Fit the model again with --default-currency.",
-            )
+    def align(self, ledger: Ledger, currencies: tuple[str, ...]) -> Ledger:
+        """The ledger in the model's terms. A column that it lacks is empty, and a note says so."""
+        if "amount" in ledger.roles and self.shares:
+            raise WasspropError("the model was fitted on histograms, and takes only --accounts.")
+        notes = [
+            f"The model learned from a {role}, and these transactions have none."
+            for role in ("counterparty", "channel", "time")
+            if role in self.roles and "amount" in ledger.roles and role not in ledger.roles
+        ]
         contexts = {}
         for index, name in enumerate(self.roles.get("context", ())):
             found = find_column(ledger.context_names, name)
             absent = nw.lit(None, nw.String())
             contexts[f"context_{index}"] = nw.col(f"context_{ledger.context_names.index(found)}") if found else absent
         rows = ledger.rows.select(*(c for c in ledger.rows.columns if not c.startswith("context_")), **contexts)
+        attributes, lacking = self._attributes(ledger)
+        if lacking and self.shares:
+            raise WasspropError(f"the accounts file lacks {quoted(lacking)}, which the model was fitted with.")
+        if lacking:
+            notes.append(f"Accounts that the model does not know are estimated without {quoted(lacking)}.")
+        if ledger.has_currency != self.has_currency:
+            currency = nw.lit(self._only_currency(ledger, currencies), nw.String())
+            rows, attributes = (
+                rows.with_columns(currency=currency),
+                attributes and attributes.with_columns(currency=currency),
+            )
+            notes.append("Amounts are taken to be in the model's currency.")
+        return replace(ledger, rows=rows, attributes=attributes, notes=(*ledger.notes, *notes))
+
+    def _attributes(self, ledger: Ledger) -> tuple[Frame | None, list[str]]:
+        """The attributes under the model's names, and those that are missing."""
         if ledger.attributes is None:
-            return replace(ledger, rows=rows)
-        theirs, columns = _typed(ledger), {}
+            return None, list(self.attributes)
+        theirs, columns, lacking = _typed(ledger), {}, []
         for index, (name, kind) in enumerate(self.attributes.items()):
-            found = find_column(ledger.attribute_names, name)
-            if found is None:
+            if (found := find_column(ledger.attribute_names, name)) is None:
+                lacking.append(name)
                 continue
             column = nw.col(f"attribute_{ledger.attribute_names.index(found)}")
-            if theirs[found] == kind:
-                columns[f"attribute_{index}"] = column
-            elif len(ledger.collect(ledger.attributes.filter(~column.is_null()).head(1))):
+            if theirs[found] != kind and len(ledger.collect(ledger.attributes.filter(~column.is_null()).head(1))):
                 raise WasspropError(f'attribute "{found}" is a {theirs[found]} here, and a {kind} in the model.')
-        return replace(ledger, rows=rows, attributes=ledger.attributes.select("account", "draw", "currency", **columns))
+            columns[f"attribute_{index}"] = column if theirs[found] == kind else nw.lit(None, _TYPES[kind])
+        return ledger.attributes.select("account", "draw", "currency", **columns), lacking
+
+    def _only_currency(self, ledger: Ledger, currencies: tuple[str, ...]) -> str:
+        """Where just one side names a currency, both must have a single one."""
+        if self.has_currency and len(currencies) > 1:
+            raise WasspropError(
+                f"the model has {len(currencies)} currencies, and this input names none.", "Give --default-currency."
+            )
+        named = ledger.collect(ledger.rows.select("currency").unique().sort("currency"))["currency"].to_pylist()
+        if len(named) > 1:
+            raise WasspropError(
+                f"these transactions are in {quoted(named)}, and the model's named no currency.",
+                "Convert them with --rates, or keep one currency with --where.",
+            )
+        return currencies[0]
 
 
 def _typed(ledger: Ledger) -> dict[str, str]:
     schema = ledger.attributes.collect_schema() if ledger.attributes is not None else {}
     return {
-        name: next(kind for kind, dtype in _TYPES.items() if schema[f"attribute_{index}"] == type(dtype))
+        name: next(kind for kind, dtype in _TYPES.items() if isinstance(schema[f"attribute_{index}"], type(dtype)))
         for index, name in enumerate(ledger.attribute_names)
     }

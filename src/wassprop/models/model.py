@@ -49,14 +49,13 @@ class Model:
 
     def answer(self, block: Block) -> pa.Table:
         """One row for each account and currency of a block."""
-        return self._table(block, self.schema)
+        return self.table(Accounts.of(block, self.scale, self.layout.shares), self.schema)
 
     def work(self, block: Block) -> pa.Table:
         """The answers, with the workings from which each can be explained later."""
-        return self._table(block, self.work_schema)
+        return self.table(Accounts.of(block, self.scale, self.layout.shares), self.work_schema)
 
-    def _table(self, block: Block, schema: pa.Schema) -> pa.Table:
-        accounts = Accounts.of(block, self.scale, self.layout.shares)
+    def table(self, accounts: Accounts, schema: pa.Schema) -> pa.Table:
         if not len(accounts):
             return schema.empty_table()
         return pa.concat_tables(in_parallel(lambda part: self._part(part, schema), accounts.parts(_ROWS_PER_TASK)))

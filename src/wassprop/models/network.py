@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.folds import HELD_OUT
-from wassprop.graphs.threads import serial_blas
+from wassprop.graphs.threads import in_parallel, one_blas_thread
 
 MEMBERS = HELD_OUT
 """One for each fold but the held-out one, which none of them sees."""
@@ -50,9 +50,11 @@ class Network:
         width = x.shape[1]
         outputs = np.zeros(offset.shape, dtype=np.float32)
         if shared is not None:
-            common = np.clip(shared[0], self.low[width:], self.high[width:])
-            firsts = common @ self.weights[0][:, width:] + self.biases[0]
-        for group in np.unique(np.minimum(fold, MEMBERS)):
+            with one_blas_thread():
+                common = np.clip(shared[0], self.low[width:], self.high[width:])
+                firsts = common @ self.weights[0][:, width:] + self.biases[0]
+
+        def fill(group: int) -> None:
             rows = np.flatnonzero(np.minimum(fold, MEMBERS) == group)
             inputs = x[rows]
             np.clip(inputs, self.low[:width], self.high[:width], out=inputs)
@@ -63,6 +65,8 @@ class Network:
                 for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
                     hidden = np.maximum(hidden, 0, out=hidden) @ weights[member] + biases[member]
                 outputs[rows] += _link(hidden + offset[rows], self.binary) / len(members)
+
+        in_parallel(fill, np.unique(np.minimum(fold, MEMBERS)).tolist()[::-1])
         return outputs
 
 
@@ -99,7 +103,7 @@ def train(
             inputs += noise[rng.integers(4096) :][: recipe.batch]
         return inputs, offset[rows], targets[rows]
 
-    with serial_blas():
+    with one_blas_thread():
         weights, biases = _descend(batch, (x.shape[1], *recipe.layers, targets.shape[1]), binary, recipe, rng)
     weights[0] = weights[0] / spread[:, None]
     biases[0] = biases[0] - (mean @ weights[0])[:, None]

@@ -1,0 +1,27 @@
+"""`wassprop predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wassprop.cli.options import Accounts, Files, Output, ReadingOptions
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.wassprop that reconstruct wrote.")],
+    output: Output,
+    reading: ReadingOptions,
+    files: Files = None,
+    accounts: Accounts = None,
+) -> None:
+    """Score a later file with a saved model, and count the payments above each percentile.
+
+    Accounts that the model knows keep their answers. The file is read as the model's was, unless options say otherwise.
+    """
+    from wassprop.jobs.folder import check_destination
+    from wassprop.jobs.predict import FILES, load
+
+    check_destination(output, FILES, [path for path in [model, *(files or []), accounts] if path])
+    result = load(model).predict(files or None, accounts=accounts, **reading)
+    result.save(output)

@@ -1,0 +1,70 @@
+"""Answers for a later file: the stored ones for accounts that a model knows, and new ones for the rest."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import IntArray
+from wassprop.features.accounts import Accounts, names_of
+from wassprop.features.lookup import positions_in
+from wassprop.models.answers import activity, numbers
+from wassprop.models.model import Model
+from wassprop.tables.engine import Block
+
+
+@dataclass(frozen=True)
+class Rescorer:
+    model: Model
+    known: pa.Table
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The model's columns, whether it knew the account, and the payments above each percentile."""
+        names = self.model.settings.percentile_names if self.model.scale.money else []
+        counts = [(("above_" + name, pa.int64()), ("expected_above_" + name, pa.float64())) for name in names]
+        return pa.schema(
+            [*self.model.work_schema, ("known", pa.bool_()), *(field for pair in counts for field in pair)]
+        )
+
+    def work(self, block: Block) -> pa.Table:
+        model = self.model
+        accounts = Accounts.of(block, model.scale, model.layout.shares)
+        places = self._places(accounts)
+        stored, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
+        parts = [_take(self.known, places[stored]), model.table(accounts[others], model.work_schema)]
+        table = pa.concat_tables(parts).take(np.argsort(np.r_[stored, others]))
+        columns = (
+            dict(zip(table.column_names, table.columns, strict=True)) | activity(accounts) | {"known": places >= 0}
+        )
+        if model.scale.money:
+            names = model.settings.percentile_names
+            limits = np.column_stack([table[name].to_numpy() for name in names])
+            above = np.where(np.isnan(limits), np.nan, accounts.amounts.above(limits))
+            for name, level, counts in zip(names, model.settings.percentiles, above.T, strict=True):
+                columns[f"above_{name}"] = numbers(counts)
+                columns[f"expected_above_{name}"] = numbers(accounts.amounts.counts * (100 - level) / 100 + 0 * counts)
+        return pa.table([columns[name] for name in self.schema.names], names=self.schema.names).cast(self.schema)
+
+    def _places(self, accounts: Accounts) -> IntArray:
+        """Each account's row among the known ones, or -1. One that has no rows is known in whatever currency."""
+        places = positions_in(names_of(accounts.table), self._names)
+        if self.model.layout.has_currency and (idle := (places < 0) & (accounts.n_rows == 0)).any():
+            keys = accounts.table["account"].filter(idle).cast(pa.string())
+            places = places.copy()
+            places[idle] = positions_in(keys, self.known["account"].combine_chunks())
+        return places
+
+    @cached_property
+    def _names(self) -> pa.Array:
+        return names_of(self.known)
+
+
+def _take(table: pa.Table, places: IntArray) -> pa.Table:
+    """`Table.take` would first join all chunks of a large table, however few rows are wanted."""
+    batches = table.to_batches()
+    starts = np.cumsum([0, *map(len, batches)])
+    batch = np.searchsorted(starts, places, side="right") - 1
+    parts = [batches[index].take(places[batch == index] - starts[index]) for index in np.unique(batch)]
+    return pa.Table.from_batches(parts, table.schema).take(np.argsort(np.argsort(batch, kind="stable")))

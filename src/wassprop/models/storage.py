@@ -1,0 +1,196 @@
+"""The model file: a ZIP of one JSON document, NumPy arrays and Parquet tables, each with a checksum.
+
+Nothing in it is code. The document names records only from the closed list below, and no pickle is read.
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, fields, is_dataclass
+from enum import StrEnum
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wassprop.errors import WasspropError
+from wassprop.features.attributes import Category, Number
+from wassprop.features.encoder import Encoder
+from wassprop.features.evidence import Categories, Evidence
+from wassprop.features.lookup import Lookup
+from wassprop.features.payments import PaymentEncoder
+from wassprop.models.answers import WORKINGS
+from wassprop.models.cases import Kind
+from wassprop.models.conformal import Bounds
+from wassprop.models.describer import Describer
+from wassprop.models.fixed import FixedGraph
+from wassprop.models.layout import Layout
+from wassprop.models.learned import LearnedGraph
+from wassprop.models.learner import PaymentLearner, ProfileLearner
+from wassprop.models.method import Method
+from wassprop.models.model import Model
+from wassprop.models.network import Network
+from wassprop.models.peers import NoGraph, Roster
+from wassprop.models.resemblance import Resemblance
+from wassprop.models.settings import Settings
+from wassprop.models.tuning import Plan
+from wassprop.transport.scale import Scale
+
+FORMAT = 1
+
+_RECORDS = {
+    record.__name__: record
+    for record in (
+        *(Model, Settings, Layout, Scale, Roster, Describer, Plan, Method, Bounds, Resemblance),
+        *(Encoder, PaymentEncoder, Categories, Evidence, Lookup, Number, Category),
+        *(Network, PaymentLearner, ProfileLearner, NoGraph, LearnedGraph, FixedGraph),
+    )
+}
+_MANIFEST, _DOCUMENT, _ANSWERS, _WORKINGS = "manifest.json", "model.json", "answers.parquet", "workings.parquet"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    pa.ArrowException,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    TypeError,
+    ValueError,
+)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model, the reading options that it was fitted with, and the answers and workings of the accounts it knows."""
+
+    model: Model
+    reading: dict[str, Any]
+    known: pa.Table
+
+
+def parquet_bytes(table: pa.Table) -> pa.Buffer:
+    """A table as Parquet. Dictionaries and statistics only slow its lists of numbers down."""
+    flat = [field.name for field in table.schema if field.type == pa.string()]
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        table, sink, row_group_size=65_536, use_dictionary=[*flat, "_traits.list.element"], write_statistics=flat
+    )
+    return sink.getvalue()
+
+
+def write_model(path: Path, model: Model, reading: dict[str, Any], answers: pa.Buffer, workings: pa.Buffer) -> None:
+    """`answers` and `workings` are the two halves of the known accounts' table, as Parquet."""
+    packer = _Packer()
+    document = json.dumps({"model": packer.pack(model), "reading": reading}, allow_nan=False).encode()
+    members = {_DOCUMENT: document, _ANSWERS: answers, _WORKINGS: workings} | packer.members
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
+    manifest = json.dumps({"format": FORMAT, "sha256": checksums}, indent=1).encode()
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in ({_MANIFEST: manifest} | members).items():
+            archive.writestr(zipfile.ZipInfo(name), memoryview(content))
+
+
+def read_model(path: str | PathLike[str]) -> Stored:
+    if not Path(path).is_file():
+        raise WasspropError(f'there is no model file "{path}".', "`wassprop reconstruct` writes model.wassprop.")
+    with Path(path).open("rb") as file:
+        try:
+            archive = zipfile.ZipFile(file)
+            manifest = json.loads(_member(archive, _MANIFEST))
+            if manifest["format"] == FORMAT:
+                return _unpack_all(archive, manifest["sha256"])
+            newer = manifest["format"] > FORMAT
+        except (*_DAMAGE, AttributeError, OSError):
+            newer = False
+    if newer:
+        raise WasspropError(
+            f'"{path}" has model format {manifest["format"]}, and this wassprop reads format {FORMAT}.',
+            "Upgrade wassprop.",
+        )
+    raise WasspropError(f'"{path}" is damaged, or is not a wassprop model.', "Copy it again, or fit a new one.")
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Members are never compressed, so a small file cannot unpack into a huge one."""
+    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+        raise ValueError(name)
+    return archive.read(name)
+
+
+def _unpack_all(archive: zipfile.ZipFile, checksums: dict[str, str]) -> Stored:
+    def content(name: str) -> bytes:
+        if hashlib.sha256(found := _member(archive, name)).hexdigest() != checksums[name]:
+            raise ValueError(name)
+        return found
+
+    def table(name: str) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(content(name))).read()
+
+    shared: dict[int, Any] = {}
+
+    def unpack(value: Any) -> Any:
+        match value:
+            case list():
+                return tuple(map(unpack, value))
+            case {"same": number}:
+                return shared[number]
+            case {"kind": name}:
+                return Kind(name)
+            case {"items": items}:
+                return dict(unpack(items))
+            case {"record": name, "fields": content_of}:
+                shared[value["id"]] = _RECORDS[name](**{key: unpack(item) for key, item in content_of.items()})
+            case {"array": name}:
+                shared[value["id"]] = np.load(io.BytesIO(content(name)), allow_pickle=False)
+            case {"texts": name}:
+                shared[value["id"]] = table(name).column(0).combine_chunks()
+            case {"table": name}:
+                shared[value["id"]] = table(name)
+            case _:
+                return value
+        return shared[value["id"]]
+
+    document = json.loads(content(_DOCUMENT))
+    model = unpack(document["model"])
+    columns = [
+        *table(_ANSWERS).select(model.schema.names).cast(model.schema).columns,
+        *table(_WORKINGS).cast(WORKINGS).columns,
+    ]
+    return Stored(model, dict(document["reading"]), pa.table(columns, schema=model.work_schema))
+
+
+class _Packer:
+    """Turns records into JSON and members. What several records share is written once."""
+
+    def __init__(self) -> None:
+        self.members: dict[str, Any] = {}
+        self._numbers: dict[int, int] = {}
+
+    def pack(self, value: Any) -> Any:
+        match value:
+            case StrEnum():
+                return {"kind": value.value}
+            case None | bool() | int() | float() | str():
+                return value
+            case tuple():
+                return [self.pack(item) for item in value]
+            case dict():
+                return {"items": [[self.pack(key), self.pack(item)] for key, item in value.items()]}
+        if id(value) in self._numbers:
+            return {"same": self._numbers[id(value)]}
+        number = self._numbers[id(value)] = len(self._numbers)
+        if is_dataclass(value):
+            content = {field.name: self.pack(getattr(value, field.name)) for field in fields(value) if field.init}
+            return {"id": number, "record": type(value).__name__, "fields": content}
+        if isinstance(value, np.ndarray):
+            np.save(buffer := io.BytesIO(), value, allow_pickle=False)
+            self.members[name := f"arrays/{number}.npy"] = buffer.getvalue()
+            return {"id": number, "array": name}
+        texts = isinstance(value, pa.Array)
+        self.members[name := f"tables/{number}.parquet"] = parquet_bytes(pa.table({"text": value}) if texts else value)
+        return {"id": number, "texts" if texts else "table": name}
