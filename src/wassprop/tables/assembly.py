@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any
 
 import narwhals as nw
 
@@ -54,8 +54,9 @@ class Tables:
         return [*self.transactions, *filter(None, [self.accounts, self.rates])]
 
 
-class Parts(TypedDict):
-    """The fields of a ledger that come from the data."""
+@dataclass(frozen=True)
+class Contents:
+    """The part of a ledger that comes from the data."""
 
     rows: Frame
     attributes: Frame | None
@@ -67,7 +68,7 @@ class Parts(TypedDict):
     segment_votes: Frame | None
 
 
-def assemble(space: Workspace, tables: Tables) -> Parts:
+def assemble(space: Workspace, tables: Tables) -> Contents:
     reading, roles = space.reading, tables.roles
     rates = read_rates(space, tables.rates) if tables.rates else None
     listed = None
@@ -100,7 +101,7 @@ def assemble(space: Workspace, tables: Tables) -> Parts:
             )
     voters = [(read.segments, 1), (listed.segments if listed else None, _DECISIVE)]
     votes = [frame.with_columns(votes=nw.lit(weight, nw.Int64)) for frame, weight in voters if frame is not None]
-    return Parts(
+    return Contents(
         rows=rows,
         attributes=attributes,
         roles=roles,

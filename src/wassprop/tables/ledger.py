@@ -16,21 +16,19 @@ import pyarrow as pa
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
-from wassprop.tables.assembly import Tables, assemble
+from wassprop.tables.assembly import Contents, Tables, assemble
 from wassprop.tables.duck import DuckDBEngine, check_date_format, engine_errors
 from wassprop.tables.engine import Block, BlockFunction, Engine, Frame, collect_block
 from wassprop.tables.kinds import FrameKind, kind_of
 from wassprop.tables.quantiles import amount_quantiles
 from wassprop.tables.reading import Reading
-from wassprop.tables.reconciliation import Reconciliation
-from wassprop.tables.roles import Roles
 from wassprop.tables.sources import fingerprint, is_spark
 
 __all__ = ["Block", "Ledger", "open_ledger"]
 
 
 @dataclass(frozen=True)
-class Ledger:
+class Ledger(Contents):
     """Clean input. `dataclasses.replace` may swap `rows` or `attributes` for any frame derived from them.
 
     `rows` has `account`, `currency` ("" where the data has none), `draw` (a hash of the account, below 2**31),
@@ -40,14 +38,6 @@ class Ledger:
     """
 
     engine: Engine
-    rows: Frame
-    attributes: Frame | None
-    roles: Roles
-    attribute_names: tuple[str, ...]
-    has_currency: bool
-    reconciliation: Reconciliation
-    excluded_rows: Frame | None
-    segment_votes: Frame | None
     notes: tuple[str, ...]
     inputs: tuple[dict[str, Any], ...]
     native: FrameKind
@@ -151,8 +141,14 @@ def open_ledger(
         engine = stack.enter_context(closing(_engine(tables, reading, scratch)))
         inputs = stack.enter_context(ThreadPoolExecutor(1)).map(fingerprint, sources)
         space = cells.Workspace(engine, reading, scratch, [], text_attributes)
-        parts = assemble(space, tables)
-        yield Ledger(engine, **parts, notes=tuple(space.notes), inputs=tuple(inputs), native=kind_of(sources[0].data))
+        contents = assemble(space, tables)
+        yield Ledger(
+            **vars(contents),
+            engine=engine,
+            notes=tuple(space.notes),
+            inputs=tuple(inputs),
+            native=kind_of(sources[0].data),
+        )
 
 
 def _engine(tables: Tables, reading: Reading, scratch: Path) -> Engine:
