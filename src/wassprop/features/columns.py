@@ -37,7 +37,7 @@ class Columns:
         return cls(np.concatenate([np.empty((n, 0)), *blocks], axis=1, dtype=np.float32), groups)
 
     def __getitem__(self, rows: IntArray | BoolArray) -> "Columns":
-        return Columns(self.values[rows], self.groups)
+        return Columns(self.values.take(rows, axis=0) if rows.dtype != bool else self.values[rows], self.groups)
 
     def __add__(self, other: "Columns") -> "Columns":
         return Columns(np.hstack([self.values, other.values]), self.groups + other.groups)

@@ -4,12 +4,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.columns import Columns, Group, Part
-from wassprop.features.payments import DAY, PaymentEncoder, Payments, combine
+from wassprop.features.payments import PaymentEncoder, Payments, combine
 from wassprop.transport.amounts import Amounts, run_positions
+
+DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -18,12 +22,13 @@ class Histories:
 
     encoder: PaymentEncoder
     payments: Payments
+    borrowed: Columns  # the evidence about each `payments.cell`
     n_rows: IntArray
     known: Columns  # what is known of each account apart from its payments
 
     def __getitem__(self, chosen: IntArray | BoolArray) -> "Histories":
         rows = run_positions(self.starts[chosen], self.n_rows[chosen])
-        return Histories(self.encoder, self.payments[rows], self.n_rows[chosen], self.known[chosen])
+        return replace(self, payments=self.payments[rows], n_rows=self.n_rows[chosen], known=self.known[chosen])
 
     def keeping(self, rows: BoolArray, amounts: BoolArray) -> "Histories":
         """Only these rows, and only these rows' amounts."""
@@ -64,14 +69,15 @@ class Histories:
     @cached_property
     def row_features(self) -> Columns:
         """Each payment by itself and within its history. No amount of the account is read."""
+        payments, n_rows = self.payments, self.n_rows[self.owner]
         if self.encoder.evidence is None:
-            return self.payments.features
-        n_rows, kinds = self.n_rows[self.owner], self._alike(self.payments.kind)
-        repeats = [np.log(self._repeats), self._repeats / n_rows, np.log(kinds), kinds / n_rows]
-        parts: list[Part] = [(Group.ACTIVITY, column) for column in repeats]
-        if self.encoder.period:
-            parts += [(Group.TIMING, column) for column in self._timing()]
-        return self.payments.features + Columns.of(len(n_rows), parts)
+            return Columns.of(len(n_rows), [])
+        kinds = self._alike(payments.kind)
+        activity = [np.log(self._repeats), self._repeats / n_rows, np.log(kinds), kinds / n_rows]
+        activity += [payments.counterparty < 0, payments.to_itself]
+        timing = [*self._timing(), *_calendar(self._seconds, self.encoder.period)] if self.encoder.period else []
+        groups = (Group.ACTIVITY,) * len(activity) + (Group.TIMING,) * len(timing)
+        return self.borrowed[payments.cell] + Columns(np.array(activity + timing, dtype=np.float32).T, groups)
 
     @cached_property
     def account_features(self) -> Columns:
@@ -91,7 +97,7 @@ class Histories:
         if self.encoder.period:
             start, end = self.encoder.period
             first, last = self._seconds[self.starts], self._seconds[self.starts + self.n_rows - 1]
-            days = np.log(np.bincount(self.owner, _changes(self.owner, self._seconds // DAY), n))
+            days = np.log(np.bincount(self.owner, _changes(self.owner, np.floor(self._seconds / DAY)), n))
             moments = np.log(np.bincount(self.owner, self.opens_moment, n))
             spans = [np.log1p((last - first) / DAY), *((np.array([first, last]) - start) / (end - start or 1))]
             parts += [(Group.TIMING, column) for column in (days, moments, *spans)]
@@ -134,7 +140,7 @@ class Histories:
     def _timing(self) -> list[FloatArray]:
         seconds = self._seconds
         opens = self.opens_moment
-        moment, day = np.cumsum(opens) - 1, np.cumsum(_changes(self.owner, seconds // DAY)) - 1
+        moment, day = np.cumsum(opens) - 1, np.cumsum(_changes(self.owner, np.floor(seconds / DAY))) - 1
         follows = ~_changes(self.owner[opens])
         gaps = np.log1p(np.where(follows, np.diff(seconds[opens], prepend=0), 0) / 3600)
         age = seconds - seconds[self.starts][self.owner]
@@ -146,6 +152,16 @@ class Histories:
             np.log1p(age / DAY),
             1.0 * (age == 0),
         ]
+
+
+def _calendar(seconds: FloatArray, period: tuple[float, float]) -> list[FloatArray]:
+    """The place in the period, and in the day, week, month and year as points on a circle."""
+    start, end = period
+    days = seconds / DAY
+    day_of_month = pc.day(pa.array(np.floor(days).astype(np.int32)).cast(pa.date32())).to_numpy()
+    turns = np.array([days, days / 7, day_of_month / 31, days / 365.2425])
+    angles = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
+    return [*np.sin(angles), *np.cos(angles), (seconds - start) / (end - start or 1)]
 
 
 def _changes(*sequences: IntArray | FloatArray) -> BoolArray:

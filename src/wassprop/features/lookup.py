@@ -31,7 +31,7 @@ class Lookup:
     sums: FloatArray
 
     def __call__(self, key: IntArray, fold: IntArray) -> FloatArray:
-        return self.sums[self.slots[key, fold]]
+        return self.sums.take(self.slots[key, fold], axis=0)
 
     def find(self, keys: pa.Array | pa.ChunkedArray) -> IntArray:
         return positions_in(keys, self.keys)

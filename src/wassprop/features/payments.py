@@ -1,13 +1,14 @@
 """What is known of each payment by itself: the evidence about its counterparty and categories, and its date."""
 
 from dataclasses import dataclass, fields
+from functools import reduce
 
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.arrays import FloatArray, IntArray
+from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features import evidence as sums
 from wassprop.features.accounts import Accounts
 from wassprop.features.attributes import as_text
@@ -17,7 +18,6 @@ from wassprop.features.folds import FOLDS, NO_FOLD
 from wassprop.features.lookup import positions_in
 from wassprop.transport.scale import N_ANCHORS
 
-DAY = 86_400
 # The weight of the broader estimate, in lenders, when evidence is shrunk from kind to counterparty to both.
 _PRIOR = 1.5
 
@@ -36,7 +36,8 @@ class Payments:
     kind: IntArray
     common: IntArray  # (rows, categories): which of the commonest values it has
     seconds: FloatArray
-    features: Columns
+    to_itself: BoolArray
+    cell: IntArray  # rows of one cell read the same evidence
     expected: FloatArray  # (rows, anchors + 1): the evidence's CDF as logits, and its mean score
     # These read the row's amount, and are NaN where it is hidden.
     amount: FloatArray
@@ -44,7 +45,7 @@ class Payments:
     alike: FloatArray  # what kind of account pays this counterparty an amount of this size
 
     def __getitem__(self, rows: IntArray) -> "Payments":
-        return Payments(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Payments(*(getattr(self, field.name).take(rows, axis=0) for field in fields(self)))
 
 
 @dataclass(frozen=True)
@@ -57,29 +58,31 @@ class PaymentEncoder:
     prior: FloatArray  # the mean of each sum over all payments
     evidence: Evidence | None
 
-    def encode(self, accounts: Accounts, fold: IntArray) -> Payments:
-        rows, n = accounts.rows, len(accounts.rows)
-        kind = np.zeros(n, dtype=np.int64)
-        for name in self.categories.coarse:
-            kind = combine(kind, _codes(rows[name]))
-        counterparty, outcome = _codes(rows["counterparty"]), outcomes(accounts)
-        parts, means, alike = self._borrow(accounts, fold[accounts.owner], counterparty, kind, outcome)
-        seconds = seconds_of(rows["time"])
-        if self.evidence and self.period:
-            parts.append((Group.TIMING, _calendar(seconds, self.period)))
-        common = [positions_in(as_text(rows[n]), v) for n, v in zip(self.categories.columns, self.common, strict=True)]
-        return Payments(
-            counterparty,
-            _codes(rows["channel"]),
-            kind,
-            np.column_stack([np.empty((n, 0), dtype=np.intp), *common]),
-            seconds,
-            Columns.of(n, parts),
-            means,
-            accounts.amount,
-            outcome,
-            alike,
+    def encode(self, accounts: Accounts, fold: IntArray) -> tuple[Payments, Columns]:
+        """The payments, and the evidence about each of their cells."""
+        rows, columns = accounts.rows, self.categories.columns
+        codes = {name: _codes(rows[name]) for name in {"counterparty", "channel", *columns}}
+        kind = reduce(combine, (codes[name] for name in self.categories.coarse), np.zeros(len(rows), dtype=np.intp))
+        fine = (codes[name] for name in columns if name not in self.categories.coarse)
+        cell = reduce(combine, (codes["counterparty"], *fine), kind * (FOLDS + 1) + fold[accounts.owner])
+        first, outcome = _representatives(cell), outcomes(accounts)
+        cells, folds = rows.take(first), fold[accounts.owner[first]]
+        borrowed, means = self._borrow(cells, folds)
+        common = [positions_in(as_text(cells[name]), values) for name, values in zip(columns, self.common, strict=True)]
+        payments = Payments(
+            counterparty=codes["counterparty"],
+            channel=codes["channel"],
+            kind=kind,
+            common=np.column_stack([np.empty((len(first), 0), dtype=np.intp), *common]).take(cell, axis=0),
+            seconds=seconds_of(rows["time"]),
+            to_itself=pc.equal(as_text(rows["account"]), as_text(rows["counterparty"])).to_numpy(),
+            cell=cell,
+            expected=np.column_stack([logit(means[:, sums.CDF]), means[:, sums.SCORE]]).take(cell, axis=0),
+            amount=accounts.amount,
+            outcome=outcome,
+            alike=self._alike(cells, folds, means, cell, outcome),
         )
+        return payments, borrowed
 
     def incoming(self, accounts: Accounts, fold: IntArray) -> list[Part]:
         """What accounts of other folds pay each of these."""
@@ -91,52 +94,44 @@ class PaymentEncoder:
         summary = _summary(_shrunk(received, self.prior), received, _lending(self.evidence, fold))
         return [(Group.INCOMING, summary), (Group.INCOMING, np.log1p(self.evidence.payers[key]))]
 
-    def _borrow(
-        self, accounts: Accounts, fold: IntArray, counterparty: IntArray, kind: IntArray, outcome: FloatArray
-    ) -> tuple[list[Part], FloatArray, FloatArray]:
-        """Each row's features from the evidence, what the evidence expects of it, and `Payments.alike`."""
-        n = len(fold)
+    def _borrow(self, cells: pa.Table, fold: IntArray) -> tuple[Columns, FloatArray]:
+        """Each cell's features, and its most specific means: shrunk along channel, kind, counterparty, and both."""
+        means = np.tile(self.prior, (len(cells), 1))
         if (evidence := self.evidence) is None:
-            return [], np.tile(_expected(self.prior[None]), (n, 1)), np.empty((n, 0), dtype=np.float32)
-        # Rows that read the same evidence are worked out once.
-        cell = combine(combine(counterparty, kind), fold)
-        for name in set(self.categories.columns) - set(self.categories.coarse):
-            cell = combine(cell, _codes(accounts.rows[name]))
-        first = _representatives(cell)
-        rows = accounts.rows.take(first)
-
-        def find(name: str, rows: pa.Table = rows) -> IntArray:
-            frame = keyed(nw.from_native(rows, eager_only=True), self.categories.keys[name])
-            return evidence.tables[name].find(as_text(frame.to_native()["key"]))
-
+            return Columns.of(len(cells), []), means
         parts: list[Part] = []
-        lending = _lending(evidence, fold[first])
-        means = self.prior
+        lending, group = _lending(evidence, fold), Group.CATEGORIES
         for name in (*self.categories.columns, "kind"):
-            found = evidence.tables[name](find(name), fold[first])
+            found = evidence.tables[name](self._find(evidence, name, cells), fold)
             shrunk = _shrunk(found, means if name == "kind" else self.prior)
             means = shrunk if name in ("channel", "kind") else means
-            parts.append((Group.CATEGORIES, _summary(shrunk, found, lending)))
-        parts.append((Group.CATEGORIES, _detail(means)))
+            parts.append((group, _summary(shrunk, found, lending)))
         if self.categories.counterparty:
-            payee = find("counterparty")
-            for name, key in (("counterparty", payee), ("pair", find("pair"))):
-                found = evidence.tables[name](key, fold[first])
+            parts.append((group, means[:, sums.LENDER_CDF]))
+            payee, group = self._find(evidence, "counterparty", cells), Group.COUNTERPARTIES
+            for name, key in (("counterparty", payee), ("pair", self._find(evidence, "pair", cells))):
+                found = evidence.tables[name](key, fold)
                 means = _shrunk(found, means)
-                parts += [(Group.COUNTERPARTIES, part) for part in (_summary(means, found, lending), _detail(means))]
-            parts += [(Group.COUNTERPARTIES, np.log1p(evidence.payers[payee]))]
-        borrowed = Columns.of(len(first), parts)[cell]
-        parts = [(group, borrowed.values[:, borrowed.among(group)]) for group in dict.fromkeys(borrowed.groups)]
-        if self.categories.counterparty:
-            pays_itself = pc.equal(*(as_text(accounts.rows[name]) for name in ("account", "counterparty")))
-            parts += [(Group.ACTIVITY, counterparty < 0), (Group.ACTIVITY, pays_itself.to_numpy())]
+                parts.append((group, _summary(means, found, lending)))
+            parts.append((group, np.log1p(evidence.payers[payee])))
+        parts += [(group, logit(means[:, sums.CDF])), (group, means[:, sums.LENDER_CDF])]
+        return Columns.of(len(cells), parts), means
 
-        grade = np.nan_to_num(N_ANCHORS - outcome[:, :N_ANCHORS].sum(axis=1)).astype(np.int64)
+    def _alike(
+        self, cells: pa.Table, fold: IntArray, means: FloatArray, cell: IntArray, outcome: FloatArray
+    ) -> FloatArray:
+        if (evidence := self.evidence) is None:
+            return np.empty((len(cell), 0), dtype=np.float32)
+        grade = np.nan_to_num(N_ANCHORS - np.einsum("ra->r", outcome[:, :N_ANCHORS])).astype(np.int64)
         graded = combine(cell, grade)
         first = _representatives(graded)
-        key = find("graded", accounts.rows.take(first).append_column("grade", pa.array(grade[first])))
-        alike = _shrunk(evidence.tables["graded"](key, fold[first]), means[cell[first], : sums.SCORE])[:, 1:]
-        return parts, _expected(means)[cell], alike[graded]
+        key = self._find(evidence, "graded", cells.take(cell[first]).append_column("grade", pa.array(grade[first])))
+        found = evidence.tables["graded"](key, fold[cell[first]])
+        return _shrunk(found, means[cell[first], : sums.SCORE])[:, 1:].take(graded, axis=0)
+
+    def _find(self, evidence: Evidence, table: str, cells: pa.Table) -> IntArray:
+        frame = keyed(nw.from_native(cells, eager_only=True), self.categories.keys[table])
+        return evidence.tables[table].find(as_text(frame.to_native()["key"]))
 
 
 def overall_means(evidence: Evidence) -> FloatArray:
@@ -193,22 +188,3 @@ def _summary(means: FloatArray, found: FloatArray, lending: FloatArray) -> Float
     score, weight = means[:, sums.SCORE], found[:, sums.WEIGHT] / lending
     spread = np.sqrt(np.maximum(means[:, sums.SQUARE] - score**2, 0))
     return np.column_stack([score, spread, means[:, sums.LENDER_SCORE], np.log1p(weight), 1 / (1 + weight)])
-
-
-def _detail(means: FloatArray) -> FloatArray:
-    return np.hstack([logit(means[:, sums.CDF]), means[:, sums.LENDER_CDF]])
-
-
-def _expected(means: FloatArray) -> FloatArray:
-    return np.column_stack([logit(means[:, sums.CDF]), means[:, sums.SCORE]])
-
-
-def _calendar(seconds: FloatArray, period: tuple[float, float]) -> FloatArray:
-    """The place in the period, and in the day, week, month and year as points on a circle."""
-    start, end = period
-    days = np.nan_to_num(seconds, nan=start) / DAY
-    dates = days.astype("datetime64[D]")
-    month_day = (dates - dates.astype("datetime64[M]")).astype(np.int64)
-    turns = [days % 1, days / 7 % 1, month_day / 31, days / 365.2425 % 1]
-    angles = np.float32(2 * np.pi) * np.array(turns, dtype=np.float32)
-    return np.vstack([np.sin(angles), np.cos(angles), (days * DAY - start) / (end - start or 1)], dtype=np.float32).T

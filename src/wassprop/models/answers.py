@@ -67,7 +67,7 @@ class Sheet:
         self._widest = np.sqrt(2) * roster.dispersion + 1e-9
         self.observed = accounts.has_profile(settings.min_amounts)
         self._profile, self._shares = np.empty((n, GRID.size)), np.empty((n, roster.scale.n_classes))
-        self._percentiles, self._bounds = np.empty((n, n_levels)), np.full((n, 1 + n_levels), np.nan)
+        self._percentiles, self._bounds = np.empty((n, n_levels)), np.full((2, n, 1 + n_levels), np.nan)
         self._reached, self._unlike = np.zeros((2, n), dtype=bool)
         self._deviation, self._gap = np.full((2, n), np.nan)
         self._kind = np.zeros(n, dtype=np.intp)
@@ -80,7 +80,7 @@ class Sheet:
         self._unlike[at[~observed]] = plan.resemblance.unlike(cases.features[~observed])
         for among, bounds in ((~observed, plan.bounds), (observed & self._scale.money, plan.long_bounds)):
             if bounds is not None:
-                self._bounds[at[among]] = bounds(estimate.difficulty[among])
+                self._bounds[:, at[among]] = bounds(estimate.difficulty[among])
         if not self._scale.money:
             own = self._accounts.cdf[at[observed]]
             self._profile[at[observed]], self._shares[at[observed]] = self._scale.profile(own), self._scale.shares(own)
@@ -96,7 +96,7 @@ class Sheet:
 
     def columns(self) -> dict[str, Any]:
         """Every column but `deviation_rank`, which takes all accounts."""
-        accounts, bound = self._accounts, self._bounds[:, 0]
+        accounts, bound = self._accounts, self._bounds[1, :, 0]
         estimated, visible = ~self.observed, accounts.amounts.counts > 0
         source = np.select([self.observed, visible, self._reached], [0, 1, 2], 3)
         doubts = [~self._reached, self._unlike, np.isnan(bound), bound > self._widest]
@@ -115,10 +115,13 @@ class Sheet:
         }
         columns |= activity(accounts)
         columns |= {f"share_{index + 1}": shares for index, shares in enumerate(self._shares.T)}
-        factors = np.exp(np.minimum(self._bounds[:, 1:], 50))
-        for name, middle, factor in zip(self._settings.percentile_names, self._percentiles.T, factors.T, strict=True):
-            low, high = np.minimum(six_digits(middle / factor), middle), np.maximum(six_digits(middle * factor), middle)
-            columns |= {name: numbers(middle), f"{name}_low": numbers(low), f"{name}_high": numbers(high)}
+        low, high = six_digits(self._percentiles * np.exp(self._bounds[:, :, 1:].clip(-50, 50)))
+        # A percentile lies above every bound on a lower one, and below every bound on a higher one.
+        low = np.minimum(np.maximum.accumulate(low, axis=1), self._percentiles)
+        high = np.maximum(np.minimum.accumulate(high[:, ::-1], axis=1)[:, ::-1], self._percentiles)
+        for end, values in (("", self._percentiles), ("_low", low), ("_high", high)):
+            names = self._settings.percentile_names
+            columns |= {name + end: numbers(column) for name, column in zip(names, values.T, strict=True)}
         return columns
 
     def workings(self) -> dict[str, Any]:

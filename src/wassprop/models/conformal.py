@@ -16,21 +16,26 @@ def needed_accounts(confidence: float) -> int:
 
 @dataclass(frozen=True)
 class Bounds:
-    """A log-linear forecast of each kind of error, times the factor by which known errors exceeded theirs."""
+    """A log-linear forecast of the size of each error, and the multiples of it between which known errors lay.
+
+    The first error is a distance, and has only an upper bound. The others have a sign, and a bound on either side.
+    """
 
     low: FloatArray
     high: FloatArray
     center: FloatArray
-    coefficients: FloatArray  # (covariates, kinds of error)
-    factors: FloatArray
+    coefficients: FloatArray  # (covariates, errors)
+    factors: FloatArray  # (2, errors)
 
     def __call__(self, covariates: FloatArray) -> FloatArray:
-        return np.exp((np.clip(covariates, self.low, self.high) - self.center) @ self.coefficients) * self.factors
+        """The (2, n, errors) lower and upper bounds."""
+        sizes = np.exp((np.clip(covariates, self.low, self.high) - self.center) @ self.coefficients)
+        return self.factors[:, None] * sizes
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Errors over their forecasts. Each forecast is made without its own error, as that of a new account would be."""
+    """Errors over their forecast sizes. Each forecast is made without its own error, as a new account's would be."""
 
     unit: Bounds
     ratios: FloatArray
@@ -39,22 +44,26 @@ class Scores:
     @classmethod
     def of(cls, covariates: FloatArray, errors: FloatArray, weights: FloatArray) -> "Scores":
         mean, spread = covariates.mean(axis=0), np.maximum(covariates.std(axis=0), 0.05)
-        x = (covariates - mean) / spread
+        x, sizes = (covariates - mean) / spread, np.abs(errors)
         # The floor keeps the many tiny errors from steering a forecast of the large ones.
-        logs = np.log(errors + 0.5 * errors.mean(axis=0) + 1e-12)
+        logs = np.log(sizes + 0.5 * sizes.mean(axis=0) + 1e-12)
         centered = logs - logs.mean(axis=0)
         solver = np.linalg.solve(x.T @ x + _RIDGE * np.eye(x.shape[1]), x.T)
         slopes, leverage = solver @ centered, np.einsum("nd,dn->n", x, solver)[:, None]
         left_out = (x @ slopes - leverage * centered) / (1 - leverage)
-        coefficients = slopes / spread[:, None]
-        unit = Bounds(covariates.min(axis=0), covariates.max(axis=0), mean, coefficients, np.ones(errors.shape[1]))
+        ones = np.ones((2, errors.shape[1]))
+        unit = Bounds(covariates.min(axis=0), covariates.max(axis=0), mean, slopes / spread[:, None], ones)
         return cls(unit, errors / np.exp(left_out), weights)
 
     def bounds(self, confidence: float) -> Bounds:
-        """The weighted quantile of the ratios, with one more account's weight placed at the largest."""
-        order = np.argsort(self.ratios, axis=0, kind="stable")
-        totals = np.cumsum(self.weights[order], axis=0)
-        wanted = confidence * (self.weights.sum() + np.average(self.weights, weights=self.weights))
-        rank = np.minimum((totals < wanted * (1 - 1e-12)).sum(axis=0), len(order) - 1)
-        columns = np.arange(order.shape[1])
-        return replace(self.unit, factors=self.ratios[order[rank, columns], columns])
+        levels = np.r_[confidence, np.full(self.ratios.shape[1] - 1, (1 + confidence) / 2)]
+        lower, upper = -self._quantiles(-self.ratios, levels), self._quantiles(self.ratios, levels)
+        lower[0] = 0
+        return replace(self.unit, factors=np.array([lower.clip(max=0), upper.clip(min=0)]))
+
+    def _quantiles(self, ratios: FloatArray, levels: FloatArray) -> FloatArray:
+        """Weighted, with one more account's weight placed at the largest."""
+        order, columns = np.argsort(ratios, axis=0, kind="stable"), np.arange(ratios.shape[1])
+        wanted = levels * (self.weights.sum() + np.average(self.weights, weights=self.weights))
+        rank = (np.cumsum(self.weights[order], axis=0) < wanted * (1 - 1e-12)).sum(axis=0)
+        return ratios[order[np.minimum(rank, len(order) - 1), columns], columns]

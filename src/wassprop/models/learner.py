@@ -17,7 +17,7 @@ from wassprop.models.cases import Cases
 from wassprop.models.network import MEMBERS, Network, Recipe, train
 from wassprop.transport.scale import N_ANCHORS
 
-_MOST_TRAINING_ROWS = 250_000
+_MOST_TRAINING_ROWS = 120_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class PaymentLearner:
         rows = np.flatnonzero(rng.random(len(chance)) < chance)
         owner = histories.owner[rows]
         x = np.hstack([histories.row_features.values[rows], histories.account_features.values[owner]])
-        recipe = Recipe((48, 24), steps=int(np.clip(len(rows) / 30, 100, 800)), batch=256, decay=0.5)
+        recipe = Recipe((48, 24), steps=int(np.clip(len(rows) / 50, 100, 450)), batch=384, decay=0.5, rate=0.017)
         offset, outcome, weight = payments.expected[rows], payments.outcome[rows], weight[rows] / chance[rows]
         return cls(train(x, offset, outcome, fold[owner], weight, binary=N_ANCHORS, recipe=recipe, rng=rng))
 
@@ -62,8 +62,8 @@ class ProfileLearner:
         cls, cases: Cases, cdf: FloatArray, fold: IntArray, weight: FloatArray, rng: np.random.Generator
     ) -> "ProfileLearner":
         prior = np.average(cdf, axis=0, weights=weight * (fold < MEMBERS)).astype(np.float32)
-        steps = int(np.clip(len(cdf) / 5, 100, 700 if cases.n_rows.any() else 250))
-        recipe = Recipe((64, 24), steps, batch=128, decay=1.0, noise=0.5)
+        steps = int(np.clip(len(cdf) / 8, 80, 400 if cases.n_rows.any() else 150))
+        recipe = Recipe((64, 24), steps, batch=224, decay=1.0, rate=0.015, noise=0.5)
         x, offset = _inputs(cases, cases.features, prior)
         network = train(x, offset, cdf.astype(np.float32), fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng)
         return cls(network, prior)

@@ -1,11 +1,10 @@
 """Small neural networks, one for each fold, trained side by side so that every account has one that never saw it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import expit
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.folds import HELD_OUT
@@ -14,8 +13,11 @@ from wassprop.graphs.threads import in_parallel, one_blas_thread
 MEMBERS = HELD_OUT
 """One for each fold but the held-out one, which none of them sees."""
 
-_RATE = 0.01
+# Two teams share two cores. They are the same on any number of cores, and so is the result.
+_TEAMS = (range(3), range(3, MEMBERS))
 _WARM_UP = 20
+
+Batch = tuple[FloatArray, FloatArray, FloatArray]
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Recipe:
     steps: int
     batch: int
     decay: float
+    rate: float = 0.01
     noise: float = 0.0  # the standard deviation of what is added to the standardized inputs
 
 
@@ -51,19 +54,18 @@ class Network:
         outputs = np.zeros(offset.shape, dtype=np.float32)
         if shared is not None:
             with one_blas_thread():
-                common = np.clip(shared[0], self.low[width:], self.high[width:])
+                common = _clip(shared[0].copy(), self.low[width:], self.high[width:])
                 firsts = common @ self.weights[0][:, width:] + self.biases[0]
 
         def fill(group: int) -> None:
             rows = np.flatnonzero(np.minimum(fold, MEMBERS) == group)
-            inputs = x[rows]
-            np.clip(inputs, self.low[:width], self.high[:width], out=inputs)
+            inputs = _clip(x.take(rows, axis=0), self.low[:width], self.high[:width])
             members = range(MEMBERS) if group == MEMBERS else [group]
             for member in members:
                 hidden = inputs @ self.weights[0][member, :width]
-                hidden += self.biases[0][member] if shared is None else firsts[member][shared[1][rows]]
+                hidden += self.biases[0][member] if shared is None else firsts[member].take(shared[1][rows], axis=0)
                 for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
-                    hidden = np.maximum(hidden, 0, out=hidden) @ weights[member] + biases[member]
+                    hidden = _rectify(hidden) @ weights[member] + biases[member]
                 outputs[rows] += _link(hidden + offset[rows], self.binary) / len(members)
 
         in_parallel(fill, np.unique(np.minimum(fold, MEMBERS)).tolist()[::-1])
@@ -82,42 +84,48 @@ def train(
     rng: np.random.Generator,
 ) -> Network:
     """Minimize log loss and squared error with AdamW. Rows are drawn by `weight`, never from the held-out fold."""
-    seen = fold < MEMBERS
-    x, offset, targets, fold, weight = x[seen], offset[seen], targets[seen], fold[seen], weight[seen]
-    some = x[:: max(len(x) // 20_000, 1)]
+    some = x[fold < MEMBERS] if (fold >= MEMBERS).any() else x
+    low, high, some = some.min(axis=0), some.max(axis=0), some[:: max(len(some) // 10_000, 1)]
     mean, spread = some.mean(axis=0, dtype=float).astype(np.float32), np.maximum(some.std(axis=0), 0.05)
-    low, high = np.maximum(x.min(axis=0), mean - 5 * spread), np.minimum(x.max(axis=0), mean + 5 * spread)
-    np.clip(x, low, high, out=x)
+    low, high = np.maximum(low, mean - 5 * spread), np.minimum(high, mean + 5 * spread)
+    x = _clip(x.copy(), low, high)
     x -= mean
     x /= spread
+    weight = weight * (fold < MEMBERS)
+    sizes = (x.shape[1], *recipe.layers, targets.shape[1])
 
-    chances = [weight * (fold != member) for member in range(MEMBERS)]
-    draws = [_draw(p if p.any() else weight, recipe.steps * recipe.batch, rng) for p in chances]
-    batches = np.stack(draws).reshape(MEMBERS, recipe.steps, recipe.batch)
-    noise = recipe.noise * rng.standard_normal((4096 + recipe.batch, x.shape[1]), dtype=np.float32)
+    def team(members: range, rng: np.random.Generator) -> list[FloatArray]:
+        chances = [weight * (fold != member) for member in members]
+        draws = [_draw(p if p.any() else weight, recipe.steps * recipe.batch, rng) for p in chances]
+        noise = recipe.noise * rng.standard_normal((2048 if recipe.noise else 0, x.shape[1]), dtype=np.float32)
 
-    def batch(step: int) -> tuple[FloatArray, FloatArray, FloatArray]:
-        rows = batches[:, step]
-        inputs = x[rows]
-        if recipe.noise:
-            inputs += noise[rng.integers(4096) :][: recipe.batch]
-        return inputs, offset[rows], targets[rows]
+        def batches() -> Iterator[Batch]:
+            for rows in np.stack(draws).reshape(len(members), recipe.steps, recipe.batch).swapaxes(0, 1):
+                inputs = x.take(rows, axis=0)
+                if recipe.noise:
+                    inputs += noise[rng.integers(len(noise) - recipe.batch) :][: recipe.batch]
+                yield inputs, offset.take(rows, axis=0), targets.take(rows, axis=0)
 
-    with one_blas_thread():
-        weights, biases = _descend(batch, (x.shape[1], *recipe.layers, targets.shape[1]), binary, recipe, rng)
+        return _descend(batches(), len(members), sizes, binary, recipe, rng)
+
+    teams = in_parallel(lambda task: team(*task), list(zip(_TEAMS, rng.spawn(len(_TEAMS)), strict=True)))
+    parameters = [np.concatenate(parts) for parts in zip(*teams, strict=True)]
+    weights, biases = parameters[: len(sizes) - 1], parameters[len(sizes) - 1 :]
     weights[0] = weights[0] / spread[:, None]
-    biases[0] = biases[0] - (mean @ weights[0])[:, None]
+    biases[0] = biases[0] - np.einsum("i,mio->mo", mean, weights[0])[:, None]
     return Network(low, high, tuple(weights), tuple(biases), binary)
 
 
 def _descend(
-    batch: Callable[[int], tuple[FloatArray, FloatArray, FloatArray]],
+    batches: Iterator[Batch],
+    members: int,
     sizes: tuple[int, ...],
     binary: int,
     recipe: Recipe,
     rng: np.random.Generator,
-) -> tuple[list[FloatArray], list[FloatArray]]:
-    shapes = [(MEMBERS, a, b) for a, b in pairwise(sizes)] + [(MEMBERS, 1, b) for b in sizes[1:]]
+) -> list[FloatArray]:
+    """The weights of each layer, then the biases."""
+    shapes = [(members, a, b) for a, b in pairwise(sizes)] + [(members, 1, b) for b in sizes[1:]]
     ends, depth = np.cumsum([np.prod(shape) for shape in shapes]), len(sizes) - 1
     # All parameters are views of one vector, which makes an update a handful of operations.
     flat, gradient, first, second = np.zeros((4, ends[-1]), dtype=np.float32)
@@ -127,32 +135,29 @@ def _descend(
     )
     weights, biases = parameters[:depth], parameters[depth:]
     for layer in weights:
-        layer[:] = (
-            rng.standard_normal(layer.shape) / np.sqrt(layer.shape[1] or 1) * (0.1 if layer is weights[-1] else 1)
-        )
+        layer[:] = rng.standard_normal(layer.shape) / np.sqrt(layer.shape[1] or 1)
+    weights[-1] *= 0.1
     ones = np.ones((1, recipe.batch), dtype=np.float32)
 
-    for step in range(1, recipe.steps + 1):
-        inputs, offset, targets = batch(step - 1)
+    for step, (inputs, offset, targets) in enumerate(batches, 1):
         layers = [inputs]
         for index in range(depth):
             hidden = layers[-1] @ weights[index]
             hidden += biases[index]
-            layers.append(np.maximum(hidden, 0, out=hidden) if index < depth - 1 else hidden)
-        error = (_link(layers.pop() + offset, binary) - targets) / recipe.batch
-        error[..., binary:] /= 2
+            layers.append(_rectify(hidden) if index < depth - 1 else hidden)
+        error = _link(layers.pop() + offset, binary) - targets
         for index in reversed(range(depth)):
             np.matmul(layers[index].mT, error, out=gradients[index])
             np.matmul(ones, error, out=gradients[depth + index])
             if index:
                 error = error @ weights[index].mT
                 error *= layers[index] > 0
-        rate = _RATE * min(1, step / _WARM_UP) * (1 - step / (recipe.steps + 1))
+        rate = recipe.rate * min(1, step / _WARM_UP) * (1 - step / (recipe.steps + 1))
         first += 0.1 * (gradient - first)
         second += 0.01 * (gradient * gradient - second)
         flat[: ends[depth - 1]] *= 1 - rate * recipe.decay
-        flat -= rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * first / (np.sqrt(second) + 1e-8)
-    return weights, biases
+        flat -= rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * first / (np.sqrt(second) + 1e-6)
+    return parameters
 
 
 def _draw(weight: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
@@ -161,6 +166,17 @@ def _draw(weight: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
     return rng.permutation(np.searchsorted(totals, (np.arange(count) + rng.uniform(0.01, 0.99)) * totals[-1] / count))
 
 
+def _clip(values: FloatArray, low: FloatArray, high: FloatArray) -> FloatArray:
+    """In place, and three times as fast as `np.clip` with a bound for each column."""
+    return np.minimum(np.maximum(values, low, out=values), high, out=values)
+
+
+def _rectify(values: FloatArray) -> FloatArray:
+    return np.maximum(values, np.zeros(values.shape[-1], dtype=np.float32), out=values)
+
+
 def _link(outputs: FloatArray, binary: int) -> FloatArray:
-    outputs[..., :binary] = expit(outputs[..., :binary])
-    return outputs
+    """The logistic function of the first columns, by way of the much faster `tanh`."""
+    linked = 0.5 * np.tanh(0.5 * outputs) + 0.5
+    linked[..., binary:] = outputs[..., binary:]
+    return linked

@@ -117,7 +117,7 @@ def _shortened(
 def _payment_signal(
     learner: PaymentLearner, histories: Histories, tested: IntArray, cdf: FloatArray
 ) -> dict[Group, float]:
-    tested = tested[np.cumsum(histories.n_rows[tested]) <= 30_000]
+    tested = tested[np.cumsum(histories.n_rows[tested]) <= 15_000]
     if len(tested) < 2:
         return {}
     histories, truth, fold = histories[tested], cdf[tested], np.zeros(len(tested), dtype=np.intp)

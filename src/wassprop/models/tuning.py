@@ -13,8 +13,8 @@ from wassprop.models.resemblance import Resemblance
 from wassprop.models.selection import Offer, choose, with_tail_trust
 from wassprop.models.validation import KindScore, Outcome, Scorer
 
-_CHOOSING_CASES = 1200
-_CALIBRATING_CASES = 5000
+_CHOOSING_CASES = 1000
+_CALIBRATING_CASES = 3500
 
 
 @dataclass(frozen=True)

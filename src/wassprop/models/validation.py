@@ -23,11 +23,11 @@ class Outcome:
     trial: Rehearsal
     estimate: Estimate
     truth: FloatArray
-    errors: FloatArray  # W2, then for each percentile the size of its miss in log amounts
+    errors: FloatArray  # W2, then for each percentile the truth less the forecast, in log amounts
 
     @classmethod
     def of(cls, method: Method, trial: Rehearsal, estimate: Estimate, truth: FloatArray) -> "Outcome":
-        misses = np.nan_to_num(np.abs(np.log(trial.later.quantiles(method.levels) / estimate.percentiles)))
+        misses = np.nan_to_num(np.log(trial.later.quantiles(method.levels)) - np.log(estimate.percentiles))
         return cls(trial, estimate, truth, np.column_stack([w2(estimate.profile, truth), misses]))
 
 
@@ -103,7 +103,8 @@ class Scorer:
     def held(self, confidence: float) -> BoolArray | None:
         if self.scores is None:
             return None
-        return self.outcome.errors <= self.scores.bounds(confidence)(self.outcome.estimate.difficulty)
+        lower, upper = self.scores.bounds(confidence)(self.outcome.estimate.difficulty)
+        return (lower <= self.outcome.errors) & (self.outcome.errors <= upper)
 
     def slice(self, label: str, among: BoolArray) -> Slice:
         def mean(values: FloatArray | BoolArray) -> float:
@@ -128,7 +129,7 @@ class Scorer:
         if np.isnan(forecasts).all():
             return []
         above = np.average(trial.later.above(forecasts) / trial.later.counts[:, None], axis=0, weights=self.weights)
-        factors = np.exp(self._median(self.outcome.errors[:, 1:], np.ones(len(trial), dtype=bool)))
+        factors = np.exp(self._median(np.abs(self.outcome.errors[:, 1:]), np.ones(len(trial), dtype=bool)))
         held, main = self.held(self.confidence), trial.cases.currency == 0
         misses = np.abs(trial.later.quantiles(levels) - forecasts)
         money = [
