@@ -1,21 +1,19 @@
 """`evaluate`: hide accounts whose profiles are known, reconstruct them, and compare the methods."""
 
-import dataclasses
 from collections.abc import Mapping
-from os import PathLike, fspath
 from typing import Any
 
 from wassprop.errors import WasspropError
 from wassprop.jobs.evaluate_result import Evaluation
+from wassprop.jobs.record import MACHINE, READING, repeatable
 from wassprop.models.settings import Settings
 from wassprop.study.loading import Source, make_protocol, read_settings
 from wassprop.study.runner import run_study
 from wassprop.tables.ledger import open_ledger
 from wassprop.tables.reading import Reading
 
-_READING = {field.name for field in dataclasses.fields(Reading)} - {"segment"}
-# These change how the rows are read but not what is read, so a repeated run need not share them.
-_MACHINE = {"engine", "master", "memory", "threads"}
+# The mask names the column of segments.
+_READING = READING - {"segment"}
 # Repeatable options are singular on the command line, and `rates` is the table of exchange rates there.
 _LISTS = {"rate": "rates", "regime": "regimes", "graph": "graphs", "method": "methods"}
 
@@ -53,25 +51,11 @@ def evaluate(transactions: Any, *, accounts: Any = None, protocol: Source = None
 
     with open_ledger(transactions, accounts, Reading(**reading, segment=chosen.mask_column or None)) as ledger:
         study = run_study(ledger, chosen)
-        repeatable = {key: _recorded(value) for key, value in reading.items() if key not in _MACHINE}
-        return Evaluation(study, repeatable, ledger.record(), ledger.native)
+        return Evaluation(study, repeatable(reading), ledger.record(), ledger.native)
 
 
 def _stated_reading(stated: Any) -> dict[str, Any]:
-    if not isinstance(stated, Mapping) or not set(stated) <= _READING - _MACHINE:
-        known = ", ".join(sorted(_READING - _MACHINE))
+    if not isinstance(stated, Mapping) or not set(stated) <= _READING - MACHINE:
+        known = ", ".join(sorted(_READING - MACHINE))
         raise WasspropError(f'the protocol\'s "reading" must be a table with keys among: {known}.')
     return dict(stated)
-
-
-def _recorded(value: Any) -> Any:
-    """A reading option as JSON. A frame of exchange rates cannot be stored, and has to be given again."""
-    if isinstance(value, str | bool | int | float):
-        return value
-    if isinstance(value, list | tuple):
-        return [_recorded(item) for item in value]
-    if isinstance(value, Mapping):
-        return {key: _recorded(item) for key, item in value.items()}
-    if isinstance(value, PathLike):
-        return fspath(value)
-    return value.isoformat() if hasattr(value, "isoformat") else f"<{type(value).__name__}>"

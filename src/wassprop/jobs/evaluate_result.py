@@ -2,13 +2,10 @@
 
 import hashlib
 import html
-import json
 import logging
-import platform
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wassprop import __version__
 from wassprop.jobs.folder import publish
+from wassprop.jobs.record import versions, write_json
 from wassprop.jobs.spreadsheet import write_csv
 from wassprop.study.checks import Check, run_checks
 from wassprop.study.findings import cautions, headline
@@ -38,7 +35,6 @@ FILES = (
     "reproducibility_checks.csv",
     "report.html",
 )
-_LIBRARIES = ("duckdb", "matplotlib", "narwhals", "numpy", "pyarrow", "scikit-learn", "scipy")
 _logger = logging.getLogger(__name__)
 
 
@@ -112,8 +108,8 @@ class Evaluation:
                 for name, file in chart.files.items():
                     (staging / "figures" / name).write_bytes(file)
             (staging / "report.html").write_text(page, encoding="utf-8")
-            _write_json(asdict(study.protocol) | {"reading": self.reading}, staging / "analysis_config.json")
-            _write_json(self._manifest(staging / "sample.csv"), staging / "run_manifest.json")
+            write_json(asdict(study.protocol) | {"reading": self.reading}, staging / "analysis_config.json")
+            write_json(self._manifest(staging / "sample.csv"), staging / "run_manifest.json")
 
     def __repr__(self) -> str:
         return f"<Evaluation: {headline(self.study)}>"
@@ -158,10 +154,7 @@ class Evaluation:
     def _manifest(self, sample_file: Path) -> dict[str, Any]:
         study = self.study
         return {
-            "wassprop": __version__,
-            "python": platform.python_version(),
-            "platform": platform.platform(),
-            "libraries": {name: version(name) for name in _LIBRARIES},
+            "versions": versions(),
             "protocol": study.protocol.name,
             "data": self.data,
             "cuts": study.samples[0].cuts.tolist(),
@@ -171,7 +164,3 @@ class Evaluation:
             "cautions": self.cautions,
             "notes": study.notes,
         }
-
-
-def _write_json(content: dict[str, Any], path: Path) -> None:
-    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
