@@ -6,7 +6,9 @@ import typer
 from typer.testing import CliRunner
 
 from wassprop.cli.options import Files, Output, ReadingOptions, SectionedCommand, with_option_groups
+from wassprop.cli.reconstruct import ModelOptions
 from wassprop.cli.simulate import BankOptions
+from wassprop.models.settings import Settings as ModelSettings
 from wassprop.simulation.settings import Settings
 from wassprop.tables.reading import Reading
 
@@ -46,7 +48,9 @@ def test_help_lists_options_under_their_sections():
 
 
 @pytest.mark.parametrize(
-    ("group", "record", "others"), [(ReadingOptions, Reading, []), (BankOptions, Settings, ["accounts"])]
+    ("groups", "records", "others"),
+    [([ReadingOptions, ModelOptions], [Reading, ModelSettings], []), ([BankOptions], [Settings], ["accounts"])],
 )
-def test_every_setting_has_an_option(group, record, others):
-    assert {*group.__annotations__, *others} == {field.name for field in fields(record)}
+def test_every_setting_has_an_option(groups, records, others):
+    options = {name for group in groups for name in group.__annotations__}
+    assert options | set(others) == {field.name for record in records for field in fields(record)}

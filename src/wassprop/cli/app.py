@@ -11,13 +11,15 @@ from typing import Annotated, NoReturn
 import typer
 
 from wassprop import __version__
-from wassprop.cli import evaluate, predict, reconstruct, simulate, terminal
+from wassprop.cli import demo, evaluate, explain, predict, reconstruct, simulate, terminal
 from wassprop.cli.options import SectionedCommand, with_option_groups
 from wassprop.errors import WasspropError
 
 # In the order that --help lists them.
 COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo.command,
     "reconstruct": reconstruct.command,
+    "explain": explain.command,
     "predict": predict.command,
     "evaluate": evaluate.command,
     "simulate": simulate.command,

@@ -18,10 +18,17 @@ def command(
     """Score a later file with a saved model, and count the payments above each percentile.
 
     Accounts that the model knows keep their answers. The file is read as the model's was, unless options say otherwise.
+
+    \b
+    wassprop predict out/model.wassprop next-month.csv -o scored
     """
+    from wassprop.cli import closing
     from wassprop.jobs.folder import check_destination
     from wassprop.jobs.predict import FILES, load
 
     check_destination(output, FILES, [path for path in [model, *(files or []), accounts] if path])
     result = load(model).predict(files or None, accounts=accounts, **reading)
     result.save(output)
+    record = result.record()
+    closing.prediction(record)
+    closing.files(output, FILES, record)

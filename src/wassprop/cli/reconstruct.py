@@ -39,10 +39,19 @@ def command(
     """Give every account its profile, percentiles in money, and an error bound.
 
     Accounts whose amounts are empty, whose history is short, or that are only in --accounts borrow from similar ones.
+    The run measures its own error, and writes profiles.parquet, profiles.csv, report.html, model.wassprop and run.json.
+
+    \b
+    wassprop reconstruct payments.csv -o out
+    wassprop reconstruct *.xlsx --account Card --amount Gross --accounts cards.csv -o out
     """
+    from wassprop.cli import closing
     from wassprop.jobs.folder import check_destination
     from wassprop.jobs.reconstruct import FILES, reconstruct
 
     check_destination(output, FILES, [path for path in [*(files or []), accounts] if path])
     result = reconstruct(files or None, accounts=accounts, **model, **reading)
     result.save(output)
+    record = result.record()
+    closing.reconstruction(record)
+    closing.files(output, FILES, record)

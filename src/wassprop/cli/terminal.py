@@ -2,7 +2,9 @@
 
 import logging
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -22,6 +24,14 @@ def say(text: str = "", *, err: bool = False) -> None:
     encoding = stream.encoding or "utf-8"
     safe = "\n".join(printable(line) for line in text.split("\n"))
     print(safe.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def paragraph(*sentences: str) -> None:
+    """Print sentences that may hold users' text. They wrap on a terminal, and stay on one line in a log."""
+    text = printable(" ".join(filter(None, sentences)))
+    width = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else sys.maxsize
+    for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False):
+        say(line)
 
 
 def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:

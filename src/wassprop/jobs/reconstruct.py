@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -12,6 +13,7 @@ from wassprop.jobs.result import Result, gathered, ranked
 from wassprop.models.fitting import fit
 from wassprop.models.settings import Settings
 from wassprop.models.validation import Validation
+from wassprop.report.page import framed
 from wassprop.tables.ledger import open_ledger
 from wassprop.tables.reading import Reading
 
@@ -28,6 +30,19 @@ class Reconstruction(Result):
 
     def record(self) -> dict[str, Any]:
         return super().record() | {"validation": asdict(self.validation), "deviations": self._largest_deviations()}
+
+    def _write_descriptions(self, folder: Path) -> None:
+        super()._write_descriptions(folder)
+        (folder / "report.html").write_text(self._page(), encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        return framed(self._page())
+
+    def _page(self) -> str:
+        # Matplotlib is loaded only for a result that is saved or shown.
+        from wassprop.report.reconstruction import reconstruction_page
+
+        return reconstruction_page(self.record())
 
     def _largest_deviations(self) -> list[dict[str, Any]]:
         if "deviation" not in self.table.column_names:

@@ -1,9 +1,12 @@
 """One self-contained HTML page from a template, with everything that is filled in escaped."""
 
+import html
 import math
 import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,10 +16,54 @@ from wassprop import __version__
 _ABSENT = "\N{EN DASH}"
 _NUMERIC = re.compile(rf"[-+\N{{MINUS SIGN}}]?\d[\d.,]*(e[-+]\d+)?[%x]?|{_ABSENT}|")
 
+_Row = TypeVar("_Row")
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A cell that draws a bar of `length`, from 0 to 1, beside its text. In the terminal only the text shows."""
+
+    text: str
+    length: float
+    muted: bool = False
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells that are ready to show, on a page or in the terminal."""
+
+    header: list[str]
+    rows: list[list[Any]]
+    caption: str = ""
+    highlight: tuple[int, ...] = ()  # the rows to emphasize
+    headings: dict[int, str] = field(default_factory=dict)  # what stands above the first row of each group
+
+    @classmethod
+    def of(cls, rows: Iterable[_Row], columns: Mapping[str, Callable[[_Row], str | Bar]], caption: str = "") -> "Table":
+        """From a function for each column, without the columns that are empty throughout."""
+        rows = list(rows)
+        cells = {name: [spell(row) for row in rows] for name, spell in columns.items()}
+        cells = {name: column for name, column in cells.items() if set(map(str, column)) - {_ABSENT, ""}}
+        return cls(list(cells), [list(row) for row in zip(*cells.values(), strict=True)], caption)
+
 
 def render(template: str, **context: Any) -> str:
     """Fill in one of `templates/`. A name that the template uses and `context` lacks is an error."""
     return _environment().get_template(template).render(context)
+
+
+def framed(page: str) -> str:
+    """A page for a notebook, in a frame that keeps its styles away from the notebook's."""
+    style = "width: 100%; height: 48rem; border: 0"
+    return f'<iframe sandbox title="wassprop" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 row" and "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def number(value: float | None, digits: int = 0) -> str:
@@ -30,8 +77,8 @@ def percent(share: float | None, digits: int = 0) -> str:
 
 
 def money(amount: float | None) -> str:
-    """An amount in whole units from 100 up, to the cent from 1 up, and to three significant digits below."""
-    if amount is not None and 0 < abs(amount) < 1:
+    """An amount in whole units from 100 up, to the cent from 1 up, and to three digits at either extreme."""
+    if amount is not None and (0 < abs(amount) < 1 or abs(amount) >= 1e15):
         return f"{amount:#.3g}"
     return number(amount, 2 if amount is not None and abs(amount) < 100 else 0)
 
@@ -54,7 +101,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, percent=percent, money=money, cell=_cell)
+    environment.filters.update(number=number, percent=percent, money=money, counted=counted, cell=_cell)
+    environment.tests["bar"] = lambda value: isinstance(value, Bar)
     environment.tests["numeric"] = lambda text: bool(_NUMERIC.fullmatch(str(text)))
     environment.globals["version"] = __version__
     return environment

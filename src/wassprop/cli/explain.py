@@ -1,0 +1,52 @@
+"""`wassprop explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wassprop.cli import terminal
+from wassprop.cli.options import option
+from wassprop.errors import WasspropError
+
+_PEERS = 8
+
+
+def command(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that reconstruct or predict wrote.")],
+    account: Annotated[
+        str,
+        typer.Argument(metavar="ACCOUNT", help="The key, as in the profiles. Put -- before one that starts with -."),
+    ],
+    currency: Annotated[
+        str | None, option("Options", "CURRENCY", "Which profile, where the account has several.", "--currency")
+    ] = None,
+    output: Annotated[
+        Path | None, option("Options", "DIR", "Where to save. The default is DIR/explanations.", "--output", "-o")
+    ] = None,
+) -> None:
+    """Show the peers and weights behind one account's profile.
+
+    It saves a page with a picture, and a JSON file from which an auditor can rebuild the profile and its percentiles.
+    """
+    from wassprop.cli import closing
+    from wassprop.jobs.predict import Prediction, load
+    from wassprop.jobs.result import Result
+    from wassprop.report.explanation import Reasons
+
+    # Predictions come first: a model beside them is one that the user put there to make them.
+    places = [directory / Prediction.model_file, directory / Result.model_file, directory]
+    model = next((path for path in places if path.is_file()), None)
+    if model is None:
+        raise WasspropError(f'"{directory}" holds no result.', "Name the folder that reconstruct or predict wrote to.")
+    explanation = load(model).explain(account, currency)
+    page, numbers = explanation.save(output or model.parent / "explanations")
+
+    reasons = Reasons(explanation.derivation)
+    terminal.paragraph(reasons.title)
+    terminal.say()
+    terminal.paragraph(*reasons.sentences)
+    closing.cautions(reasons.cautions)
+    for table in (reasons.percentiles, reasons.shared, reasons.peers(_PEERS, traits=False)):
+        closing.show(table)
+    terminal.say(f"\nPage, with a picture: {terminal.printable(page)}\nEvery number: {terminal.printable(numbers)}")

@@ -1,0 +1,123 @@
+"""One account's derivation in plain words, for the terminal, a notebook and its page."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wassprop.models.explanation import Derivation
+from wassprop.report.page import Bar, Table, counted, money, number, percent, render
+
+_PEERS_ON_PAGE = 20
+_TRAITS = 8
+
+
+@dataclass(frozen=True)
+class Reasons:
+    derivation: Derivation
+
+    @property
+    def answer(self) -> dict[str, Any]:
+        return self.derivation.answer
+
+    @property
+    def title(self) -> str:
+        currency = self.answer.get("currency")
+        return f"Account {self.answer['account']}" + (f" in {currency}" if currency else "")
+
+    @property
+    def sentences(self) -> list[str]:
+        """Where the profile comes from, who lent, how their loan was adjusted, and how wrong it may be."""
+        derivation, bound = self.derivation, self.answer["error_bound"]
+        unit = "log amounts" if derivation.log else "classes"
+        sentences = [self._source(), self._lenders()]
+        if self.answer["source"] == "observed":
+            if self.answer.get("deviation") is not None:
+                sentences.append(
+                    f"Its deviation from what peers predict without it is {number(self.answer['deviation'], 2)} in log "
+                    f"amounts, toward {self.answer['deviation_direction']} ones, and ranks "
+                    f"{number(self.answer['deviation_rank'])} on a scale to 100. It is not a measure of suspicion."
+                )
+            return sentences
+        shift, size = derivation.adjustment.mean(), np.sqrt((derivation.adjustment**2).mean())
+        sentences.append(
+            f"For how it differs from them, their weighted mean is adjusted by a W2 of {number(size, 2)} in {unit}, "
+            f"with a mean shift of {shift:+z.2f}."
+            if size >= 0.005
+            else "Their weighted mean needs no adjustment worth noting."
+        )
+        if bound is not None:
+            sentences.append(f"Its error bound is a W2 of {number(bound, 2)} in {unit}.")
+        return sentences
+
+    @property
+    def cautions(self) -> list[str]:
+        return [] if self.answer["reliable"] else [f"Do not use this estimate alone: {self.answer['reason']}."]
+
+    @property
+    def percentiles(self) -> Table:
+        answer, weights = self.answer, self.derivation.tail_weights
+        columns = {
+            "Percentile": str,
+            "Amount": lambda name: money(answer[name]),
+            "Low": lambda name: money(answer[f"{name}_low"]),
+            "High": lambda name: money(answer[f"{name}_high"]),
+            "Weight of own amounts": lambda name: percent(weights[name] or None),
+        }
+        return Table.of((name for name in weights if answer.get(name) is not None), columns)
+
+    @property
+    def shared(self) -> Table:
+        """The account's traits that most of its peers' weight shares."""
+        weights: dict[str, float] = defaultdict(float)
+        for peer in self._peers:
+            for trait in peer["in_common"]:
+                weights[trait] += peer["weight"]
+        commonest = sorted(weights.items(), key=lambda item: (-item[1], item[0]))[:_TRAITS]
+        rows = [[trait, Bar(percent(weight), weight)] for trait, weight in commonest if weight >= 0.005]
+        return Table(["In common", "Peers, by weight"], rows)
+
+    def peers(self, most: int, *, traits: bool = True) -> Table:
+        rows = self._peers[:most]
+        columns = {
+            "Peer": lambda peer: peer["account"],
+            "Currency": lambda peer: peer.get("currency", ""),
+            "Weight": lambda peer: Bar(percent(peer["weight"], 2), peer["weight"] / rows[0]["weight"]),
+            "Amounts": lambda peer: number(peer.get("n_amounts")),
+            "In common": lambda peer: "; ".join(peer["in_common"]) if traits else "",
+        }
+        weight = percent(sum(peer["weight"] for peer in rows))
+        caption = f"The heaviest {len(rows)} of {len(self._peers):,} peers, with {weight} of the weight."
+        return Table.of(rows, columns, caption if len(rows) < len(self._peers) else "Every peer.")
+
+    def page(self) -> str:
+        from wassprop.report.figures import lending
+
+        picture, peers = lending(self.derivation), self.peers(_PEERS_ON_PAGE)
+        return render("explanation.html", reasons=self, derivation=self.derivation, picture=picture, peers=peers)
+
+    @cached_property
+    def _peers(self) -> list[dict[str, Any]]:
+        return self.derivation.peers.drop_columns(["profile", "cdf"]).to_pylist()
+
+    def _lenders(self) -> str:
+        derivation = self.derivation
+        graph, peers = derivation.graph.partition(",")[0], counted(len(derivation.peers), "peer")
+        if graph == "none" or self.answer["source"] == "fallback":
+            return f"No graph sets any peer apart, so it borrows from all alike: {peers}."
+        effective = number(derivation.effective_peers, 1)
+        return f"It has {peers} in the {graph} graph, or effectively {effective} of equal weight."
+
+    def _source(self) -> str:
+        source, own = self.answer["source"], self.derivation.own_weight
+        amounts = counted(len(self.derivation.own_amounts), "amount")
+        if source == "observed" and "n_amounts" not in self.answer:
+            return "The profile is observed: it is the account's own histogram, and its peers play no part in it."
+        return {
+            "observed": f"The profile is observed: it is that of its own {amounts}. Peers only add to its percentiles.",
+            "blended": f"The profile is blended: {percent(own)} from its own {amounts}, {percent(1 - own)} from peers.",
+            "reconstructed": "The profile is reconstructed from peers alone: nothing of its own amounts is visible.",
+            "fallback": "The profile is a fallback: no peer is in reach, so it is the mean of the observed accounts.",
+        }[source]

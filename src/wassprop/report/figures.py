@@ -1,0 +1,108 @@
+"""The pictures of a reconstruction and of an explanation, each as the `src` of an image.
+
+Margins are fixed, because Matplotlib's automatic layout takes as long as the drawing itself.
+"""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from wassprop.arrays import FloatArray
+from wassprop.models.explanation import Derivation
+from wassprop.report import style
+from wassprop.transport.quantiles import GRID
+
+_DRAWN_PEERS = 30
+_SHARE = "Share of payments, smallest first"
+
+
+def examples(cases: list[dict[str, Any]], *, log: bool) -> str:
+    """True and reconstructed profiles of hidden accounts, beside what no graph gives."""
+    cases = list({case["account"]: case for case in cases}.values())
+    with style.new_figure(1, len(cases), size=(8, 2.9), sharey=not log, squeeze=False) as (figure, axes):
+        for panel, case in zip(axes[0], cases, strict=True):
+            panel.plot(GRID, _drawn(case["baseline"], log), color=style.GRAY, ls=":", label="No graph")
+            panel.plot(GRID, _drawn(case["truth"], log), color=style.ORANGE, lw=2.6, label="True")
+            panel.plot(GRID, _drawn(case["estimate"], log), color=style.BLUE, label="Reconstructed")
+            title = f"{case['label'].capitalize()}: " if len(cases) > 1 else ""
+            panel.set_title(f"{title}W2 {case['error']:.2f}")
+            _share_axis(panel)
+            _support_axis(panel, log, labeled=panel is axes[0, 0])
+        axes[0, len(cases) // 2].set_xlabel(_SHARE)
+        return _finish(figure, axes[0, 0], wspace=0.22)
+
+
+def calibration(curves: dict[str, list[tuple[float, float]]]) -> str:
+    """For each kind of account, how often a bound held against how often it should."""
+    with style.new_figure(size=(8, 2.8)) as (figure, axes):
+        levels = [level for curve in curves.values() for level, _ in curve]
+        axes.plot(*[[min(levels), max(levels)]] * 2, color=style.GRAY, ls=":", label="As promised")
+        for (label, curve), marker in zip(curves.items(), style.MARKERS, strict=False):
+            axes.plot(*zip(*curve, strict=True), marker=marker, label=label.capitalize())
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.set(xlabel="Confidence of the bound", ylabel="Accounts within it")
+        return _finish(figure, axes)
+
+
+def lending(derivation: Derivation) -> str:
+    """The heaviest peers and the answer that they lead to: as profiles and, where there are amounts, in money."""
+    edges, peers, log = derivation.edges, derivation.peers[:_DRAWN_PEERS], derivation.log
+    faint = {"color": style.GRAY, "lw": 0.7, "alpha": 0.3}
+    with style.new_figure(1, 1 if edges is None else 2, size=(8, 3.3), squeeze=False) as (figure, axes):
+        left, right = axes[0, 0], axes[0, -1]
+        left.plot(GRID, _drawn(peers["profile"].to_pylist(), log).T, **faint)[0].set_label("Heaviest peers")
+        if derivation.own_profile is not None:
+            left.plot(GRID, _drawn(derivation.own_profile, log), color=style.ORANGE, lw=2.6, label="Its own payments")
+        left.plot(GRID, _drawn(derivation.answer["profile"], log), color=style.BLUE, lw=2, label="The answer")
+        left.set(title="Profile", xlabel=_SHARE)
+        _share_axis(left)
+        _support_axis(left, log)
+        if edges is not None:
+            cdf = np.array(peers["cdf"].to_pylist())
+            # Each line runs from a peer's smallest payment to its largest.
+            paid = (np.c_[cdf[:, 1:], np.ones(len(cdf))] > 0) & (np.c_[np.zeros(len(cdf)), cdf[:, :-1]] < 1)
+            right.plot(np.where(paid, cdf, np.nan).T, edges[1:-1], **faint)
+            if len(own := derivation.own_amounts):
+                shown = np.quantile(own, GRID) if len(own) > GRID.size else own
+                right.plot((np.arange(len(shown)) + 0.5) / len(shown), shown, "o", color=style.ORANGE, ms=3.5)
+            marks = [(float(name[1:]) / 100, derivation.answer[name]) for name in derivation.tail_weights]
+            right.plot(*zip(*marks, strict=True), "D", color=style.BLUE, ms=5, clip_on=False)
+            right.set(title="Payments in money", xlabel=_SHARE)
+            _share_axis(right)
+            _support_axis(right, log=True)
+        return _finish(figure, left, wspace=0.26)
+
+
+def _drawn(profile: Any, log: bool) -> FloatArray:
+    return np.exp(profile) if log else np.asarray(profile)
+
+
+def _share_axis(axes: Axes) -> None:
+    axes.set_xticks([0, 0.5, 1], ["0%", "50%", "100%"])
+    axes.set_xlim(0, 1)
+
+
+def _support_axis(axes: Axes, log: bool, *, labeled: bool = True) -> None:
+    if labeled:
+        axes.set_ylabel("Amount, in its own currency" if log else "Class of amount")
+    if log:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(style.short_numbers())
+        axes.yaxis.set_minor_locator(NullLocator())
+        # Whole decades, so that a narrow range still has labeled ticks.
+        low, high = np.log10(axes.dataLim.intervaly)
+        axes.set_ylim(10 ** np.floor(low - 0.01), 10 ** np.ceil(high + 0.01))
+    else:
+        axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+
+def _finish(figure: Figure, labeled: Axes, wspace: float = 0) -> str:
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(left=0.085, right=0.975, bottom=0.17, top=0.81, wspace=wspace)
+    figure.legend(*labeled.get_legend_handles_labels(), loc="upper center", ncols=4)
+    return style.inline(figure)

@@ -1,0 +1,64 @@
+"""Small runs of every shape that a page has to describe. Each is made once."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import wassprop
+
+HOSTILE = '<script>alert(1)</script><img src=x>"&$x^$\x1b[31m' + "W" * 120
+
+
+def payments(accounts, rows, *, signal=1.0, withheld=0, prefix="a"):
+    """Accounts that pay one of four shops, whose prices differ by `signal`. The first few have no amounts."""
+    rng = np.random.default_rng(0)
+    owner = np.repeat(np.arange(accounts), rows)
+    amounts = np.exp(4 + signal * (owner % 4) + rng.normal(size=len(owner))).round(2)
+    return {
+        "account": [f"{prefix}{index}" for index in owner],
+        "counterparty": [f"{prefix}shop{index % 4}" for index in owner],
+        "amount": pa.array(amounts, mask=owner < withheld),
+    }
+
+
+def _hostile():
+    columns = payments(200, 24, withheld=30, prefix=HOSTILE)
+    columns |= {HOSTILE: columns["counterparty"], "currency": [HOSTILE] * len(columns["account"])}
+    return wassprop.reconstruct(pa.table(columns), context=HOSTILE, segment=HOSTILE)
+
+
+def _shares():
+    rng = np.random.default_rng(0)
+    size = rng.uniform(0.1, 0.9, 200)
+    large = pa.array(rng.binomial(40, size), mask=np.arange(200) < 30)
+    small = pc.subtract(40, large)
+    table = pa.table({"account": [f"a{index}" for index in range(200)], "size": size, "small": small, "large": large})
+    return wassprop.reconstruct(accounts=table, shares="small,large")
+
+
+def _currencies():
+    bank = wassprop.simulate(300, busy=0.6, withheld=0.15, short=0.1, new=0.05)
+    return wassprop.reconstruct(bank.transactions, accounts=bank.accounts, scale="log")
+
+
+RUNS = {
+    "hostile": _hostile,
+    "noise": lambda: wassprop.reconstruct(pa.table(payments(200, 24, signal=0, withheld=30))),
+    "currencies": _currencies,
+    "shares": _shares,
+    "tiny": lambda: wassprop.reconstruct(pa.table(payments(4, 3, withheld=1))),
+    "one row": lambda: wassprop.reconstruct(pa.table(payments(1, 1))),
+}
+
+
+@cache
+def result(name):
+    return RUNS[name]()
+
+
+def record(name):
+    """A copy of what run.json would hold."""
+    return json.loads(json.dumps(result(name).record()))

@@ -1,0 +1,64 @@
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import wassprop
+from tests.report import runs
+from wassprop import WasspropError
+
+
+def rebuilt_percentile(numbers, name):
+    """Follow the steps that the page gives, by bisection."""
+    mixture = sum(peer["mixture_weight"] * np.array(peer["cdf"]) for peer in numbers["peers"])
+    odds, own, weight = np.array(numbers["odds"]), np.array(numbers["own_amounts"]), numbers["tail_weights"][name]
+    lent = np.r_[0, np.maximum.accumulate(odds * mixture / (1 - mixture + odds * mixture)), 1]
+    low, high = -50.0, 50.0
+    for _ in range(60):
+        middle = (low + high) / 2
+        share = (1 - weight) * np.interp(middle, np.log(numbers["edges"]), lent)
+        share += weight * (np.log(own) <= middle).sum() / max(len(own), 1)
+        low, high = (low, middle) if share >= float(name[1:]) / 100 else (middle, high)
+    return np.exp(high)
+
+
+@pytest.mark.parametrize("source", ["observed", "blended", "reconstructed"])
+def test_the_saved_numbers_rebuild_the_profile_and_p95(source, tmp_path):
+    result = runs.result("currencies")
+    row = next(row for row in result.table.to_pylist() if row["source"] == source)
+    _, path = result.explain(row["account"], row["currency"]).save(tmp_path)
+    numbers = json.loads(path.read_bytes())
+    lent = sum(peer["weight"] * np.array(peer["profile"]) for peer in numbers["peers"]) + numbers["adjustment"]
+    own = numbers["own_weight"]
+    assert own * np.array(numbers["own_profile"] or 0) + (1 - own) * lent == pytest.approx(row["profile"], abs=1e-5)
+    assert rebuilt_percentile(numbers, "p95") == pytest.approx(row["p95"], rel=1e-4)
+
+
+def test_every_key_gets_files_of_its_own_inside_the_folder(tmp_path):
+    keys = ["../up", "/up", "UP", "up", "..", "東京", "x" * 400]
+    result = wassprop.reconstruct(pa.table({"account": keys, "amount": np.arange(1.0, 8)}))
+    saved = [result.explain(key).save(tmp_path / "why") for key in keys]
+    assert {path.parent for pair in saved for path in pair} == {tmp_path / "why"}
+    assert len({page.name.lower() for page, _ in saved}) == len(keys)
+    assert [json.loads(numbers.read_bytes())["answer"]["account"] for _, numbers in saved] == keys
+
+
+def test_saving_disturbs_neither_a_result_nor_an_edited_page(tmp_path):
+    result = runs.result("tiny")
+    result.save(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+    page, _ = result.explain("a0").save(tmp_path)
+    result.explain("a0").save(tmp_path)
+    assert {path: path.read_bytes() for path in before} == before
+    page.write_text("my notes")
+    with pytest.raises(WasspropError, match="has been changed"):
+        result.explain("a0").save(tmp_path)
+    assert page.read_text() == "my notes"
+
+
+def test_the_text_gives_the_weights_and_no_control_code():
+    explanation = runs.result("hostile").explain(runs.HOSTILE + "0")
+    weights = explanation.peers["weight"].to_numpy()
+    assert f"effectively {1 / (weights**2).sum():.1f} of equal weight" in repr(explanation)
+    assert "\x1b" not in repr(explanation)
