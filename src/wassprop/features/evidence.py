@@ -4,7 +4,7 @@ An account reads the evidence of the other folds. Leaving out the account alone 
 its amounts back from the gap. All sums are of whole numbers, so every engine gives the same in any order of rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import narwhals as nw
@@ -28,7 +28,10 @@ CDF = slice(7, 7 + N_ANCHORS)
 N_SUMS = CDF.stop
 
 SCORE_LIMIT = 4.0
-UNIT = 4096
+N_GRADES = N_ANCHORS + 1
+# Terms are whole multiples of 1 / _FINE, and weighted terms of 1 / UNIT.
+_FINE = 2**10
+UNIT = 2**22
 _MOST_KEYS = 100_000
 # A lender counts by the square root of its rows, and less again once it has more rows than this in all.
 _HUB_ROWS = 1000
@@ -58,7 +61,7 @@ class Categories:
         """The name of each table of evidence, and the columns that make its key."""
         payee = ("counterparty",) if self.counterparty else ()
         keys = {name: (name,) for name in (*self.columns, *payee)}
-        return keys | {"kind": self.coarse, "pair": (*payee, *self.coarse), "graded": (*payee, *self.coarse, "grade")}
+        return keys | {"kind": self.coarse, "pair": (*payee, *self.coarse)}
 
 
 def keyed(rows: Rows, columns: tuple[str, ...]) -> Rows:
@@ -70,93 +73,101 @@ def keyed(rows: Rows, columns: tuple[str, ...]) -> Rows:
 @dataclass(frozen=True)
 class Evidence:
     tables: dict[str, Lookup]
+    graded: Lookup  # the lenders' sums, by `N_GRADES * pair + grade`: the number of anchors below an amount
     payers: FloatArray  # for each key of the counterparty table, hidden accounts included
     folds: int  # how many lend
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """Evidence as it comes from the engine, from which any fold can still be left out."""
+    """Evidence as it comes from the engine, from which the held-out fold can still be left out."""
 
     entries: dict[str, Entries]
+    graded: Entries
     payers: FloatArray
 
     def evidence(self, *, held_out: bool) -> Evidence:
-        hidden_fold = HELD_OUT if held_out else NO_FOLD
-        tables = {name: part.lookup(UNIT, hidden_fold) for name, part in self.entries.items()}
-        return Evidence(tables, self.payers, FOLDS - held_out)
+        hidden = HELD_OUT if held_out else NO_FOLD
+        tables = {name: part.lookup(UNIT, hidden) for name, part in self.entries.items()}
+        return Evidence(tables, self.graded.lookup(UNIT, hidden, N_GRADES), self.payers, FOLDS - held_out)
 
 
 def gather(ledger: Ledger, scale: Scale, categories: Categories, seed: int) -> Gathered:
     """Sum the evidence of all rows."""
-    cells = ledger.cache(_weighted(ledger.cache(_cells(ledger, scale, categories)), scale, categories, seed))
+    cells = ledger.cache(_weighted(ledger.cache(_cells(ledger, scale, categories)), seed))
+    pair, weight = categories.keys["pair"], nw.col("weight")
+    lenders = [nw.lit(_FINE), *(nw.col(f"lender_{index}") for index in range(LENDER_SCORE))]
+    below = [nw.col(f"below_{index}") for index in range(N_ANCHORS)]
+    terms = [*(nw.col("amounts") * term for term in lenders), nw.col("score"), nw.col("square")]
+    terms += [count * _FINE for count in below]
+    by_grade = [below[anchor] * term for anchor in np.argsort(scale.anchors) for term in lenders]
+
     entries: dict[tuple[str, ...], Entries] = {}
     payers = np.zeros(1)
     for columns in dict.fromkeys(categories.keys.values()):
-        sums = [f"sum_{index}" for index in range(SCORE if "grade" in columns else N_SUMS)]
-        totals = cells.group_by(*(columns or ["currency"]), "fold").agg(nw.col("payers", *sums).sum().cast(nw.Int64))
-        table = _commonest(ledger, keyed(totals, columns).select("key", "fold", "payers", *sums))
+        sums = {
+            f"sum_{index}": (weight * term).sum() for index, term in enumerate(terms + by_grade * (columns == pair))
+        }
+        totals = cells.group_by(*(columns or ["currency"]), "fold").agg(payers=nw.len(), **sums)
+        table = _commonest(ledger, keyed(totals, columns).select("key", "fold", nw.col("payers", *sums).cast(nw.Int64)))
         keys, key = sorted_codes(table["key"])
         order = np.lexsort((table["fold"].to_numpy(), key))
-        matrix = np.column_stack([table[name].to_numpy() for name in sums])
-        entries[columns] = Entries(keys, key[order], table["fold"].to_numpy()[order], matrix[order])
+        matrix = np.array([table[name].to_numpy()[order] for name in sums]).T
+        entries[columns] = Entries(keys, key[order], table["fold"].to_numpy()[order], matrix)
         if columns == ("counterparty",):
-            payers = np.bincount(key, table["payers"].to_numpy(), len(keys) + 1) / UNIT
-    return Gathered({name: entries[columns] for name, columns in categories.keys.items()}, payers.astype(np.float32))
+            payers = np.bincount(key, table["payers"].to_numpy(), len(keys) + 1)
+    graded = _graded(entries[pair])
+    entries[pair] = replace(entries[pair], sums=entries[pair].sums[:, :N_SUMS].copy())
+    tables = {name: entries[columns] for name, columns in categories.keys.items()}
+    return Gathered(tables, graded, payers.astype(np.float32))
 
 
 def _cells(ledger: Ledger, scale: Scale, categories: Categories) -> Frame:
-    """One row for each account, counterparty, set of categories and grade: the number of anchors below the amount."""
-    limits = np.sort(scale.edges[:, scale.anchors + 1], axis=1)
+    """One row for each lender, counterparty and set of categories.
+
+    A lender goes by its `draw`, which is quicker than its key. Two accounts that share one also share a fold.
+    """
     center, spread = scale.standard
-    anchors = {f"anchor_{index}": column for index, column in enumerate(limits.T)}
+    anchors = {f"anchor_{index}": column for index, column in enumerate(scale.edges[:, scale.anchors + 1].T)}
     money = pa.table({"currency": scale.currencies, "center": center, "spread": spread, **anchors})
     amount = nw.col("amount")
     score = ((amount.log() - nw.col("center")) / nw.col("spread")).clip(-SCORE_LIMIT, SCORE_LIMIT)
     rows = ledger.rows.join(ledger.lazy(money), on="currency", how="left").with_columns(
-        grade=sum((amount > nw.col(name)).cast(nw.Int32) for name in anchors),
-        score=nw.when(~amount.is_null()).then(_whole(score * 64)).otherwise(0),
+        score=nw.when(~amount.is_null()).then(score).otherwise(0.0)
     )
-    key = dict.fromkeys(["account", "currency", "draw", "counterparty", *categories.columns, "grade"])
-    return rows.group_by(*key).agg(
-        rows=nw.len(),
-        amounts=amount.count(),
-        score=nw.col("score").sum().cast(nw.Int64),
-        square=(nw.col("score") * nw.col("score")).sum().cast(nw.Int64),
-    )
-
-
-def _weighted(cells: Frame, scale: Scale, categories: Categories, seed: int) -> Frame:
-    """Each cell's terms of the sums."""
-    amounts, account = nw.col("amounts").cast(nw.Float64), ["account", "currency"]
-    below = [nw.col("grade").fill_null(0) <= int(rank) for rank in np.argsort(np.argsort(scale.anchors))]
-    lenders = cells.group_by(account).agg(
-        lender_amounts=amounts.sum(),
-        lender_score=nw.col("score").sum().cast(nw.Float64) / 64,
-        **{f"lender_{index}": (amounts * test.cast(nw.Int32)).sum() for index, test in enumerate(below[:3])},
-    )
-    pair = list(dict.fromkeys([*account, "counterparty", *categories.coarse]))
-    cells = cells.with_columns(pair_amounts=amounts.sum().over(pair), pair_rows=nw.col("rows").sum().over(pair))
-    lent = nw.col("lender_amounts").clip(lower_bound=1)
-    each = UNIT / (nw.col("pair_amounts").clip(lower_bound=1) * (lent / _HUB_ROWS).clip(lower_bound=1)).sqrt()
-    weight = nw.col("each") * amounts
-    terms = [
-        weight,
-        *(weight * nw.col(f"lender_{name}") / lent for name in (0, 1, 2, "score")),
-        nw.col("each") * nw.col("score") / 64,
-        nw.col("each") * nw.col("square") / 64**2,
-        *(weight * test.cast(nw.Int32) for test in below),
-    ]
+    counts = {f"below_{index}": (amount <= nw.col(name)).cast(nw.Int32) for index, name in enumerate(anchors)}
+    sums = {"score": _whole(nw.col("score") * _FINE), "square": _whole(nw.col("score") * nw.col("score") * _FINE)}
     return (
-        cells.join(lenders, on=account)
-        .with_columns(each=each)
-        .select(
-            *dict.fromkeys(["currency", "counterparty", *categories.columns, "grade"]),
-            fold=fold_of(nw.col("draw"), seed).cast(nw.Int32),
-            payers=_whole(UNIT * nw.col("rows").cast(nw.Float64) / nw.col("pair_rows")),
-            **{f"sum_{index}": _whole(term) for index, term in enumerate(terms)},
-        )
+        rows.group_by(*dict.fromkeys(["draw", "currency", "counterparty", *categories.columns]))
+        .agg(amounts=amount.count(), **{name: term.sum() for name, term in (counts | sums).items()})
+        .with_columns(nw.col("amounts", *counts, *sums).fill_null(0).cast(nw.Int64))
     )
+
+
+def _weighted(cells: Frame, seed: int) -> Frame:
+    """Add the weight of each of a cell's amounts, and its lender's CDF and mean score."""
+    parts = [nw.col(f"below_{index}") * _FINE for index in range(3)] + [nw.col("score")]
+    names = [f"lender_{index}" for index in range(len(parts))]
+    lent = nw.col("lent").cast(nw.Float64).clip(lower_bound=1)
+    lenders = (
+        cells.group_by("draw", "currency")
+        .agg(lent=nw.col("amounts").sum(), **{name: part.sum() for name, part in zip(names, parts, strict=True)})
+        .with_columns(lent=lent, **{name: _whole(nw.col(name).cast(nw.Float64) / lent) for name in names})
+    )
+    crowding = nw.col("amounts").clip(lower_bound=1) * (nw.col("lent") / _HUB_ROWS).clip(lower_bound=1)
+    return (
+        cells.join(lenders, on=["draw", "currency"])
+        .with_columns(weight=_whole(UNIT / _FINE / crowding.sqrt()), fold=fold_of(nw.col("draw"), seed).cast(nw.Int32))
+        .drop("draw", "lent")
+    )
+
+
+def _graded(pairs: Entries) -> Entries:
+    """From the sums up to each anchor, and over all amounts, to the sums between two anchors."""
+    running = np.hstack([pairs.sums[:, N_SUMS:], pairs.sums[:, :SCORE]]).reshape(-1, N_GRADES, SCORE)
+    entry, grade = np.nonzero(np.diff(running[:, :, WEIGHT], prepend=0))
+    sums = running[entry, grade] - running[entry, grade - 1] * (grade > 0)[:, None]
+    return Entries(pairs.keys, pairs.key[entry] * N_GRADES + grade, pairs.fold[entry], sums)
 
 
 def _commonest(ledger: Ledger, entries: Frame) -> pa.Table:

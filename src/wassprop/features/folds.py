@@ -19,4 +19,4 @@ Draw = TypeVar("Draw", IntArray, nw.Expr)
 
 def fold_of(draw: Draw, seed: int) -> Draw:
     """The fold of each account, for an array or a column of its `draw`."""
-    return draw * ((2 * seed + 1) * 48_271 % _PRIME or 1) % _PRIME % FOLDS
+    return draw * pow(48_271, seed + 1, _PRIME) % _PRIME % FOLDS

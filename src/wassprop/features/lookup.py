@@ -46,14 +46,16 @@ class Entries:
     fold: IntArray
     sums: IntArray
 
-    def lookup(self, unit: float, hidden_fold: int = NO_FOLD) -> Lookup:
-        """The sums in multiples of `unit`, as if one fold had no amounts."""
+    def lookup(self, unit: float, hidden_fold: int = NO_FOLD, per_key: int = 1) -> Lookup:
+        """The sums in multiples of `unit`, as if one fold had no amounts. `key` has `per_key` values a key."""
         lent = (self.fold != hidden_fold) & (self.sums[:, 0] > 0)
         key, fold, sums = self.key[lent], self.fold[lent], self.sums[lent]
-        totals = np.column_stack([np.bincount(key, column, len(self.keys) + 1) for column in sums.T])
-        slots = np.repeat(np.arange(len(totals), dtype=np.int32)[:, None], FOLDS + 1, axis=1)
+        present, place = np.unique(key, return_inverse=True)
+        totals = np.column_stack([np.bincount(place, column, len(present) + 1) for column in sums.T])
+        slots = np.full(((len(self.keys) + 1) * per_key, FOLDS + 1), len(present), dtype=np.int32)
+        slots[present] = np.arange(len(present))[:, None]
         slots[key, fold] = len(totals) + np.arange(len(key))
-        return Lookup(self.keys, slots, (np.vstack([totals, totals[key] - sums]) / unit).astype(np.float32))
+        return Lookup(self.keys, slots, (np.vstack([totals, totals[place] - sums]) / unit).astype(np.float32))
 
 
 def sorted_codes(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, IntArray]:

@@ -67,7 +67,7 @@ class PaymentEncoder:
         cell = reduce(combine, (codes["counterparty"], *fine), kind * (FOLDS + 1) + fold[accounts.owner])
         first, outcome = _representatives(cell), outcomes(accounts)
         cells, folds = rows.take(first), fold[accounts.owner[first]]
-        borrowed, means = self._borrow(cells, folds)
+        borrowed, means, pair = self._borrow(cells, folds)
         common = [positions_in(as_text(cells[name]), values) for name, values in zip(columns, self.common, strict=True)]
         payments = Payments(
             counterparty=codes["counterparty"],
@@ -80,7 +80,7 @@ class PaymentEncoder:
             expected=np.column_stack([logit(means[:, sums.CDF]), means[:, sums.SCORE]]).take(cell, axis=0),
             amount=accounts.amount,
             outcome=outcome,
-            alike=self._alike(cells, folds, means, cell, outcome),
+            alike=self._alike(pair[cell], folds[cell], means[:, : sums.SCORE].take(cell, axis=0), outcome),
         )
         return payments, borrowed
 
@@ -94,13 +94,13 @@ class PaymentEncoder:
         summary = _summary(_shrunk(received, self.prior), received, _lending(self.evidence, fold))
         return [(Group.INCOMING, summary), (Group.INCOMING, np.log1p(self.evidence.payers[key]))]
 
-    def _borrow(self, cells: pa.Table, fold: IntArray) -> tuple[Columns, FloatArray]:
-        """Each cell's features, and its most specific means: shrunk along channel, kind, counterparty, and both."""
+    def _borrow(self, cells: pa.Table, fold: IntArray) -> tuple[Columns, FloatArray, IntArray]:
+        """Each cell's features, its means shrunk along channel, kind, counterparty and pair, and its pair's key."""
         means = np.tile(self.prior, (len(cells), 1))
         if (evidence := self.evidence) is None:
-            return Columns.of(len(cells), []), means
+            return Columns.of(len(cells), []), means, np.zeros(len(cells), dtype=np.intp)
         parts: list[Part] = []
-        lending, group = _lending(evidence, fold), Group.CATEGORIES
+        lending, group, pair = _lending(evidence, fold), Group.CATEGORIES, self._find(evidence, "pair", cells)
         for name in (*self.categories.columns, "kind"):
             found = evidence.tables[name](self._find(evidence, name, cells), fold)
             shrunk = _shrunk(found, means if name == "kind" else self.prior)
@@ -109,25 +109,19 @@ class PaymentEncoder:
         if self.categories.counterparty:
             parts.append((group, means[:, sums.LENDER_CDF]))
             payee, group = self._find(evidence, "counterparty", cells), Group.COUNTERPARTIES
-            for name, key in (("counterparty", payee), ("pair", self._find(evidence, "pair", cells))):
+            for name, key in (("counterparty", payee), ("pair", pair)):
                 found = evidence.tables[name](key, fold)
                 means = _shrunk(found, means)
                 parts.append((group, _summary(means, found, lending)))
             parts.append((group, np.log1p(evidence.payers[payee])))
         parts += [(group, logit(means[:, sums.CDF])), (group, means[:, sums.LENDER_CDF])]
-        return Columns.of(len(cells), parts), means
+        return Columns.of(len(cells), parts), means, pair
 
-    def _alike(
-        self, cells: pa.Table, fold: IntArray, means: FloatArray, cell: IntArray, outcome: FloatArray
-    ) -> FloatArray:
-        if (evidence := self.evidence) is None:
-            return np.empty((len(cell), 0), dtype=np.float32)
-        grade = np.nan_to_num(N_ANCHORS - np.einsum("ra->r", outcome[:, :N_ANCHORS])).astype(np.int64)
-        graded = combine(cell, grade)
-        first = _representatives(graded)
-        key = self._find(evidence, "graded", cells.take(cell[first]).append_column("grade", pa.array(grade[first])))
-        found = evidence.tables["graded"](key, fold[cell[first]])
-        return _shrunk(found, means[cell[first], : sums.SCORE])[:, 1:].take(graded, axis=0)
+    def _alike(self, pair: IntArray, fold: IntArray, means: FloatArray, outcome: FloatArray) -> FloatArray:
+        if self.evidence is None:
+            return np.empty((len(fold), 0), dtype=np.float32)
+        grade = np.nan_to_num(N_ANCHORS - np.einsum("ra->r", outcome[:, :N_ANCHORS])).astype(np.intp)
+        return _shrunk(self.evidence.graded(pair * sums.N_GRADES + grade, fold), means)[:, 1:]
 
     def _find(self, evidence: Evidence, table: str, cells: pa.Table) -> IntArray:
         frame = keyed(nw.from_native(cells, eager_only=True), self.categories.keys[table])

@@ -60,12 +60,13 @@ def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema
 class Sheet:
     """The answers for some accounts, entered kind by kind."""
 
-    def __init__(self, accounts: Accounts, settings: Settings, roster: Roster) -> None:
+    def __init__(self, accounts: Accounts, settings: Settings, roster: Roster, peer_amounts: int) -> None:
         n, n_levels = len(accounts), len(settings.percentiles)
         self._accounts, self._settings, self._scale = accounts, settings, roster.scale
         # A bound is of no use once it exceeds the distance between two peers drawn at random.
         self._widest = np.sqrt(2) * roster.dispersion + 1e-9
         self.observed = accounts.has_profile(settings.min_amounts)
+        self._lends = accounts.has_profile(peer_amounts)
         self._profile, self._shares = np.empty((n, GRID.size)), np.empty((n, roster.scale.n_classes))
         self._percentiles, self._bounds = np.empty((n, n_levels)), np.full((2, n, 1 + n_levels), np.nan)
         self._reached, self._unlike = np.zeros((2, n), dtype=bool)
@@ -77,7 +78,8 @@ class Sheet:
         self._profile[at], self._shares[at] = estimate.profile, estimate.shares
         self._percentiles[at], self._reached[at] = estimate.percentiles, estimate.loan.reached
         observed = self.observed[at]
-        self._unlike[at[~observed]] = plan.resemblance.unlike(cases.features[~observed])
+        borrows = ~self._lends[at]
+        self._unlike[at[borrows]] = plan.resemblance.unlike(cases[borrows])
         for among, bounds in ((~observed, plan.bounds), (observed & self._scale.money, plan.long_bounds)):
             if bounds is not None:
                 self._bounds[:, at[among]] = bounds(estimate.difficulty[among])
@@ -98,7 +100,7 @@ class Sheet:
         """Every column but `deviation_rank`, which takes all accounts."""
         accounts, bound = self._accounts, self._bounds[1, :, 0]
         estimated, visible = ~self.observed, accounts.amounts.counts > 0
-        source = np.select([self.observed, visible, self._reached], [0, 1, 2], 3)
+        source = np.select([self.observed, visible, self._reached & (accounts.currency >= 0)], [0, 1, 2], 3)
         doubts = [~self._reached, self._unlike, np.isnan(bound), bound > self._widest]
         reason = np.select([self._scale.thin[accounts.currency], *(estimated & d for d in doubts)], range(5), -1)
         columns = {

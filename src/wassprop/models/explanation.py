@@ -24,7 +24,8 @@ class Derivation:
 
     For the percentiles, `F = sum(mixture_weight * cdf)` is moved to `odds * F / (1 - F + odds * F)`, made
     non-decreasing, and read at `edges[1:-1]` as linear in log amounts, from 0 at `edges[0]` to 1 at `edges[-1]`. It is
-    then mixed with `own_amounts`, which have one of `tail_weights` for each percentile.
+    then mixed with `own_amounts`, which have one of `tail_weights` for each percentile. No percentile is below an
+    earlier one.
     """
 
     answer: dict[str, Any]  # the account's row of the profiles

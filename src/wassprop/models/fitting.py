@@ -69,7 +69,7 @@ def fit(ledger: Ledger, settings: Settings) -> tuple[Model, Validation]:
     describer = replace(stage.describer, encoder=answering)
     plans = {kind: plan for kind, (plan, _) in tuned.items()}
     scores = {str(kind): score for kind in Kind if kind in tuned and (score := tuned[kind][1])}
-    found = any(score.found for score in scores.values())
+    found = scores[str(Kind.BLANK if Kind.BLANK in tuned else Kind.NEW)].found if enough else False
     signal = {str(group): share for group, share in sorted(stage.signal.items(), key=lambda item: -item[1]) if found}
     notes = _notes(scale, settings, len(roster), drawn.peer_amounts, enough=enough)
     model = Model(settings, layout, roster, describer, plans)

@@ -3,15 +3,40 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import IntArray
+from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.accounts import Accounts, names_of
 from wassprop.features.lookup import positions_in
 from wassprop.models.answers import activity, numbers
 from wassprop.models.model import Model
 from wassprop.tables.engine import Block
+from wassprop.tables.output import LocalOutput, Output
+
+_MOST_RANKED = 1_000_000
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The sorted deviations that `deviation_rank` compares with: all of them, or about a million drawn by hash."""
+
+    deviations: FloatArray
+
+    @classmethod
+    def among(cls, work: Output) -> "Ranking":
+        count = work.query(lambda frame: frame.select(nw.col("deviation").count()))[0][0].as_py()
+        drawn = nw.col("_draw") < int(2**31 * _MOST_RANKED / max(count, 1))
+        found = work.query(lambda frame: frame.select("deviation", "_draw").drop_nulls().filter(drawn))
+        return cls(np.sort(found["deviation"].to_numpy()))
+
+    def fill(self, work: pa.Table) -> pa.Table:
+        """Give each deviation the percentage of those that are no larger."""
+        deviations = work["deviation"].to_numpy()
+        ranks = 100 * np.searchsorted(self.deviations, deviations, side="right") / (len(self.deviations) or np.nan)
+        column = numbers(np.where(np.isnan(deviations), np.nan, ranks))
+        return work.set_column(work.column_names.index("deviation_rank"), "deviation_rank", column)
 
 
 @dataclass(frozen=True)
@@ -35,6 +60,8 @@ class Rescorer:
         stored, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
         parts = [_take(self.known, places[stored]), model.table(accounts[others], model.work_schema)]
         table = pa.concat_tables(parts).take(np.argsort(np.r_[stored, others]))
+        if model.scale.money:
+            table = self._ranking.fill(table)
         columns = (
             dict(zip(table.column_names, table.columns, strict=True)) | activity(accounts) | {"known": places >= 0}
         )
@@ -55,6 +82,10 @@ class Rescorer:
             places = places.copy()
             places[idle] = positions_in(keys, self.known["account"].combine_chunks())
         return places
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking.among(LocalOutput(self.known, pa.table))
 
     @cached_property
     def _names(self) -> pa.Array:

@@ -78,7 +78,7 @@ class LearnedGraph:
         np.clip(angles, 0, np.pi / 2, out=angles)
         for step in range(1, len(angles)):
             np.maximum(angles[step], angles[step - 1], out=angles[step])
-        places, smoothing = step_places(np.sin(angles) ** 2), 0.04 * self.roster.dispersion + 1e-9
+        places, smoothing = step_places(np.sin(angles) ** 2), 0.01 * np.ptp(self.roster.scale.positions) + 1e-9
         return robust_barycenters(places, self.roster.scale.positions, weights, rounds=2, smoothing=smoothing)
 
     def _odds(self, points: FloatArray, near: IntArray, weights: FloatArray) -> FloatArray:

@@ -25,18 +25,20 @@ class PaymentLearner:
     network: Network
 
     @classmethod
-    def fit(cls, histories: Histories, fold: IntArray, rng: np.random.Generator) -> "PaymentLearner":
-        payments, counts = histories.payments, histories.amounts.counts * (fold < MEMBERS)
-        # Errors are counted by account, so a long history weighs only a little more than a short one.
-        weight = (np.minimum(counts / 20, np.sqrt(counts / 20)) / np.maximum(counts, 1))[histories.owner]
-        weight[np.isnan(payments.amount)] = 0
-        chance = np.minimum(weight * (_MOST_TRAINING_ROWS / weight.sum()), 1)
-        rows = np.flatnonzero(rng.random(len(chance)) < chance)
-        owner = histories.owner[rows]
-        x = np.hstack([histories.row_features.values[rows], histories.account_features.values[owner]])
-        recipe = Recipe((48, 24), steps=int(np.clip(len(rows) / 50, 100, 450)), batch=384, decay=0.5, rate=0.017)
-        offset, outcome, weight = payments.expected[rows], payments.outcome[rows], weight[rows] / chance[rows]
-        return cls(train(x, offset, outcome, fold[owner], weight, binary=N_ANCHORS, recipe=recipe, rng=rng))
+    def fit(cls, lessons: list[tuple[Histories, IntArray]], rng: np.random.Generator) -> "PaymentLearner":
+        """Learn from some sets of histories, each with its accounts' folds."""
+        weights = [_row_weights(histories, fold) for histories, fold in lessons]
+        density = _MOST_TRAINING_ROWS / sum(weight.sum() for weight in weights)
+        parts = []
+        for (histories, fold), weight in zip(lessons, weights, strict=True):
+            rows = np.flatnonzero(rng.random(len(weight)) < weight * density)
+            payments, owner = histories.payments, histories.owner[rows]
+            x = (histories.row_features[rows] + histories.account_features[owner]).values
+            drawn = np.maximum(weight[rows] * density, 1)
+            parts.append((x, payments.expected[rows], payments.outcome[rows], fold[owner], drawn))
+        x, offset, outcome, fold, weight = map(np.concatenate, zip(*parts, strict=True))
+        recipe = Recipe((48, 24), steps=int(np.clip(len(x) / 50, 100, 450)), batch=384, decay=0.5, rate=0.017)
+        return cls(train(x, offset, outcome, fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng))
 
     def place(self, histories: Histories, fold: IntArray, without: Group | None = None) -> FloatArray:
         """The mean forecast of each history's rows, and how unsure the forecasts are at the middle anchors."""
@@ -73,6 +75,13 @@ class ProfileLearner:
         features = cases.features if without is None else cases.features.blurred(without)
         cdf = self.network.predict(*_inputs(cases, features, self.prior), fold)
         return np.column_stack([cdf, 0.1 * np.log1p(cases.n_rows + cases.own.counts)]).astype(np.float32)
+
+
+def _row_weights(histories: Histories, fold: IntArray) -> FloatArray:
+    """Errors are counted by account, so a long history weighs only a little more than a short one."""
+    counts = histories.amounts.counts * (fold < MEMBERS)
+    weight = np.minimum(counts / 20, np.sqrt(counts / 20)) / np.maximum(counts, 1)
+    return weight[histories.owner] * ~np.isnan(histories.payments.amount)
 
 
 def _inputs(cases: Cases, features: Columns, prior: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -22,7 +22,7 @@ from wassprop.models.tuning import Plan
 from wassprop.tables.engine import Block
 from wassprop.transport.scale import Scale
 
-_ROWS_PER_TASK = 60_000
+_ROWS_PER_TASK = 100_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Model:
         return pa.concat_tables(in_parallel(lambda part: self._part(part, schema), accounts.parts(_ROWS_PER_TASK)))
 
     def _part(self, accounts: Accounts, schema: pa.Schema) -> pa.Table:
-        sheet = Sheet(accounts, self.settings, self.roster)
+        sheet = Sheet(accounts, self.settings, self.roster, self.describer.peer_amounts)
         for kind, at, cases, blank in self._cases(accounts):
             plan = self.plans[kind]
             points = plan.method.peers.locate(cases)

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
@@ -17,6 +18,8 @@ from wassprop.models.describer import TEACHING_AMOUNTS, Describer
 from wassprop.models.learner import PaymentLearner, ProfileLearner
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.scale import N_ANCHORS
+
+_STRANGERS = 11  # one account in so many
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,10 @@ def rehearse(sample: Accounts, fold: IntArray, describer: Describer, rng: np.ran
         histories = describer.encoder.histories(accounts, folds)
         if learn:
             logging.getLogger(__name__).info("Learning from %s accounts", f"{teaches.sum():,}")
-            describer = replace(describer, payments=PaymentLearner.fit(histories, folds, rng))
+            describer = replace(
+                describer,
+                payments=PaymentLearner.fit([(histories, folds), *_strangers(describer, accounts, folds)], rng),
+            )
         blank = describer.blank(accounts, histories, folds)
         rehearsals[Kind.BLANK] = Rehearsal(blank, active, accounts.amounts, np.ones(len(active), bool))[peers[active]]
         short = describer.short(histories, blank)
@@ -98,6 +104,19 @@ def rehearse(sample: Accounts, fold: IntArray, describer: Describer, rng: np.ran
         rehearsals[kind] = replace(rehearsal, cases=describer.placed(kind, rehearsal.cases, fold[rehearsal.account]))
     real_cases = {kind: cases[((kinds == kind) & unobserved)[at]] for kind, (cases, at) in hidden.items()}
     return Stage(describer, rehearsals, real_cases, signal)
+
+
+def _strangers(describer: Describer, accounts: Accounts, fold: IntArray) -> list[tuple[Histories, IntArray]]:
+    """Some accounts again, in contexts that nobody else has: what a learner meets when a whole bank is withheld."""
+    chosen = np.flatnonzero(accounts.draw % _STRANGERS == 0)
+    contexts = [name for name in describer.encoder.payments.categories.columns if name.startswith("context_")]
+    if not (contexts and len(chosen)):
+        return []
+    some = accounts[chosen]
+    rows = some.rows.drop_columns(contexts)
+    for name in contexts:
+        rows = rows.append_column(name, pa.repeat("\0", len(rows)))
+    return [(describer.encoder.histories(replace(some, rows=rows), fold[chosen]), fold[chosen])]
 
 
 def _shortened(

@@ -29,6 +29,7 @@ class Resemblance:
     auc: float | None
     classifier: Network | None  # only where the hidden accounts differ
     surest: float
+    longest: int  # a history with more amounts than were rehearsed has nothing to be compared with
 
     @classmethod
     def of(
@@ -39,8 +40,10 @@ class Resemblance:
         low, high = np.quantile(x[:: max(len(x) // 4000, 1)], [0.002, 0.998], axis=0).astype(np.float32)
         spread = np.maximum(x.std(axis=0), 0.1)
         farthest = max(3.0, float(np.quantile(_excess(x, low, high, spread), 0.995)))
+        longest = int(np.quantile(peers.own.counts, 0.95))
+        hidden = hidden[hidden.own.counts <= longest]
         if min(len(peers), len(hidden)) < _FEWEST or not x.shape[1]:
-            return cls(low, high, spread, farthest, None, None, 1.0)
+            return cls(low, high, spread, farthest, None, None, 1.0, longest)
         x = np.vstack([x[typical], _compared(hidden.features)])
         is_hidden = np.arange(len(x)) >= len(peers)
         fold = _member(np.r_[peers.draw, hidden.draw], seed)
@@ -53,18 +56,18 @@ class Resemblance:
         beaten = sum(np.searchsorted(ranked, chance[is_hidden], side=side) for side in ("left", "right"))
         auc = float(np.mean(beaten) / 2 / len(peers))
         apart = auc - 2 / np.sqrt(12 * min(len(peers), len(hidden))) > _APART
-        return cls(
-            low, high, spread, farthest, auc, network if apart else None, max(0.9, float(np.quantile(ranked, 0.995)))
-        )
+        surest = max(0.9, float(np.quantile(ranked, 0.995)))
+        return cls(low, high, spread, farthest, auc, network if apart else None, surest, longest)
 
     def weights(self, peers: Cases, seed: int) -> FloatArray:
         """How much more common each peer's like is among the hidden accounts than among the observed."""
         chance = self._chance(_compared(peers.features), _member(peers.draw, seed))
         return np.clip(chance / np.maximum(1 - chance, 1e-6), 1e-2, _LARGEST_WEIGHT)
 
-    def unlike(self, features: Columns) -> BoolArray:
-        x = _compared(features)
+    def unlike(self, cases: Cases) -> BoolArray:
+        x = _compared(cases.features)
         sure = self._chance(x, np.full(len(x), NO_FOLD)) > self.surest
+        sure &= cases.own.counts <= self.longest
         return sure | (_excess(x, self.low, self.high, self.spread) > self.farthest)
 
     def _chance(self, x: FloatArray, fold: IntArray) -> FloatArray:

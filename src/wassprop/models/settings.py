@@ -36,6 +36,7 @@ class Settings:
         object.__setattr__(self, "shares", tuple(str(name).strip() for name in _items(self.shares)))
         object.__setattr__(self, "percentiles", tuple(sorted(set(self._numbers("percentiles")))))
         self._require("percentiles", all(0 < level < 100 for level in self.percentiles), "between 0 and 100")
+        self._require("percentiles", all(float(f"{p:g}") == p for p in self.percentiles), "of at most six digits")
         if self.cuts is not None:
             object.__setattr__(self, "cuts", cuts := self._numbers("cuts"))
             self._require("cuts", cuts[0] > 0 and list(cuts) == sorted(set(cuts)), "positive and ascending")

@@ -7,7 +7,7 @@ import hashlib
 import io
 import json
 import zipfile
-import zlib
+from contextlib import ExitStack
 from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
 from os import PathLike
@@ -42,6 +42,8 @@ from wassprop.models.tuning import Plan
 from wassprop.transport.scale import Scale
 
 FORMAT = 1
+MOST_KNOWN = 10_000_000
+"""A loaded model has its known profiles in memory, so the file of a larger result holds none."""
 
 _RECORDS = {
     record.__name__: record
@@ -52,16 +54,6 @@ _RECORDS = {
     )
 }
 _MANIFEST, _DOCUMENT, _ANSWERS, _WORKINGS = "manifest.json", "model.json", "answers.parquet", "workings.parquet"
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    pa.ArrowException,
-    EOFError,
-    RuntimeError,
-    LookupError,
-    TypeError,
-    ValueError,
-)
 
 
 @dataclass(frozen=True)
@@ -73,26 +65,30 @@ class Stored:
     known: pa.Table
 
 
-def parquet_bytes(table: pa.Table) -> pa.Buffer:
-    """A table as Parquet. Dictionaries and statistics only slow its lists of numbers down."""
+def write_parquet(table: pa.Table, sink: Path | io.BytesIO) -> None:
+    """Dictionaries and statistics only slow lists of numbers down."""
     flat = [field.name for field in table.schema if field.type == pa.string()]
-    sink = pa.BufferOutputStream()
     pq.write_table(
         table, sink, row_group_size=65_536, use_dictionary=[*flat, "_traits.list.element"], write_statistics=flat
     )
-    return sink.getvalue()
 
 
-def write_model(path: Path, model: Model, reading: dict[str, Any], answers: pa.Buffer, workings: pa.Buffer) -> None:
-    """`answers` and `workings` are the two halves of the known accounts' table, as Parquet."""
-    packer = _Packer()
+def write_model(path: Path, model: Model, reading: dict[str, Any], known: tuple[Path, Path] | None) -> None:
+    """`known` are two Parquet files, with the answers and the workings of the accounts that the model is to know."""
+    packer, checksums = _Packer(), {}
     document = json.dumps({"model": packer.pack(model), "reading": reading}, allow_nan=False).encode()
-    members = {_DOCUMENT: document, _ANSWERS: answers, _WORKINGS: workings} | packer.members
-    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
-    manifest = json.dumps({"format": FORMAT, "sha256": checksums}, indent=1).encode()
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in ({_MANIFEST: manifest} | members).items():
-            archive.writestr(zipfile.ZipInfo(name), memoryview(content))
+    with zipfile.ZipFile(path, "w") as archive, ExitStack() as stack:
+        halves = zip((_ANSWERS, _WORKINGS), known or (), strict=False)
+        large = {name: stack.enter_context(half.open("rb")) for name, half in halves}
+        for name, source in ({_DOCUMENT: io.BytesIO(document)} | large | packer.members).items():
+            source.seek(0)
+            digest = hashlib.sha256()
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=name in large) as member:
+                while chunk := source.read(2**22):
+                    digest.update(chunk)
+                    member.write(chunk)
+            checksums[name] = digest.hexdigest()
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps({"format": FORMAT, "sha256": checksums}, indent=1))
 
 
 def read_model(path: str | PathLike[str]) -> Stored:
@@ -105,7 +101,7 @@ def read_model(path: str | PathLike[str]) -> Stored:
             if manifest["format"] == FORMAT:
                 return _unpack_all(archive, manifest["sha256"])
             newer = manifest["format"] > FORMAT
-        except (*_DAMAGE, AttributeError, OSError):
+        except Exception:  # each library has its own ways to reject damaged bytes
             newer = False
     if newer:
         raise WasspropError(
@@ -157,6 +153,8 @@ def _unpack_all(archive: zipfile.ZipFile, checksums: dict[str, str]) -> Stored:
 
     document = json.loads(content(_DOCUMENT))
     model = unpack(document["model"])
+    if _ANSWERS not in checksums:
+        return Stored(model, dict(document["reading"]), model.work_schema.empty_table())
     columns = [
         *table(_ANSWERS).select(model.schema.names).cast(model.schema).columns,
         *table(_WORKINGS).cast(WORKINGS).columns,
@@ -188,9 +186,10 @@ class _Packer:
             content = {field.name: self.pack(getattr(value, field.name)) for field in fields(value) if field.init}
             return {"id": number, "record": type(value).__name__, "fields": content}
         if isinstance(value, np.ndarray):
-            np.save(buffer := io.BytesIO(), value, allow_pickle=False)
-            self.members[name := f"arrays/{number}.npy"] = buffer.getvalue()
+            self.members[name := f"arrays/{number}.npy"] = io.BytesIO()
+            np.save(self.members[name], value, allow_pickle=False)
             return {"id": number, "array": name}
         texts = isinstance(value, pa.Array)
-        self.members[name := f"tables/{number}.parquet"] = parquet_bytes(pa.table({"text": value}) if texts else value)
+        self.members[name := f"tables/{number}.parquet"] = io.BytesIO()
+        write_parquet(pa.table({"text": value}) if texts else value, self.members[name])
         return {"id": number, "texts" if texts else "table": name}

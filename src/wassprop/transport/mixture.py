@@ -20,7 +20,7 @@ class Mixture:
         self._own_at_own = (np.arange(len(owner)) - own.starts[owner] + 1) / own.counts[owner]
 
     def percentiles(self, levels: FloatArray, weight: FloatArray) -> FloatArray:
-        """(n, levels): the smallest amount at which the mixture reaches each level, with a weight under one for each."""
+        """(n, levels): the least amount at which the mixture reaches each level, with a weight under one for each."""
         own = self._own
         reached = self._lent_at_own[:, None] + weight[own.owner] * (self._own_at_own - self._lent_at_own)[:, None]
         passed = own.total(reached < levels).astype(np.intp)
