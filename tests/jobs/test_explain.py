@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+from tests.jobs.bank import BANK, MIXED, by_account, fitted, make_bank, plain_percentile, reloaded, visible
+from wassprop import WasspropError
+
+RUNS = [
+    *(("BANK", {"graph": graph}) for graph in ("learned", "knn", "full", "mst", "none")),
+    ("BANK", {}),
+    ("BANK", {"features": "core"}),
+    ("BANK", {"cuts": "0.001,50,200,1e9"}),
+    ("BANK", {"scale": "log"}),
+    ("BANK", {"scale": "log", "graph": "knn"}),
+    ("MIXED", {}),
+    ("MIXED", {"scale": "log"}),
+]
+
+
+def column(found, name):
+    return np.array(found.peers[name].to_pylist())
+
+
+def assert_rebuilt(found, row):
+    """Follow the formulas that `Derivation` states, with nothing of wassprop's."""
+    lent = column(found, "weight") @ column(found, "profile") + found.adjustment
+    own = 0 if found.own_profile is None else found.own_weight * found.own_profile
+    np.testing.assert_allclose(own + (1 - found.own_weight) * lent, row.profile, atol=1e-5)
+
+    mixture = column(found, "mixture_weight") @ column(found, "cdf")
+    cdf = np.maximum.accumulate(found.odds * mixture / (1 - mixture + found.odds * mixture))
+    amount = 0
+    for name, weight in found.tail_weights.items():
+        amount = max(amount, plain_percentile(float(name[1:]) / 100, found.edges, cdf, found.own_amounts, weight))
+        assert row[name] == pytest.approx(amount, rel=1e-4)
+
+
+def some_of_each_kind(bank):
+    return [name for kind in ("complete", "blank", "short", "new") for name in bank.of_kind(kind)[:4]]
+
+
+@pytest.mark.parametrize(("name", "options"), RUNS, ids=str)
+def test_an_auditor_can_rebuild_the_profile_and_the_percentiles(name, options):
+    result, bank = (fitted(**options), BANK) if name == "BANK" else (fitted(name, **options), MIXED)
+    table, amounts = by_account(result), visible(bank.transactions)
+    for account in some_of_each_kind(bank):
+        found = result.explain(account).derivation
+        assert_rebuilt(found, table.loc[account])
+        np.testing.assert_array_equal(found.own_amounts, np.sort(amounts.get(account, [])))
+
+
+@pytest.mark.parametrize("graph", ["learned", "knn", "full", "mst", "none"])
+def test_peers_are_other_observed_accounts_with_their_real_profiles(graph):
+    result, amounts = fitted(graph=graph), visible(BANK.transactions)
+    table = by_account(result)
+    for account in some_of_each_kind(BANK):
+        explanation = result.explain(account)
+        found, peers, weights = explanation.derivation, list(explanation.peers.account), explanation.peers.weight
+        assert len(set(peers)) == len(peers)
+        assert set(peers) <= set(BANK.of_kind("complete")) - {account}
+        assert (weights > 0).all()
+        assert weights.is_monotonic_decreasing
+        assert (weights.sum(), column(found, "mixture_weight").sum()) == pytest.approx((1, 1), abs=1e-6)
+        assert explanation.effective_peers == pytest.approx(1 / (weights**2).sum())
+        np.testing.assert_array_equal(column(found, "profile"), np.stack(table.profile[peers]))
+        heaviest = (amounts[peers[0]][:, None] <= found.edges[1:-1]).mean(axis=0)
+        np.testing.assert_allclose(column(found, "cdf")[0], heaviest, atol=1e-6)
+        if graph != "learned":
+            np.testing.assert_allclose(found.adjustment, 0, atol=1e-6)
+
+
+def test_the_peers_carry_the_estimate_and_the_adjustment_is_small():
+    result, trade = fitted(graph="learned"), BANK.accounts.set_index("account").trade
+    found = [result.explain(account).derivation for account in BANK.of_kind("blank")]
+    alike = [column(f, "weight")[trade[column(f, "account")] == trade[f.answer["account"]]].sum() for f in found]
+    assert np.mean(alike) > 0.6
+    assert np.mean([np.abs(f.adjustment).mean() for f in found]) < 0.25
+
+
+def test_what_a_peer_has_in_common_is_true_of_both():
+    account = BANK.of_kind("blank")[0]
+    rows = BANK.transactions.merge(BANK.accounts, on="account").set_index("account")
+    peers = fitted().explain(account).peers
+    for peer, traits in zip(peers.account, peers.in_common, strict=True):
+        for label, value in (trait.split(": ") for trait in traits):
+            assert value in set(rows[label][peer]) & set(rows[label][account])
+        assert any(trait.startswith("trade") for trait in traits) == (set(rows.trade[peer]) == set(rows.trade[account]))
+
+
+@pytest.mark.parametrize("graph", ["learned", "knn", "mst", "full"])
+def test_saved_and_predicted_accounts_can_be_rebuilt_too(graph, tmp_path):
+    model, account = reloaded(fitted(graph=graph), tmp_path), BANK.of_kind("short")[0]
+    assert model.explain(account).peers.equals(fitted(graph=graph).explain(account).derivation.peers)
+    others = make_bank(20, seed=7, prefix="b")
+    prediction = model.predict(others.transactions, accounts=others.accounts)
+    for name, row in by_account(prediction).iterrows():
+        assert_rebuilt(prediction.explain(name).derivation, row)
+
+
+def test_an_unknown_account_or_currency_is_refused():
+    with pytest.raises(WasspropError, match='no account "nobody"'):
+        fitted().explain("nobody")
+    with pytest.raises(WasspropError, match="no currency"):
+        fitted().explain("a0000", "EUR")
+    with pytest.raises(WasspropError, match="--currency"):
+        fitted("MIXED").explain("a0000", "CHF")
