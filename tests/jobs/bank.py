@@ -1,14 +1,13 @@
 """A small bank whose every amount is known, the results that several tests share, and plain oracles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
 import wassprop
-from wassprop.models.answers import WORKINGS
-from wassprop.models.storage import parquet_bytes, write_model
+from wassprop.jobs.result import Result
 
 PERCENTILES = ("p50", "p85", "p95", "p99")
 SHARES = ["share_1", "share_2", "share_3", "share_4"]
@@ -75,9 +74,8 @@ def fitted(name="BANK", **options):
 
 
 def reloaded(result, folder):
-    """Through the model file alone, which spares drawing a report."""
-    halves = (parquet_bytes(table) for table in (result.table, result.work.select(WORKINGS.names)))
-    write_model(folder / "model.wassprop", result.model, result.reading, *halves)
+    """Saved as a plain `Result`, which spares drawing a report."""
+    Result(**{field.name: getattr(result, field.name) for field in fields(Result)}).save(folder)
     return wassprop.load(folder / "model.wassprop")
 
 

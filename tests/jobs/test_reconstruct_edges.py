@@ -38,7 +38,7 @@ def test_a_tiny_file_runs_and_says_how_little_it_had(name, options, tmp_path):
     assert any("little to go on" in note for note in result.validation.notes)
     assert table.error_bound[table.source != "observed"].isna().all()
     assert result.explain(rows.account.iloc[-1]).peers.weight.sum() == pytest.approx(1)
-    assert_sound(reloaded(result, tmp_path).predict(rows.assign(account="other " + rows.account)))
+    assert_sound(reloaded(result, tmp_path / "plain").predict(rows.assign(account="other " + rows.account)))
     if not options:
         result.save(tmp_path / "out")
         assert "little to go on" in (tmp_path / "out/report.html").read_text()
