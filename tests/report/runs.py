@@ -24,10 +24,10 @@ def payments(accounts, rows, *, signal=1.0, withheld=0, prefix="a"):
     }
 
 
-def _hostile():
+def hostile_payments():
     columns = payments(200, 24, withheld=30, prefix=HOSTILE)
     columns |= {HOSTILE: columns["counterparty"], "currency": [HOSTILE] * len(columns["account"])}
-    return wassprop.reconstruct(pa.table(columns), context=HOSTILE, segment=HOSTILE)
+    return pa.table(columns)
 
 
 def _shares():
@@ -45,7 +45,7 @@ def _currencies():
 
 
 RUNS = {
-    "hostile": _hostile,
+    "hostile": lambda: wassprop.reconstruct(hostile_payments(), context=HOSTILE, segment=HOSTILE),
     "noise": lambda: wassprop.reconstruct(pa.table(payments(200, 24, signal=0, withheld=30))),
     "currencies": _currencies,
     "shares": _shares,

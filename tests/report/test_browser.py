@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+import wassprop
 from tests.report import runs
 from wassprop.report.reconstruction import reconstruction_page
 
@@ -75,10 +76,12 @@ def test_nothing_overflows_at_desktop_or_phone_width(show, name, tmp_path):
         assert tab.evaluate(OVERFLOW) == 0
 
 
-def test_hostile_keys_and_names_stay_text(show):
+def test_hostile_keys_and_names_stay_text_in_a_notebook(show, tmp_path):
     result = runs.result("hostile")
-    for framed in (result._repr_html_(), result.explain(runs.HOSTILE + "0")._repr_html_()):
-        tab = show(framed)
+    result.save(tmp_path / "out")
+    prediction = wassprop.load(tmp_path / "out" / "model.wassprop").predict(runs.hostile_payments()[:48])
+    for shown in (result, result.explain(runs.HOSTILE + "0"), prediction):
+        tab = show(shown._repr_html_())
         (frame,) = tab.main_frame.child_frames
         assert "<script>alert(1)</script><img src=x>" in frame.inner_text("main")
         assert frame.locator("script, img:not([src^='data:'])").count() == 0

@@ -68,6 +68,13 @@ def test_a_bound_that_fails_in_a_segment_beyond_chance_is_a_caution(accounts, he
     assert any('segment "North"' in caution for caution in cautions) == named
 
 
+@pytest.mark.parametrize(("above", "named"), [(0.12, True), (0.06, False)])
+def test_a_p95_that_is_exceeded_far_too_often_is_a_caution(above, named):
+    record = with_errors(0.3, 0.8)
+    record["validation"]["kinds"]["blank"]["percentiles"][2]["above"] = above
+    assert any("p95 is too low" in caution for caution in Findings(record).cautions) == named
+
+
 def test_hidden_accounts_unlike_the_observed_are_a_caution():
     assert "differ from the observed" in " ".join(Findings(with_errors(0.3, 0.8, weighted=True)).cautions)
     assert "differ from the observed" not in " ".join(Findings(with_errors(0.3, 0.8)).cautions)

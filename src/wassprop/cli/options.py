@@ -109,6 +109,10 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 class SectionedCommand(TyperCommand):
     """Help in sections, which Typer itself offers only through Rich, at twice the start-up time."""
 
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        # Typer puts required arguments in braces, which read as a list of choices.
+        return [piece.strip("{}") for piece in super().collect_usage_pieces(ctx)]
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections = defaultdict(list)
         for parameter in self.get_params(ctx):

@@ -15,9 +15,10 @@ def command(
     files: Files = None,
     accounts: Accounts = None,
 ) -> None:
-    """Score a later file with a saved model, and count the payments above each percentile.
+    """Score a later file with a saved model.
 
-    Accounts that the model knows keep their answers. The file is read as the model's was, unless options say otherwise.
+    Accounts that the model knows keep their answers, and the payments above each percentile are counted.
+    The file is read as the model's was, unless options say otherwise.
 
     \b
     wassprop predict out/model.wassprop next-month.csv -o scored

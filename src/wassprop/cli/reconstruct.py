@@ -36,7 +36,7 @@ class ModelOptions(TypedDict, total=False):
 def command(
     output: Output, model: ModelOptions, reading: ReadingOptions, files: Files = None, accounts: Accounts = None
 ) -> None:
-    """Give every account its profile, percentiles in money, and an error bound.
+    """Give every account a profile, percentiles and an error bound.
 
     Accounts whose amounts are empty, whose history is short, or that are only in --accounts borrow from similar ones.
     The run measures its own error, and writes profiles.parquet, profiles.csv, report.html, model.wassprop and run.json.

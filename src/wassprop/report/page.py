@@ -68,7 +68,9 @@ def counted(count: int, noun: str) -> str:
 
 def number(value: float | None, digits: int = 0) -> str:
     """A number with thousands separators and `digits` decimals, or a dash where there is none."""
-    return _ABSENT if value is None or math.isnan(value) else f"{value:z,.{digits}f}"
+    if value is None or math.isnan(value):
+        return _ABSENT
+    return f"{value:z,.{digits}f}" if abs(value) < 1e15 else f"{value:.2e}"
 
 
 def percent(share: float | None, digits: int = 0) -> str:
@@ -77,8 +79,8 @@ def percent(share: float | None, digits: int = 0) -> str:
 
 
 def money(amount: float | None) -> str:
-    """An amount in whole units from 100 up, to the cent from 1 up, and to three digits at either extreme."""
-    if amount is not None and (0 < abs(amount) < 1 or abs(amount) >= 1e15):
+    """An amount in whole units from 100 up, to the cent from 1 up, and to three significant digits below."""
+    if amount is not None and 0 < abs(amount) < 1:
         return f"{amount:#.3g}"
     return number(amount, 2 if amount is not None and abs(amount) < 100 else 0)
 

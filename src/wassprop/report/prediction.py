@@ -10,8 +10,7 @@ from wassprop.report.summary import Record, Summary
 class Scoring(Summary):
     @property
     def known(self) -> str:
-        if (known := self.record.get("known")) is None:
-            return ""
+        known = self.record["known"]
         return (
             f"The model knew {known:,} of {counted(self.total, 'profile')}, which keep their stored answers, and "
             f"worked out the other {self.total - known:,} from this input."
@@ -20,7 +19,7 @@ class Scoring(Summary):
     @property
     def above(self) -> Table:
         """Payments above each percentile, beside the number expected. It has no rows without visible amounts."""
-        rows = [{"name": name, **counts} for name, counts in self.record.get("above", {}).items() if counts["payments"]]
+        rows = [{"name": name, **counts} for name, counts in self.record["above"].items() if counts["payments"]]
         columns = {
             "Percentile": lambda row: row["name"],
             "Above it": lambda row: number(row["above"]),

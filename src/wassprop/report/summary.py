@@ -108,7 +108,7 @@ class Findings(Summary):
     @cached_property
     def trials(self) -> list[Trial]:
         """Every kind that was tried, the commonest in the input first."""
-        counts, scores = self.record.get("estimated") or self._by_source(), self.record["validation"]["kinds"]
+        counts, scores = self.record["estimated"], self.record["validation"]["kinds"]
         labels = _KINDS | ({"new": "no histogram"} if self.settings["shares"] else {})
         trials = [Trial(labels[kind], counts.get(kind, 0), score) for kind, score in scores.items()]
         return sorted(trials, key=lambda trial: -trial.profiles)
@@ -200,12 +200,8 @@ class Findings(Summary):
                 f"Accounts with {' or '.join(unlike)} differ from the observed ones. Their error is weighted toward "
                 "the observed accounts most like them, and may still be too low."
             )
-        return cautions + [caution for trial in self.relevant if (caution := self._short_bound(trial))]
-
-    def _by_source(self) -> dict[str, int]:
-        sources, counts = self.record["profiles"], self.record["reconciliation"]
-        new = (counts["accounts_without_transactions"] or 0) if counts["read"] else self.filled
-        return {"new": new, "short": sources["blended"], "blank": self.filled - sources["blended"] - new}
+        failures = (check(trial) for trial in self.relevant for check in (self._short_bound, _low_limit))
+        return cautions + list(filter(None, failures))
 
     def _short_bound(self, trial: Trial) -> str:
         """Where a bound held clearly less often than it should: overall, or else by segment."""
@@ -223,6 +219,15 @@ class Findings(Summary):
             held = ", ".join(f'{percent(part["bound_held"])} in segment "{part["label"]}"' for part in segments)
         promise = f"The error bound should hold for {percent(aim)} of accounts with {trial.label}"
         return f"{promise}, but held for {held}." if held else ""
+
+
+def _low_limit(trial: Trial) -> str:
+    """Where enough accounts were tried, and their limit was exceeded half as often again as it should be."""
+    score = trial.limit
+    if not score or trial.overall["accounts"] < _FEW_ACCOUNTS or score["above"] < 1.5 * score["expected_above"]:
+        return ""
+    above = percent(score["above"], 1)
+    return f"For accounts with {trial.label}, {score['name']} is too low: {above} of payments exceeded it."
 
 
 def error_bar(error: float, longest: float, *, muted: bool = False) -> Bar:
