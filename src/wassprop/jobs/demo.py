@@ -15,7 +15,7 @@ from wassprop.transport.amounts import Amounts
 from wassprop.transport.distances import w2
 
 _ACCOUNTS = 2000
-_BANK = {"busy": 0.9, "currencies": 2, "days": 180, "withheld": 0.2, "short": 0.1, "new": 0.05}
+_BANK = {"busy": 0.9, "currencies": 2, "days": 180, "withheld": 0.28, "short": 0.08, "new": 0.05}
 
 
 @dataclass(frozen=True)
