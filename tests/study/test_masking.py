@@ -35,7 +35,7 @@ def test_each_nested_rate_contains_the_last(payments):
 
 
 def test_the_activity_mask_hides_the_quietest_once(payments):
-    result = run(payments, mask="activity", rate=0.6)
+    result = run(payments, mask="activity", rate=0.55, sample_size="all")
     (hidden,) = hidden_sets(result).values()
     counts = {row["account"]: row["n_transactions"] for row in result.sample.to_pylist()}
     assert max(counts[account] for account in hidden) <= min(counts[account] for account in counts.keys() - hidden)
@@ -85,6 +85,12 @@ def test_bounds_hold_under_random_masks_and_fail_when_the_hidden_differ(payments
         large=(pl.col("amount").median().over("account") > 400).cast(pl.String)
     )
     assert coverage(frame.to_arrow(), "group:large") < 0.5
+
+
+def test_too_few_accounts_give_no_bound_in_place_of_one_that_always_holds(payments):
+    result = wassprop.evaluate(payments, **QUICK | {"sample_size": 30}, mask="group:branch")
+    assert "coverage" not in result.summary.column_names
+    assert study_error_figures.hidden_groups(result.study).axes[0].lines
 
 
 def test_shared_counterparties_carry_the_signal_and_read_no_amount(payments):

@@ -41,9 +41,10 @@ def learned_prediction(sample: Sample, hidden: BoolArray, graph: str, protocol: 
     """Hide first; features, the choice of graph and the error bound are then all learned from the rest."""
     ledger = sample.ledger.hide(sample.accounts.filter(hidden))
     profiles = in_order(fitted_profiles(ledger, graph, sample.cuts, protocol), sample.accounts).filter(hidden)
+    bound = profiles["error_bound"].to_numpy()
     return Prediction(
         profile_matrix(profiles),
         fallbacks=len(profiles.filter(pc.field("source") == "fallback")),
-        bound=profiles["error_bound"].to_numpy(),
+        bound=None if np.isnan(bound).all() else bound,
         reliable=profiles["reliable"].to_numpy(),
     )

@@ -39,9 +39,10 @@ def fixed_predictions(
     return predictions
 
 
-def _conformal_bound(errors: FloatArray, confidence: float) -> float:
+def _conformal_bound(errors: FloatArray, confidence: float) -> float | None:
+    """None where there are too few errors to promise that confidence."""
     rank = math.ceil((len(errors) + 1) * confidence)
-    return float(np.sort(errors)[rank - 1]) if rank <= len(errors) else math.inf
+    return float(np.sort(errors)[rank - 1]) if rank <= len(errors) else None
 
 
 def _predict(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import FloatArray
+from wassprop.arrays import BoolArray, FloatArray
 from wassprop.features.regimes import REGIMES, Origin
 from wassprop.study.protocol import CONTROL, MEAN_SHARES, METRICS, Protocol
 from wassprop.study.records import Candidate, Trial, by_configuration
@@ -150,12 +150,13 @@ def _described(trials: Sequence[Trial], floors: Floors) -> Row:
     row["fallbacks"] = sum(trial.fallbacks for trial in trials)
     row["unanchored_components"] = sum(trial.unanchored for trial in trials)
     row["sweeps"] = None if first.sweeps is None else sum(trial.sweeps or 0 for trial in trials) / len(trials)
-    row |= dict.fromkeys(("coverage", "reliable", "reliable_coverage"))
-    if first.covered is not None:
-        covered = np.concatenate([trial.covered for trial in trials if trial.covered is not None])
-        row["coverage"] = covered.mean()
-        if first.reliable is not None:
-            reliable = np.concatenate([trial.reliable for trial in trials if trial.reliable is not None])
-            row["reliable"] = reliable.mean()
-            row["reliable_coverage"] = covered[reliable].mean() if reliable.any() else None
+    bounded = [(trial.covered, trial.reliable) for trial in trials if trial.covered is not None]
+    row["coverage"] = _share([covered for covered, _ in bounded])
+    row["reliable"] = _share([trial.reliable for trial in trials if trial.reliable is not None])
+    row["reliable_coverage"] = _share([covered[reliable] for covered, reliable in bounded if reliable is not None])
     return row | {"caution": first.candidate.caution}
+
+
+def _share(flags: list[BoolArray]) -> float | None:
+    total = sum(map(len, flags))
+    return sum(int(part.sum()) for part in flags) / total if total else None
