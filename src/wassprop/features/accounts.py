@@ -97,7 +97,7 @@ class Accounts:
 
     def has_profile(self, min_amounts: int) -> BoolArray:
         """Which accounts have at least this many amounts, or a histogram."""
-        return self._histograms.any(axis=1) if self.shares else self.amounts.counts >= min_amounts
+        return self._histograms.sum(axis=1) > 0 if self.shares else self.amounts.counts >= min_amounts
 
     @cached_property
     def _histograms(self) -> FloatArray:

@@ -11,7 +11,7 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import FloatArray
+from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD, fold_of
 from wassprop.features.lookup import Entries, Lookup, sorted_codes
 from wassprop.tables.engine import Frame
@@ -103,7 +103,7 @@ def gather(ledger: Ledger, scale: Scale, categories: Categories, seed: int) -> G
     by_grade = [below[anchor] * term for anchor in np.argsort(scale.anchors) for term in lenders]
 
     entries: dict[tuple[str, ...], Entries] = {}
-    payers = np.zeros(1)
+    payers: IntArray | FloatArray = np.zeros(1)
     for columns in dict.fromkeys(categories.keys.values()):
         sums = {
             f"sum_{index}": (weight * term).sum() for index, term in enumerate(terms + by_grade * (columns == pair))

@@ -1,7 +1,6 @@
 """What is known of each payment by itself: the evidence about its counterparty and categories, and its date."""
 
 from dataclasses import dataclass, fields
-from functools import reduce
 
 import narwhals as nw
 import numpy as np
@@ -62,9 +61,9 @@ class PaymentEncoder:
         """The payments, and the evidence about each of their cells."""
         rows, columns = accounts.rows, self.categories.columns
         codes = {name: _codes(rows[name]) for name in {"counterparty", "channel", *columns}}
-        kind = reduce(combine, (codes[name] for name in self.categories.coarse), np.zeros(len(rows), dtype=np.intp))
+        kind = combine(np.zeros(len(rows), dtype=np.intp), *(codes[name] for name in self.categories.coarse))
         fine = (codes[name] for name in columns if name not in self.categories.coarse)
-        cell = reduce(combine, (codes["counterparty"], *fine), kind * (FOLDS + 1) + fold[accounts.owner])
+        cell = combine(kind * (FOLDS + 1) + fold[accounts.owner], codes["counterparty"], *fine)
         first, outcome = _representatives(cell), outcomes(accounts)
         cells, folds = rows.take(first), fold[accounts.owner[first]]
         borrowed, means, pair = self._borrow(cells, folds)
@@ -153,10 +152,12 @@ def seconds_of(times: pa.ChunkedArray) -> FloatArray:
     return pc.cast(times.cast(pa.int64()), pa.float64(), safe=False).to_numpy() / 1e6
 
 
-def combine(a: IntArray, b: IntArray) -> IntArray:
-    """Codes from 0 for the pairs of two codes that start at -1 or above."""
-    pairs = (a.astype(np.int64) + 1) * (int(b.max(initial=0)) + 2) + b
-    return pa.array(pairs).dictionary_encode().indices.to_numpy()
+def combine(codes: IntArray, *others: IntArray) -> IntArray:
+    """Codes from 0 for the combinations of several codes, each of which starts at -1 or above."""
+    for other in others:
+        pairs = (codes.astype(np.int64) + 1) * (int(other.max(initial=0)) + 2) + other
+        codes = pa.array(pairs).dictionary_encode().indices.to_numpy()
+    return codes
 
 
 def _codes(values: pa.ChunkedArray) -> IntArray:

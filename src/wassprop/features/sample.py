@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import narwhals as nw
 import numpy as np
 
+from wassprop.arrays import IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.tables.engine import Frame
 from wassprop.tables.ledger import Ledger
@@ -51,18 +52,21 @@ def draw_sample(ledger: Ledger, scale: Scale, min_amounts: int, shares: tuple[st
         block = ledger.block(ledger.rows, ledger.attributes)
     else:
         limit = nw.when(nw.col("amounts") >= least).then(int(peers * _DRAWS)).otherwise(int(others * _DRAWS))
-        drawn = units.filter(nw.col("draw") < limit, nw.col("rows") <= _LARGEST_HISTORY)
+        drawn = units.filter(nw.col("draw") < limit)
+        # A few giant histories would fill the driver and teach little, unless they are all that there is.
+        if count[(amounts >= least) & (rows <= count * _LARGEST_HISTORY)].sum() >= ENOUGH_PEERS:
+            drawn = drawn.filter(nw.col("rows") <= _LARGEST_HISTORY)
         keys = ledger.cache(drawn.select("account").unique())
         block = ledger.block(_among(ledger.rows, keys), ledger.attributes and _among(ledger.attributes, keys))
     return Sample(Accounts.of(block, scale, shares), least, int(count.sum()))
 
 
-def _peer_amounts(amounts: np.ndarray, at_least: np.ndarray, min_amounts: int) -> int:
+def _peer_amounts(amounts: IntArray, at_least: IntArray, min_amounts: int) -> int:
     """`min_amounts`, unless too few accounts reach it and shorter histories would serve better than none."""
     if not len(amounts):
         return min_amounts
     observed = at_least[amounts >= min_amounts].max(initial=0)
-    lowered = int(amounts[min(np.searchsorted(at_least, ENOUGH_PEERS), len(amounts) - 1)])
+    lowered = int(amounts[min(int(np.searchsorted(at_least, ENOUGH_PEERS)), len(amounts) - 1)])
     return min(lowered, min_amounts) if lowered >= 5 or observed < 10 else min_amounts
 
 

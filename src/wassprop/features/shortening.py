@@ -28,9 +28,11 @@ def shortenings(
             model = rng.integers(len(real[0]), size=n)
             yield _cut(histories, real[0][model], real[1][model], rng)
         else:
-            yield _cut(histories, *[between(1, min_amounts)] * 2, rng)
+            few = between(1, min_amounts)
+            yield _cut(histories, few, few, rng)
     few, many = between(1, min_amounts), between(min_amounts, _LONGEST)
-    yield _cut(histories, *[np.where(rng.random(n) < 0.6, few, many)] * 2, rng)
+    any_length = np.where(rng.random(n) < 0.6, few, many)
+    yield _cut(histories, any_length, any_length, rng)
     withheld = rng.random(n) < 0.5
     yield _cut(histories, np.where(withheld, few, many), np.where(withheld, 0, between(1, min_amounts)), rng)
 

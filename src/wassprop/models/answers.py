@@ -80,6 +80,8 @@ class Sheet:
         observed = self.observed[at]
         borrows = ~self._lends[at]
         self._unlike[at[borrows]] = plan.resemblance.unlike(cases[borrows])
+        typical, edges = cases.own.quantiles(np.array([0.5]))[:, 0], self._scale.edges[cases.currency]
+        self._unlike[at] |= (typical < edges[:, 0]) | (typical > edges[:, -1])
         for among, bounds in ((~observed, plan.bounds), (observed & self._scale.money, plan.long_bounds)):
             if bounds is not None:
                 self._bounds[:, at[among]] = bounds(estimate.difficulty[among])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.accounts import Accounts
@@ -24,7 +25,7 @@ class Describer:
     payments: PaymentLearner | None = None
     profiles: dict[Kind, ProfileLearner] = field(default_factory=dict)
 
-    def kinds(self, accounts: Accounts) -> np.ndarray:
+    def kinds(self, accounts: Accounts) -> NDArray[np.str_]:
         """An observed account goes with the short ones, since its percentiles rest on its amounts and its peers."""
         blank = (accounts.amounts.counts == 0) & (accounts.n_rows >= self.peer_amounts)
         return np.where(accounts.n_rows == 0, Kind.NEW, np.where(blank, Kind.BLANK, Kind.SHORT))

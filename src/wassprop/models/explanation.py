@@ -24,8 +24,8 @@ class Derivation:
 
     For the percentiles, `F = sum(mixture_weight * cdf)` is moved to `odds * F / (1 - F + odds * F)`, made
     non-decreasing, and read at `edges[1:-1]` as linear in log amounts, from 0 at `edges[0]` to 1 at `edges[-1]`. It is
-    then mixed with `own_amounts`, which have one of `tail_weights` for each percentile. No percentile is below an
-    earlier one.
+    then mixed with `own_amounts`, which have one of `tail_weights` for each percentile. The result is kept within its
+    `limits`, two of the own amounts or NaN, and no percentile is below an earlier one.
     """
 
     answer: dict[str, Any]  # the account's row of the profiles
@@ -38,6 +38,7 @@ class Derivation:
     edges: FloatArray | None
     odds: FloatArray
     tail_weights: dict[str, float]
+    limits: dict[str, tuple[float, float]]
     traits: list[str]
     log: bool  # whether profiles are in log amounts, and not in classes
 
@@ -76,6 +77,7 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
         "profile": list(profiles),
         "cdf": list(roster.cdf[lenders]),
     }
+    names, plausible = model.settings.percentile_names, [ends[0].tolist() for ends in own.plausible(method.levels)]
     observed = answer["source"] == "observed"
     own_profile = scale.own_profile(own, scale.cdf(own, code))[0] if len(own.values) else None
     return Derivation(
@@ -88,9 +90,8 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
         own_amounts=own.values,
         edges=scale.edges[code[0]] if scale.money and code[0] >= 0 else None,
         odds=np.ones(len(scale.levels)) if terms.odds is None else terms.odds,
-        tail_weights=dict(
-            zip(model.settings.percentile_names, method.tail_weights(own.counts)[0].tolist(), strict=True)
-        ),
+        tail_weights=dict(zip(names, method.tail_weights(own.counts)[0].tolist(), strict=True)),
+        limits={name: (low, high) for name, low, high in zip(names, *plausible, strict=True)},
         traits=answer["_traits"],
         log=scale.log,
     )

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import FloatArray, IntArray
+from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.folds import NO_FOLD, fold_of
 from wassprop.features.lookup import positions_in
 from wassprop.graphs.build import build_graph
@@ -65,7 +65,7 @@ class FixedGraph:
         (node,), (fold,) = self._find(case, point)
         start = self._graph.attachment(point[0]) if node < 0 else 1.0 * (np.arange(len(self.members)) == node)
         by_node = Harmonic(self._graph, self._observed(fold)).peer_weights(start)
-        weights = np.bincount(self.members + 1, by_node, len(self.roster) + 1)[1:]
+        weights = np.bincount(self.members + 1, by_node, len(self.roster) + 1)[1:].astype(float)
         return Terms(weights, weights)
 
     def _find(self, cases: Cases, points: FloatArray) -> tuple[IntArray, IntArray]:
@@ -75,7 +75,7 @@ class FixedGraph:
         same = np.isclose(points, self.points[node], atol=1e-4).all(axis=1)
         return np.where(same, node, -1), np.where(lends, fold_of(cases.draw, self.seed), NO_FOLD)
 
-    def _observed(self, fold: int) -> np.ndarray:
+    def _observed(self, fold: int) -> BoolArray:
         return (self.members >= 0) & (fold_of(self.roster.draw, self.seed)[self.members] != fold)
 
     def _solution(self, fold: int) -> FloatArray:

@@ -1,5 +1,6 @@
 """The columns that a model was fitted on, and how to line up a later ledger with them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import narwhals as nw
@@ -20,7 +21,7 @@ class Layout:
     has_currency: bool
 
     @classmethod
-    def of(cls, ledger: Ledger, shares: tuple[str, ...]) -> "Layout":
+    def of(cls, ledger: Ledger, shares: Sequence[str]) -> "Layout":
         names, attributes = ledger.attribute_names, _typed(ledger)
         if shares and "amount" in ledger.roles:
             raise WasspropError("--shares takes the place of transactions.", "Give one or the other.")
@@ -39,7 +40,9 @@ class Layout:
     @property
     def labels(self) -> dict[str, str]:
         """The user's name for each of the ledger's descriptive columns."""
-        labels = {role: " + ".join(self.roles[role]) for role in ("channel", "counterparty") if role in self.roles}
+        labels: dict[str, str] = {
+            role: " + ".join(self.roles[role]) for role in ("channel", "counterparty") if role in self.roles
+        }
         labels |= {f"context_{index}": name for index, name in enumerate(self.roles.get("context", ()))}
         return labels | {f"attribute_{index}": name for index, name in enumerate(self.attributes)}
 
@@ -93,10 +96,11 @@ class Layout:
             raise WasspropError(
                 f"the model has {len(currencies)} currencies, and this input names none.", "Give --default-currency."
             )
-        named = ledger.collect(ledger.rows.select("currency").unique().sort("currency"))["currency"].to_pylist()
+        frames = [frame.select("currency") for frame in (ledger.rows, ledger.attributes) if frame is not None]
+        named = ledger.collect(nw.concat(frames).unique().sort("currency"))["currency"].to_pylist()
         if len(named) > 1:
             raise WasspropError(
-                f"these transactions are in {quoted(named)}, and the model's named no currency.",
+                f"these accounts are in {quoted(named)}, and the model's named no currency.",
                 "Convert them with --rates, or keep one currency with --where.",
             )
         return currencies[0]

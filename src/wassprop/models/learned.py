@@ -22,6 +22,10 @@ from wassprop.transport.scale import N_ANCHORS
 from wassprop.transport.steps import robust_barycenters, step_places
 
 _CELLS_PER_TASK = 2**17
+# Places are compared at the three middle anchors and at the one where the tail begins.
+_COMPARED = [0, 1, 2, 4]
+# A few dozen peers measure their own mean error only roughly, so a mixture keeps this share of it.
+_KEPT_ERROR = 0.4
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,15 @@ class LearnedGraph:
             profile[part], _, spread[part] = self._barycenters(points[part], near[part], weights[part])
 
         in_parallel(fill, slices(n, _CELLS_PER_TASK // (near.shape[1] * len(self.roster.scale.steps))))
-        mixture = (row_lists(weights, self.members[near], len(self.roster)) @ self.roster.cdf).clip(0, 1)
-        moved = mixture * self._odds(points, near, weights)
+        mixture, odds = self._mixture(points, near, weights)
+        moved = mixture * odds
         return Loan(profile, np.maximum.accumulate(moved / (1 - mixture + moved), axis=1), spread, np.ones(n, bool))
 
     def terms(self, case: Cases, point: FloatArray) -> Terms:
         near, weights = self._nearest(case, point)
         robust = self._barycenters(point, near, weights)[1]
-        by_peer = (np.bincount(self.members[near[0]], part[0], len(self.roster)) for part in (robust, weights))
-        return Terms(next(by_peer), next(by_peer), self._odds(point, near, weights)[0])
+        by_peer = row_lists(np.vstack([robust, weights]), self.members[near[[0, 0]]], len(self.roster)).toarray()
+        return Terms(by_peer[0], by_peer[1], self._mixture(point, near, weights)[1][0])
 
     def _nearest(self, cases: Cases, points: FloatArray) -> tuple[IntArray, FloatArray]:
         distances, near = self._index.query(_coordinates(points), min(self.neighbors, len(self.members)))
@@ -78,13 +82,17 @@ class LearnedGraph:
         np.clip(angles, 0, np.pi / 2, out=angles)
         for step in range(1, len(angles)):
             np.maximum(angles[step], angles[step - 1], out=angles[step])
-        places, smoothing = step_places(np.sin(angles) ** 2), 0.01 * np.ptp(self.roster.scale.positions) + 1e-9
+        places, smoothing = step_places(np.sin(angles) ** 2), 0.01 * self.roster.scale.span
         return robust_barycenters(places, self.roster.scale.positions, weights, rounds=2, smoothing=smoothing)
 
-    def _odds(self, points: FloatArray, near: IntArray, weights: FloatArray) -> FloatArray:
-        theirs = row_lists(weights, near, len(self.members)) @ self.points[:, :N_ANCHORS].astype(float)
+    def _mixture(self, points: FloatArray, near: IntArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The peers' mean CDF, and the factor on its odds that carries it toward the account's own place."""
+        scale = self.roster.scale
+        mixture = (row_lists(weights, self.members[near], len(self.roster)) @ self.roster.cdf).clip(0, 1)
+        fitted = row_lists(weights, near, len(self.members)) @ self.points[:, :N_ANCHORS].astype(float)
+        theirs = _KEPT_ERROR * fitted + (1 - _KEPT_ERROR) * mixture[:, scale.anchors]
         gap = logit(points[:, :N_ANCHORS].astype(float)) - logit(theirs)
-        return np.exp(self.adjustment * gap @ self.roster.scale.interpolation)
+        return mixture, np.exp(self.adjustment * gap @ scale.interpolation)
 
     def _expected(self, points: FloatArray) -> FloatArray:
         """(steps, n): the part of each step's angle that the place accounts for."""
@@ -107,4 +115,4 @@ def _angle(cdf: FloatArray) -> FloatArray:
 
 
 def _coordinates(points: FloatArray) -> FloatArray:
-    return np.hstack([_angle(points[:, :3]), points[:, N_ANCHORS:]])
+    return np.hstack([_angle(points[:, _COMPARED]), points[:, N_ANCHORS:]])

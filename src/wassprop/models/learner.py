@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.columns import Columns, Group
+from wassprop.features.columns import Group
 from wassprop.features.histories import Histories
 from wassprop.features.payments import logit
 from wassprop.models.cases import Cases
@@ -66,14 +66,13 @@ class ProfileLearner:
         prior = np.average(cdf, axis=0, weights=weight * (fold < MEMBERS)).astype(np.float32)
         steps = int(np.clip(len(cdf) / 8, 80, 400 if cases.n_rows.any() else 150))
         recipe = Recipe((64, 24), steps, batch=224, decay=1.0, rate=0.015, noise=0.5)
-        x, offset = _inputs(cases, cases.features, prior)
+        x, offset = _inputs(cases, prior)
         network = train(x, offset, cdf.astype(np.float32), fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng)
         return cls(network, prior)
 
-    def place(self, cases: Cases, fold: IntArray, without: Group | None = None) -> FloatArray:
+    def place(self, cases: Cases, fold: IntArray) -> FloatArray:
         """The fitted CDF, and how much of a history it rests on."""
-        features = cases.features if without is None else cases.features.blurred(without)
-        cdf = self.network.predict(*_inputs(cases, features, self.prior), fold)
+        cdf = self.network.predict(*_inputs(cases, self.prior), fold)
         return np.column_stack([cdf, 0.1 * np.log1p(cases.n_rows + cases.own.counts)]).astype(np.float32)
 
 
@@ -84,7 +83,7 @@ def _row_weights(histories: Histories, fold: IntArray) -> FloatArray:
     return weight[histories.owner] * ~np.isnan(histories.payments.amount)
 
 
-def _inputs(cases: Cases, features: Columns, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _inputs(cases: Cases, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
     start = cases.fitted[:, :N_ANCHORS] if cases.fitted.shape[1] else prior
     trust = (cases.n_rows / (cases.n_rows + 10))[:, None]
-    return np.hstack([features.values, cases.fitted]), logit(prior + trust * (start - prior)).astype(np.float32)
+    return np.hstack([cases.features.values, cases.fitted]), logit(prior + trust * (start - prior)).astype(np.float32)

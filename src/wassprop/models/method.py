@@ -35,6 +35,11 @@ class Method:
     trust: float
     tail_trust: FloatArray
 
+    @classmethod
+    def untuned(cls, scale: Scale, peers: Peers, min_amounts: int, levels: FloatArray) -> "Method":
+        """With middling trust, which stays where there are too few peers to choose it."""
+        return cls(scale, peers, min_amounts, levels, 0.3, np.full(len(levels), 0.15))
+
     def own_weight(self, counts: IntArray) -> FloatArray:
         ramp = np.minimum(counts / self.min_amounts, 1) ** 2
         return 1 - (1 - ramp) / (1 + self.trust * counts)
@@ -58,13 +63,16 @@ class Method:
     def estimate(self, cases: Cases, loan: Loan) -> Estimate:
         counts = cases.own.counts
         percentiles = np.full((len(cases), len(self.levels)), np.nan)
-        width = np.zeros(len(cases))
+        width: FloatArray = np.zeros(len(cases))
         if self.scale.money:
             mixture = Mixture(self.scale, cases.currency, loan.cdf, cases.own)
-            percentiles = np.maximum.accumulate(mixture.percentiles(self.levels, self.tail_weights(counts)), axis=1)
+            mixed = mixture.percentiles(self.levels, self.tail_weights(counts))
+            # Peers can widen what an account's own amounts show, but not contradict it.
+            low, high = cases.own.plausible(self.levels)
+            percentiles = np.maximum.accumulate(np.fmax(np.fmin(mixed, high), low), axis=1)
             width = mixture.width()
             percentiles[cases.currency < 0] = np.nan
-        floor = 0.01 * np.ptp(self.scale.positions) + 1e-9
+        floor = 0.01 * self.scale.span
         sizes = np.log1p([cases.n_rows, counts])
         difficulty = np.column_stack(
             [np.log(loan.spread + floor), np.log(width + 0.1), *sizes, self.own_weight(counts)]

@@ -51,59 +51,54 @@ class Stage:
 def rehearse(sample: Accounts, fold: IntArray, describer: Describer, rng: np.random.Generator, *, learn: bool) -> Stage:
     """Describe the sample, fitting the learners on the way. No amount of the held-out fold teaches them."""
     peers = sample.has_profile(describer.peer_amounts)
-    kinds = describer.kinds(sample)
-    unobserved = ~sample.has_profile(describer.min_amounts)
     teaches = peers | (sample.amounts.counts >= TEACHING_AMOUNTS)
-    cdf = sample.cdf[:, sample.scale.anchors]
-    weight = np.where(peers, 1, sample.amounts.counts / describer.peer_amounts)
+    kinds = np.where(sample.has_profile(describer.min_amounts), "observed", describer.kinds(sample))
+    everyone, active = np.arange(len(sample)), np.flatnonzero(sample.n_rows)
 
-    everyone = np.arange(len(sample))
-    listed = describer.new(sample, fold)
-    rehearsals = {Kind.NEW: Rehearsal(listed, everyone, sample.amounts, np.ones(len(sample), dtype=bool))[teaches]}
-    hidden = {Kind.NEW: (listed, everyone)}
+    # `real` has every account as it is, for each kind that it could be; `lessons` has what teaches and tests.
+    real = {Kind.NEW: _whole(describer.new(sample, fold), everyone, sample.amounts)}
+    lessons = {Kind.NEW: real[Kind.NEW][teaches]}
     signal: dict[Group, float] = {}
-    if len(active := np.flatnonzero(sample.n_rows)):
-        accounts, folds = sample[active], fold[active]
+    if len(active):
+        accounts, folds = sample if len(active) == len(sample) else sample[active], fold[active]
         histories = describer.encoder.histories(accounts, folds)
         if learn:
             logging.getLogger(__name__).info("Learning from %s accounts", f"{teaches.sum():,}")
-            describer = replace(
-                describer,
-                payments=PaymentLearner.fit([(histories, folds), *_strangers(describer, accounts, folds)], rng),
-            )
-        blank = describer.blank(accounts, histories, folds)
-        rehearsals[Kind.BLANK] = Rehearsal(blank, active, accounts.amounts, np.ones(len(active), bool))[peers[active]]
-        short = describer.short(histories, blank)
-        hidden |= {Kind.BLANK: (blank, active), Kind.SHORT: (short, active)}
-        real = ((kinds == Kind.SHORT) & unobserved)[active]
-        sizes = accounts.n_rows[real], accounts.amounts.counts[real]
-        cuts = list(shortenings(histories, sizes, describer.min_amounts, rng))
-        parts = in_parallel(lambda cut: _shortened(describer, accounts, histories, folds, teaches[active], *cut), cuts)
-        taught = active[teaches[active]]
-        rehearsals[Kind.SHORT] = Rehearsal(
-            Cases.joined([cases for cases, _ in parts]),
-            np.tile(taught, len(parts)),
-            Amounts.joined([later for _, later in parts]),
-            np.arange(len(taught) * len(parts)) < len(taught),
-        )
-        if describer.payments:
+            learner = PaymentLearner.fit([(histories, folds), *_strangers(describer, accounts, folds)], rng)
+            describer = replace(describer, payments=learner)
             tested = np.flatnonzero(peers[active] & (folds == HELD_OUT))
-            signal = _payment_signal(describer.payments, histories, tested, cdf[active])
+            signal = _signal(learner, histories, tested, accounts.cdf[:, sample.scale.anchors])
+        blank = describer.blank(accounts, histories, folds)
+        real[Kind.BLANK] = lessons[Kind.BLANK] = _whole(blank, active, accounts.amounts)
+        real[Kind.SHORT] = _whole(describer.short(histories, blank), active, accounts.amounts)
+        short = real[Kind.SHORT].cases[kinds[active] == Kind.SHORT]
+        cuts = shortenings(histories, (short.n_rows, short.own.counts), describer.min_amounts, rng)
+        parts = in_parallel(lambda cut: _shortened(describer, accounts, histories, folds, *cut), list(cuts))
+        account = np.tile(active, len(parts))
+        cases, later = Cases.joined([part[0] for part in parts]), Amounts.joined([part[1] for part in parts])
+        lessons[Kind.SHORT] = Rehearsal(cases, account, later, np.arange(len(account)) < len(active))[teaches[account]]
 
     if learn:
-        learners = {}
-        for kind in (kind for kind in (Kind.SHORT, Kind.NEW) if kind in rehearsals):
-            rehearsal, at = rehearsals[kind], rehearsals[kind].account
-            if rehearsal.cases.features.groups:
-                learners[kind] = ProfileLearner.fit(rehearsal.cases, cdf[at], fold[at], weight[at], rng)
+        cdf = sample.cdf[:, sample.scale.anchors]
+        weight = np.where(peers, 1, sample.amounts.counts / describer.peer_amounts)
+        learners: dict[Kind, ProfileLearner] = {
+            kind: ProfileLearner.fit(
+                lesson.cases, cdf[lesson.account], fold[lesson.account], weight[lesson.account], rng
+            )
+            for kind, lesson in lessons.items()
+            if kind is not Kind.BLANK and lesson.cases.features.groups
+        }
         describer = replace(describer, profiles=learners)
-        if not len(active) and Kind.NEW in learners:
-            signal = {Group.ATTRIBUTES: 1.0}
-    for kind, rehearsal in rehearsals.items():
-        rehearsal = rehearsal[peers[rehearsal.account]]
+    rehearsals = {}
+    for kind, lesson in lessons.items():
+        rehearsal = lesson[peers[lesson.account]]
         rehearsals[kind] = replace(rehearsal, cases=describer.placed(kind, rehearsal.cases, fold[rehearsal.account]))
-    real_cases = {kind: cases[((kinds == kind) & unobserved)[at]] for kind, (cases, at) in hidden.items()}
-    return Stage(describer, rehearsals, real_cases, signal)
+    hidden = {kind: found.cases[kinds[found.account] == kind] for kind, found in real.items()}
+    return Stage(describer, rehearsals, hidden, signal)
+
+
+def _whole(cases: Cases, account: IntArray, amounts: Amounts) -> Rehearsal:
+    return Rehearsal(cases, account, amounts, np.ones(len(account), dtype=bool))
 
 
 def _strangers(describer: Describer, accounts: Accounts, fold: IntArray) -> list[tuple[Histories, IntArray]]:
@@ -120,22 +115,14 @@ def _strangers(describer: Describer, accounts: Accounts, fold: IntArray) -> list
 
 
 def _shortened(
-    describer: Describer,
-    accounts: Accounts,
-    histories: Histories,
-    fold: IntArray,
-    chosen: BoolArray,
-    rows: BoolArray,
-    amounts: BoolArray,
+    describer: Describer, accounts: Accounts, histories: Histories, fold: IntArray, rows: BoolArray, amounts: BoolArray
 ) -> tuple[Cases, Amounts]:
     cut = histories.keeping(rows, amounts)
     later = Amounts.of(histories.owner, np.where(amounts, np.nan, histories.payments.amount), len(accounts))
-    return describer.short(cut, describer.blank(accounts, cut, fold))[chosen], later[chosen]
+    return describer.short(cut, describer.blank(accounts, cut, fold)), later
 
 
-def _payment_signal(
-    learner: PaymentLearner, histories: Histories, tested: IntArray, cdf: FloatArray
-) -> dict[Group, float]:
+def _signal(learner: PaymentLearner, histories: Histories, tested: IntArray, cdf: FloatArray) -> dict[Group, float]:
     tested = tested[np.cumsum(histories.n_rows[tested]) <= 15_000]
     if len(tested) < 2:
         return {}

@@ -12,14 +12,14 @@ from wassprop.models.cases import Cases, Kind
 from wassprop.models.fixed import FixedGraph
 from wassprop.models.learned import LearnedGraph
 from wassprop.models.method import Method
-from wassprop.models.peers import Loan, NoGraph, Peers, Roster
+from wassprop.models.peers import NoGraph, Peers, Roster
 from wassprop.models.rehearsal import Rehearsal
 from wassprop.models.settings import Settings
 from wassprop.transport.distances import w2
 from wassprop.transport.mixture import Mixture
 
 # Peers and adjustment: few peers moved all the way suit a sharp fit, and many moved part of the way a vague one.
-_LEARNED = ((40, 1.0), (100, 0.85), (250, 0.5))
+_LEARNED = ((40, 1.0), (100, 0.9), (250, 0.5))
 # Beyond this many accounts, more peers would cost much time and gain little.
 _LARGE = 100_000
 _PAPERS = ("knn", "full", "mst")
@@ -107,12 +107,10 @@ def _with_trust(method: Method, cases: Cases, truth: FloatArray) -> tuple[Method
     return min(((m, w2(m.blend(cases, loan)[0], truth)) for m in options), key=lambda pair: pair[1].mean())
 
 
-def with_tail_trust(method: Method, trial: Rehearsal, loan: Loan) -> Method:
+def with_tail_trust(method: Method, trial: Rehearsal) -> Method:
     """For each percentile, the weight of an account's own amounts that best forecasts its later ones."""
     cases = trial.cases
-    if not cases.own.counts.any():
-        return method
-    mixture = Mixture(method.scale, cases.currency, loan.cdf, cases.own)
+    mixture = Mixture(method.scale, cases.currency, method.borrow(cases).cdf, cases.own)
     losses = []
     for trust in _TAIL_TRUST:
         weights = replace(method, tail_trust=np.full(len(method.levels), trust)).tail_weights(cases.own.counts)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 from wassprop.errors import WasspropError
 
@@ -42,10 +42,11 @@ class Settings:
             self._require("cuts", cuts[0] > 0 and list(cuts) == sorted(set(cuts)), "positive and ascending")
         for name, least in (("classes", 2), ("min_amounts", 1), ("seed", 0)):
             value = getattr(self, name)
-            whole = isinstance(value, Integral) and int(value) >= least
+            whole = isinstance(value, Integral) and least <= int(value) < 2**53
             self._require(name, whole or (name, value) == ("classes", None), f"a whole number of at least {least}")
             object.__setattr__(self, name, value and int(value))
-        self._require("confidence", isinstance(self.confidence, float) and 0 < self.confidence < 1, "between 0 and 1")
+        self._require("confidence", isinstance(self.confidence, Real) and 0 < self.confidence < 1, "between 0 and 1")
+        object.__setattr__(self, "confidence", float(self.confidence))
         if self.classes is not None and self.classes != self.n_classes:
             raise WasspropError(f"--classes is {self.classes}, but --cuts or --shares make {self.n_classes} classes.")
         if self.n_classes > MOST_CLASSES:

@@ -10,9 +10,10 @@ from wassprop.models.cases import Kind
 from wassprop.models.conformal import Bounds, Scores, needed_accounts
 from wassprop.models.method import Method
 from wassprop.models.resemblance import Resemblance
-from wassprop.models.selection import Offer, choose, with_tail_trust
+from wassprop.models.selection import Candidate, Offer, choose, with_tail_trust
 from wassprop.models.validation import KindScore, Outcome, Scorer
 
+# Attributes say less than payments, so it takes three times as many new accounts to tell that they help.
 _CHOOSING_CASES = 1000
 _CALIBRATING_CASES = 3500
 
@@ -37,68 +38,81 @@ class Plan:
 
 
 def tune(offer: Offer, judge: Judge) -> tuple[Plan, KindScore | None]:
-    settings, rehearsal, members = offer.settings, offer.rehearsal, offer.members
-    cases, held_out = rehearsal.cases, judge.held_out[members]
-    levels = np.array(settings.percentiles) / 100
-    long = cases.own.counts >= settings.min_amounts
-
-    def some(among: BoolArray, most: int) -> IntArray:
-        return np.flatnonzero(among)[np.argsort(cases.draw[among], kind="stable")[:most]]
-
-    def outcome(method: Method, chosen: IntArray) -> Outcome:
-        trial = rehearsal[chosen]
-        estimate = method.estimate(trial.cases, method.borrow(trial.cases))
-        return Outcome.of(method, trial, estimate, judge.truth[members[chosen]])
-
-    methods = [
-        Method(offer.roster.scale, peers, settings.min_amounts, levels, 0.3, np.full(len(levels), 0.15))
-        for peers in offer.graphs(~judge.held_out)
-    ]
-    best, table = len(methods) - 1, []
-    if judge.held_out.any():
-        trial = some(~held_out & rehearsal.first, _CHOOSING_CASES)
-        best, methods, table = choose(methods, rehearsal[trial], judge.truth[members[trial]], settings.graph)
-        trial = some(~held_out & (cases.own.counts > 0), _CHOOSING_CASES)
-        if len(trial):
-            methods[best] = with_tail_trust(methods[best], rehearsal[trial], methods[best].borrow(cases[trial]))
+    """The plan for this kind of account, and its score unless there is nobody to test it on."""
+    trials, settings, first = _Trials(offer, judge), offer.settings, offer.rehearsal.first
+    cases, held_out = offer.rehearsal.cases, judge.held_out[offer.members]
+    best, methods, candidates = trials.choose()
 
     rng = np.random.default_rng([settings.seed, list(Kind).index(offer.kind)])
-    resemblance = Resemblance.of(cases, rehearsal.first, offer.hidden, settings.seed, rng)
+    resemblance = Resemblance.of(cases, first, offer.hidden, settings.seed, rng)
     weights = resemblance.weights(cases, settings.seed)
-    tried = some(rehearsal.first | ~held_out, _CALIBRATING_CASES)
-    whole = outcome(methods[best], tried)
+    tried = trials.some(first | ~held_out, _CALIBRATING_CASES)
+    outcome = trials.outcome(methods[best], tried)
 
     def scores(among: BoolArray, weights: FloatArray) -> Scores | None:
         kept = among[tried]
-        if len(np.unique(members[tried[kept]])) < needed_accounts(settings.confidence):
+        if len(np.unique(offer.members[tried[kept]])) < needed_accounts(settings.confidence):
             return None
-        return Scores.of(whole.estimate.difficulty[kept], whole.errors[kept], weights[tried[kept]])
+        return Scores.of(outcome.estimate.difficulty[kept], outcome.errors[kept], weights[tried[kept]])
 
+    long = cases.own.counts >= settings.min_amounts
     bounds, long_bounds = (
-        found and found.bounds(settings.confidence)
+        None if found is None else found.bounds(settings.confidence)
         for found in (scores(~long, weights), scores(long, np.ones(len(cases))))
     )
     everyone = next(islice(offer.graphs(np.ones(len(offer.roster), dtype=bool)), best, None))
     plan = Plan(replace(methods[best], peers=everyone), resemblance, bounds, long_bounds or bounds)
 
-    tested = np.flatnonzero(rehearsal.first & (held_out if judge.held_out.any() else len(offer.roster) > 1))
+    tested = np.flatnonzero(first & (held_out if judge.held_out.any() else len(offer.roster) > 1))
     if not len(tested):
         return plan, None
     others = scores(~long & ~held_out, weights) if judge.held_out.any() else None
-    scorer = Scorer(
-        outcome(methods[best], tested), outcome(methods[0], tested), weights[tested], others, settings.confidence
-    )
+    chosen, baseline = trials.outcome(methods[best], tested), trials.outcome(methods[0], tested)
+    scorer, members = Scorer(chosen, baseline, weights[tested], others, settings.confidence), offer.members[tested]
     return plan, KindScore(
         graph=methods[best].peers.label,
-        candidates=table,
+        candidates=candidates,
         overall=scorer.slice("all", np.ones(len(tested), dtype=bool)),
         error_margin=scorer.error_margin(),
-        found=any(candidate.found for candidate in table),
+        found=any(candidate.found for candidate in candidates),
         resemblance_auc=resemblance.auc,
         weighted=resemblance.classifier is not None,
-        percentiles=scorer.percentiles(settings.percentile_names, levels),
+        percentiles=scorer.percentiles(settings.percentile_names, methods[best].levels),
         calibration=scorer.calibration(),
         by_activity=scorer.by_activity(),
-        by_segment=[] if judge.segments is None else scorer.by_segment(judge.segments[members[tested]]),
-        examples=scorer.examples(offer.roster.table["account"].take(members[tested]).to_pylist()),
+        by_segment=[] if judge.segments is None else scorer.by_segment(judge.segments[members]),
+        examples=scorer.examples(offer.roster.table["account"].take(members).to_pylist()),
     )
+
+
+@dataclass(frozen=True)
+class _Trials:
+    offer: Offer
+    judge: Judge
+
+    def choose(self) -> tuple[int, list[Method], list[Candidate]]:
+        """The place of the best method among all, in none of which the held-out fold lends, and how they compare."""
+        offer, rehearsal, held_out = self.offer, self.offer.rehearsal, self.judge.held_out
+        levels = np.array(offer.settings.percentiles) / 100
+        methods = [
+            Method.untuned(offer.roster.scale, peers, offer.settings.min_amounts, levels)
+            for peers in offer.graphs(~held_out)
+        ]
+        if not held_out.any():
+            return len(methods) - 1, methods, []
+        free = ~held_out[offer.members]
+        trial = self.some(free & rehearsal.first, _CHOOSING_CASES * (3 if offer.kind is Kind.NEW else 1))
+        truth = self.judge.truth[offer.members[trial]]
+        best, methods, candidates = choose(methods, rehearsal[trial], truth, offer.settings.graph)
+        if len(trial := self.some(free & (rehearsal.cases.own.counts > 0), _CHOOSING_CASES)):
+            methods[best] = with_tail_trust(methods[best], rehearsal[trial])
+        return best, methods, candidates
+
+    def some(self, among: BoolArray, most: int) -> IntArray:
+        """A sample of the rehearsal's cases, by the hash of their keys."""
+        return np.flatnonzero(among)[np.argsort(self.offer.rehearsal.cases.draw[among], kind="stable")[:most]]
+
+    def outcome(self, method: Method, chosen: IntArray) -> Outcome:
+        trial = self.offer.rehearsal[chosen]
+        estimate = method.estimate(trial.cases, method.borrow(trial.cases))
+        return Outcome.of(method, trial, estimate, self.judge.truth[self.offer.members[chosen]])

@@ -7,6 +7,9 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 
+# Standard deviations of a rank. More than usual, since an account's payments are not independent.
+_CERTAIN = 4.0
+
 
 def run_positions(starts: IntArray, lengths: IntArray) -> IntArray:
     """The positions of the runs that begin at `starts`, one run after another."""
@@ -57,6 +60,12 @@ class Amounts:
     def quantiles(self, levels: FloatArray) -> FloatArray:
         """The inverse empirical CDF of each account: (n, levels)."""
         return self.at(np.ceil(self.counts[:, None] * levels - 1e-9).astype(np.intp) - 1)
+
+    def plausible(self, levels: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The order statistics between which each quantile almost certainly lies. NaN where too few amounts tell."""
+        middle = self.counts[:, None] * levels
+        reach = _CERTAIN * np.sqrt(middle * (1 - levels)) + 1
+        return self.at(np.floor(middle - reach).astype(np.intp) - 1), self.at(np.ceil(middle + reach).astype(np.intp))
 
     def total(self, terms: FloatArray | BoolArray) -> FloatArray:
         """Each account's sums of (amounts, d) terms."""

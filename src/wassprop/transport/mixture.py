@@ -47,7 +47,7 @@ def _interpolate(x: FloatArray, xs: FloatArray, ys: FloatArray, rows: IntArray, 
 
 def six_digits(amounts: FloatArray) -> FloatArray:
     """An interpolated amount, without the digits that mean nothing."""
-    decimals = np.clip(5 - np.floor(np.log10(amounts)), -300, 300)
+    decimals = np.clip(5 - np.floor(np.log10(amounts)), -300, 305)
     unit = 10.0 ** np.abs(decimals)
     up, down = np.where(decimals >= 0, unit, 1), np.where(decimals >= 0, 1, unit)
-    return np.round(amounts * up / down) * down / up
+    return np.where(decimals < 305, np.round(amounts * up / down) * down / up, amounts)

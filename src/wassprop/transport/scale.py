@@ -122,6 +122,11 @@ class Scale:
         """The values that a peer's profile takes between its steps."""
         return self.log_centers[0] if self.log else np.arange(1.0, self.n_classes + 1)
 
+    @property
+    def span(self) -> float:
+        """The length of the support, which is never quite zero."""
+        return float(np.ptp(self.positions)) + 1e-9
+
     def bins(self, amounts: FloatArray, currency: IntArray) -> IntArray:
         found = np.zeros(len(amounts), dtype=np.intp)
         for code, members in self._each(currency):
