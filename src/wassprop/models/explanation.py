@@ -29,6 +29,7 @@ class Derivation:
     """
 
     answer: dict[str, Any]  # the account's row of the profiles
+    confidence: float
     graph: str
     peers: pa.Table  # account, currency, weight, mixture_weight, n_amounts, in_common, profile, cdf; heaviest first
     adjustment: FloatArray
@@ -82,6 +83,7 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
     own_profile = scale.own_profile(own, scale.cdf(own, code))[0] if len(own.values) else None
     return Derivation(
         answer={key: answer[key] for key in model.schema.names},
+        confidence=model.settings.confidence,
         graph=method.peers.label,
         peers=pa.table(peers),
         adjustment=lent - terms.weights[lenders] @ profiles,

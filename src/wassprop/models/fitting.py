@@ -108,7 +108,7 @@ def _notes(scale: Scale, settings: Settings, peers: int, peer_amounts: int, *, e
             "peers. Their profiles are rough, and so is the measured error."
         )
     if not enough:
-        notes.append(f"There is little to go on: with only {peers} account(s) as peers, no graph is learned or chosen.")
+        notes.append(f"There is little to go on: the peers number only {peers}, so no graph is learned or chosen.")
     if scale.n_classes < settings.n_classes:
         notes.append(f"Many amounts are equal, which leaves {scale.n_classes} classes of {settings.n_classes}.")
     for currency, size, thin in zip(scale.currencies, scale.sizes, scale.thin, strict=False):

@@ -1,11 +1,13 @@
 """Answers for a later file: the stored ones for accounts that a model knows, and new ones for the rest."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
 import narwhals as nw
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.accounts import Accounts, names_of
@@ -42,7 +44,7 @@ class Ranking:
 @dataclass(frozen=True)
 class Rescorer:
     model: Model
-    known: pa.Table
+    known: pa.Table  # sorted by account
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -56,9 +58,10 @@ class Rescorer:
     def work(self, block: Block) -> pa.Table:
         model = self.model
         accounts = Accounts.of(block, model.scale, model.layout.shares)
-        places = self._places(accounts)
+        known = self._near(accounts.table["account"])
+        places = self._places(accounts, known)
         stored, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
-        parts = [_take(self.known, places[stored]), model.table(accounts[others], model.work_schema)]
+        parts = [_take(known, places[stored]), model.table(accounts[others], model.work_schema)]
         table = pa.concat_tables(parts).take(np.argsort(np.r_[stored, others]))
         if model.scale.money:
             table = self._ranking.fill(table)
@@ -74,22 +77,23 @@ class Rescorer:
                 columns[f"expected_above_{name}"] = numbers(accounts.amounts.counts * (100 - level) / 100 + 0 * counts)
         return pa.table([columns[name] for name in self.schema.names], names=self.schema.names).cast(self.schema)
 
-    def _places(self, accounts: Accounts) -> IntArray:
+    def _near(self, keys: pa.ChunkedArray) -> pa.Table:
+        """The known rows from the first of these keys to the last, so that a small block costs little."""
+        ends, known = pc.min_max(keys).as_py(), self.known["account"]
+        return self.known[bisect_left(known, ends["min"], key=str) : bisect_right(known, ends["max"], key=str)]
+
+    def _places(self, accounts: Accounts, known: pa.Table) -> IntArray:
         """Each account's row among the known ones, or -1. One that has no rows is known in whatever currency."""
-        places = positions_in(names_of(accounts.table), self._names)
+        places = positions_in(names_of(accounts.table), names_of(known))
         if self.model.layout.has_currency and (idle := (places < 0) & (accounts.n_rows == 0)).any():
             keys = accounts.table["account"].filter(idle).cast(pa.string())
             places = places.copy()
-            places[idle] = positions_in(keys, self.known["account"].combine_chunks())
+            places[idle] = positions_in(keys, known["account"].combine_chunks())
         return places
 
     @cached_property
     def _ranking(self) -> Ranking:
         return Ranking.among(LocalOutput(self.known, pa.table))
-
-    @cached_property
-    def _names(self) -> pa.Array:
-        return names_of(self.known)
 
 
 def _take(table: pa.Table, places: IntArray) -> pa.Table:

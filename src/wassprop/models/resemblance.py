@@ -15,7 +15,8 @@ _COMPARED = (Group.ACTIVITY, Group.CATEGORIES, Group.COUNTERPARTIES, Group.ATTRI
 _FEWEST = 20
 # Hidden accounts differ when a classifier that never saw them tells them apart with an AUC clearly above this.
 _APART = 0.6
-_LARGEST_WEIGHT = 10.0
+# More extreme weights would leave the validation resting on a handful of accounts.
+_WEIGHTS = (0.1, 4.0)
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Resemblance:
     def weights(self, peers: Cases, seed: int) -> FloatArray:
         """How much more common each peer's like is among the hidden accounts than among the observed."""
         chance = self._chance(_compared(peers.features), _member(peers.draw, seed))
-        return np.clip(chance / np.maximum(1 - chance, 1e-6), 1e-2, _LARGEST_WEIGHT)
+        return np.clip(chance / np.maximum(1 - chance, 1e-6), *_WEIGHTS)
 
     def unlike(self, cases: Cases) -> BoolArray:
         x = _compared(cases.features)

@@ -57,7 +57,11 @@ class Offer:
         if graph in ("auto", "learned") and cases.fitted.shape[1]:
             # In order of the hash, so that ties between places do not favor the first keys.
             order = np.flatnonzero(lent)[np.argsort(cases.draw[lent], kind="stable")]
-            for neighbors, adjustment in _LEARNED[: 1 if self.population > _LARGE else None]:
+            # Peers that are a large part of all would not be the account's like, whatever the adjustment made of them.
+            most = max(len(self.roster) // 4, 10)
+            first, *others = _LEARNED
+            wider = [pair for pair in others if pair[0] <= most and self.population <= _LARGE]
+            for neighbors, adjustment in [(min(first[0], most), first[1]), *wider]:
                 yield LearnedGraph(self.roster, self.members[order], cases.fitted[order], neighbors, adjustment)
         if graph in _PAPERS and len(np.unique(fold_of(self.roster.draw[lends], self.settings.seed))) > 1:
             columns = np.flatnonzero(~cases.features.among(Group.OWN))
@@ -97,8 +101,8 @@ def choose(
 
 
 def _clearly_positive(gains: FloatArray) -> bool:
-    """Whether the mean is more than two standard errors above zero."""
-    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+    """Whether the mean is more than two and a half standard errors above zero."""
+    return len(gains) > 1 and bool(gains.mean() > 2.5 * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def _with_trust(method: Method, cases: Cases, truth: FloatArray) -> tuple[Method, FloatArray]:

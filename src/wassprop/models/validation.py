@@ -145,7 +145,10 @@ class Scorer:
         third = np.searchsorted(np.quantile(rows, [1 / 3, 2 / 3]), rows)
         parts = [third == index for index in np.unique(third)] if rows.any() else []
         spans = (" to ".join(f"{n:,}" for n in sorted({rows[part].min(), rows[part].max()})) for part in parts)
-        return [self.slice(f"{span} rows", part) for span, part in zip(spans, parts, strict=True)]
+        return [
+            self.slice("1 row" if span == "1" else f"{span} rows", part)
+            for span, part in zip(spans, parts, strict=True)
+        ]
 
     def by_segment(self, segments: np.ndarray) -> list[Slice]:
         names, counts = np.unique(segments, return_counts=True)
