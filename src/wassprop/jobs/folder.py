@@ -15,11 +15,11 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock
+from filelock import FileLock
 
 from wassprop.errors import WasspropError
 
@@ -84,7 +84,7 @@ def _publish(directory: Path, state_name: str) -> Iterator[Path]:
         _remove_empty([state, *created])
 
 
-def _lock(state: Path) -> AcquireReturnProxy:
+def _lock(state: Path) -> AbstractContextManager[object]:
     """Wait for other runs. The operating system releases the lock when its holder dies, so a kill blocks nobody."""
     lock = FileLock(state / "lock")
     # A first run that fails takes its folder away again, from under any run that waits for it.
