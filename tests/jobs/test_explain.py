@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.jobs.bank import BANK, MIXED, by_account, fitted, make_bank, plain_percentile, reloaded, visible
+from tests.jobs.bank import BANK, LARGE, MIXED, by_account, fitted, make_bank, plain_percentile, reloaded, visible
 from wassprop import WasspropError
 
 RUNS = [
@@ -30,7 +30,10 @@ def assert_rebuilt(found, row):
     cdf = np.maximum.accumulate(found.odds * mixture / (1 - mixture + found.odds * mixture))
     amount = 0
     for name, weight in found.tail_weights.items():
-        amount = max(amount, plain_percentile(float(name[1:]) / 100, found.edges, cdf, found.own_amounts, weight))
+        mixed = plain_percentile(float(name[1:]) / 100, found.edges, cdf, found.own_amounts, weight)
+        low, high = found.limits[name]
+        assert all(np.isnan(limit) or limit in found.own_amounts for limit in (low, high))
+        amount = np.nanmax([amount, low, np.fmin(mixed, high)])
         assert row[name] == pytest.approx(amount, rel=1e-4)
 
 
@@ -69,8 +72,8 @@ def test_peers_are_other_observed_accounts_with_their_real_profiles(graph):
 
 
 def test_the_peers_carry_the_estimate_and_the_adjustment_is_small():
-    result, trade = fitted(graph="learned"), BANK.accounts.set_index("account").trade
-    found = [result.explain(account).derivation for account in BANK.of_kind("blank")]
+    result, trade = fitted("LARGE", segment="trade"), LARGE.accounts.set_index("account").trade
+    found = [result.explain(account).derivation for account in LARGE.of_kind("blank")[:20]]
     alike = [column(f, "weight")[trade[column(f, "account")] == trade[f.answer["account"]]].sum() for f in found]
     assert np.mean(alike) > 0.6
     assert np.mean([np.abs(f.adjustment).mean() for f in found]) < 0.25
@@ -94,6 +97,14 @@ def test_saved_and_predicted_accounts_can_be_rebuilt_too(graph, tmp_path):
     prediction = model.predict(others.transactions, accounts=others.accounts)
     for name, row in by_account(prediction).iterrows():
         assert_rebuilt(prediction.explain(name).derivation, row)
+
+
+def test_peers_cannot_contradict_what_an_accounts_own_amounts_show(tmp_path):
+    rows = BANK.truth.head(19).assign(account="rich", amount=1e6 + np.arange(19))
+    prediction = reloaded(fitted(), tmp_path).predict(rows)
+    row = by_account(prediction).loc["rich"]
+    assert row.p50 >= 1e6
+    assert_rebuilt(prediction.explain("rich").derivation, row)
 
 
 def test_an_unknown_account_or_currency_is_refused():

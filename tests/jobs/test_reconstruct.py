@@ -93,8 +93,10 @@ def test_without_a_graph_a_hidden_account_gets_the_mean_of_the_observed():
         np.testing.assert_allclose(table.loc[name, SHARES].astype(float), observed[SHARES].mean(), atol=1e-12)
 
 
-def test_core_features_read_no_attribute_and_no_context():
-    bare = wassprop.reconstruct(BANK.transactions, accounts=BANK.accounts[["account"]], features="core")
+def test_core_features_read_no_attribute():
+    bare = wassprop.reconstruct(
+        BANK.transactions, accounts=BANK.accounts[["account"]], context="terminal", features="core"
+    )
     assert bare.table.equals(fitted(features="core").table)
 
 
@@ -129,7 +131,7 @@ def test_the_number_of_threads_changes_nothing(threads):
 
 
 def test_another_seed_changes_estimates_and_no_observed_profile():
-    first, second = (by_account(fitted(features="core", **seed)) for seed in ({}, {"seed": 2**40}))
+    first, second = (by_account(fitted(graph="learned", **seed)) for seed in ({}, {"seed": 2**40}))
     same = (np.stack(first.profile) == np.stack(second.profile)).all(axis=1)
     assert same[first.source == "observed"].all()
     assert not same[first.source == "reconstructed"].all()
@@ -194,3 +196,11 @@ def test_saved_files_hold_the_answers(tmp_path):
 def test_a_bad_option_is_refused_by_name(options, words):
     with pytest.raises(WasspropError, match=words):
         wassprop.reconstruct(BANK.transactions.head(50), **options)
+
+
+def test_many_blocks_that_wait_on_disk_give_what_one_block_gives(monkeypatch):
+    expected = fitted(graph="none").table
+    monkeypatch.setattr("wassprop.tables.engine.BLOCK_ROWS", 1500)
+    monkeypatch.setattr("wassprop.tables.output._BYTES_IN_MEMORY", 0)
+    result = wassprop.reconstruct(BANK.transactions, accounts=BANK.accounts, context="terminal", graph="none")
+    assert result.table.equals(expected)
