@@ -100,7 +100,7 @@ def test_saved_and_predicted_accounts_can_be_rebuilt_too(graph, tmp_path):
 
 
 def test_peers_cannot_contradict_what_an_accounts_own_amounts_show(tmp_path):
-    rows = BANK.truth.head(19).assign(account="rich", amount=1e6 + np.arange(19))
+    rows = BANK.truth.head(30).assign(account="rich", amount=1e6 + np.arange(30))
     prediction = reloaded(fitted(), tmp_path).predict(rows)
     row = by_account(prediction).loc["rich"]
     assert row.p50 >= 1e6
