@@ -102,14 +102,17 @@ def gather(ledger: Ledger, scale: Scale, categories: Categories, seed: int) -> G
     terms += [count * _FINE for count in below]
     by_grade = [below[anchor] * term for anchor in np.argsort(scale.anchors) for term in lenders]
 
+    crowded = ledger.collect(cells.select(count=nw.len()))["count"][0].as_py() > _MOST_KEYS
     entries: dict[tuple[str, ...], Entries] = {}
     payers: IntArray | FloatArray = np.zeros(1)
     for columns in dict.fromkeys(categories.keys.values()):
         sums = {
             f"sum_{index}": (weight * term).sum() for index, term in enumerate(terms + by_grade * (columns == pair))
         }
-        totals = cells.group_by(*(columns or ["currency"]), "fold").agg(payers=nw.len(), **sums)
-        table = _commonest(ledger, keyed(totals, columns).select("key", "fold", nw.col("payers", *sums).cast(nw.Int64)))
+        grouping = list(columns or ["currency"])
+        kept = _commonest(ledger, cells, grouping) if crowded else cells
+        totals = kept.group_by(*grouping, "fold").agg(payers=nw.len(), **sums)
+        table = ledger.collect(keyed(totals, columns).select("key", "fold", nw.col("payers", *sums).cast(nw.Int64)))
         keys, key = sorted_codes(table["key"])
         order = np.lexsort((table["fold"].to_numpy(), key))
         matrix = np.array([table[name].to_numpy()[order] for name in sums]).T
@@ -137,10 +140,11 @@ def _cells(ledger: Ledger, scale: Scale, categories: Categories) -> Frame:
     )
     counts = {f"below_{index}": (amount <= nw.col(name)).cast(nw.Int32) for index, name in enumerate(anchors)}
     sums = {"score": _whole(nw.col("score") * _FINE), "square": _whole(nw.col("score") * nw.col("score") * _FINE)}
+    texts = list(dict.fromkeys(["currency", "counterparty", *categories.columns]))
     return (
-        rows.group_by(*dict.fromkeys(["draw", "currency", "counterparty", *categories.columns]))
+        rows.group_by("draw", *texts)
         .agg(amounts=amount.count(), **{name: term.sum() for name, term in (counts | sums).items()})
-        .with_columns(nw.col("amounts", *counts, *sums).fill_null(0).cast(nw.Int64))
+        .with_columns(nw.col("amounts", *counts, *sums).fill_null(0).cast(nw.Int64), nw.col(texts).fill_null(""))
     )
 
 
@@ -170,15 +174,15 @@ def _graded(pairs: Entries) -> Entries:
     return Entries(pairs.keys, pairs.key[entry] * N_GRADES + grade, pairs.fold[entry], sums)
 
 
-def _commonest(ledger: Ledger, entries: Frame) -> pa.Table:
-    """Collect the entries of the keys with the most payers, so that the driver and the model stay small."""
-    entries = ledger.cache(entries)
-    if ledger.collect(entries.select(count=nw.len()))["count"][0].as_py() > _MOST_KEYS:
-        totals = ledger.cache(entries.group_by("key").agg(total=nw.col("payers").sum().cast(nw.Int64)))
-        ranked = ledger.collect(totals.select("total").sort("total", descending=True).head(_MOST_KEYS + 1))["total"]
-        if len(ranked) > _MOST_KEYS:
-            entries = entries.join(totals.filter(nw.col("total") > ranked[-1].as_py()), on="key", how="semi")
-    return ledger.collect(entries)
+def _commonest(ledger: Ledger, cells: Frame, columns: list[str]) -> Frame:
+    """The cells of the keys with the most payers, so that the driver and the model stay small."""
+    payers = cells.group_by(columns).agg(payers=nw.len())
+    sizes = payers.group_by("payers").agg(keys=nw.len()).sort("payers", descending=True)
+    census = ledger.collect(sizes)
+    beyond = census["payers"].to_numpy()[np.cumsum(census["keys"].to_numpy()) > _MOST_KEYS]
+    if not len(beyond):
+        return cells
+    return cells.join(payers.filter(nw.col("payers") > int(beyond[0])), on=columns, how="semi")
 
 
 def _whole(value: nw.Expr) -> nw.Expr:

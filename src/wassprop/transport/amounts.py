@@ -7,8 +7,8 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 
-# Standard deviations of a rank. More than usual, since an account's payments are not independent.
-_CERTAIN = 4.0
+# Standard deviations of a rank, beyond which chance leaves about one case in a thousand.
+_CERTAIN = 3.2
 
 
 def run_positions(starts: IntArray, lengths: IntArray) -> IntArray:
@@ -64,7 +64,7 @@ class Amounts:
     def plausible(self, levels: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The order statistics between which each quantile almost certainly lies. NaN where too few amounts tell."""
         middle = self.counts[:, None] * levels
-        reach = _CERTAIN * np.sqrt(middle * (1 - levels)) + 1
+        reach = _CERTAIN * np.sqrt(middle * (1 - levels))
         return self.at(np.floor(middle - reach).astype(np.intp) - 1), self.at(np.ceil(middle + reach).astype(np.intp))
 
     def total(self, terms: FloatArray | BoolArray) -> FloatArray:
