@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+_QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+
 
 @functools.cache
 def _cluster():
@@ -22,6 +24,13 @@ def _cluster():
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "ERROR",
         "spark.sql.shuffle.partitions": "2",
+        # On so few rows, compiling and replanning take longer than running.
+        "spark.driver.extraJavaOptions": _QUICK_START,
+        "spark.executor.extraJavaOptions": _QUICK_START,
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+        "spark.locality.wait": "0",
         # A zone far from UTC, so that any result which depends on it shows.
         "spark.sql.session.timeZone": "Asia/Kolkata",
     }

@@ -72,3 +72,15 @@ def test_accounts_need_no_transactions(read, file):
     result = read(None, file("account,1,2\na,0.25,0.75\nb,,\n"))
     assert (result.rows, values(result)) == ([], {"1": [0.25, None], "2": [0.75, None]})
     assert not result.ledger.has_currency
+
+
+@pytest.mark.parametrize("footer", ["Exported on 3 May 2024", "End of report,"])
+def test_words_alone_on_a_line_are_no_account(read, file, footer):
+    result = read(None, file(f"account,age\nA1,30\nA2,\n{footer}\n"))
+    assert [row["account"] for row in result.attributes] == ["A1", "A2"]
+    assert footer.strip(",") in result.notes
+
+
+def test_a_name_without_attributes_is_an_account_among_other_names(read, file):
+    result = read(None, file("account,age\nAda Lovelace,36\nAlan Turing,\n"))
+    assert [row["account"] for row in result.attributes] == ["Ada Lovelace", "Alan Turing"]

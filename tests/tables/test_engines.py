@@ -100,22 +100,20 @@ def test_blocks_hold_every_account_once_whole_and_sorted(engine, payments, block
         return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema)
 
     with open_ledger(payments, listed, Reading(engine=engine)) as ledger:
-        frame = ledger.frame(ledger.map_blocks(describe, schema))
-        table = pa.concat_tables(ledger.stream(frame.sort("account"))).to_pandas()
+        table = ledger.keep(describe, schema).native(schema.names)
     sizes = payments["account"].value_counts().to_dict() | {"new": 0, "~last": 0}
     assert list(zip(table["account"], table["rows"], strict=True)) == sorted(sizes.items())
     assert table["sorted"].all()
     assert table["first"].nunique() >= len(payments) / block_rows
 
 
-def test_a_derived_ledger_keeps_working(engine, payments, tmp_path):
+def test_a_derived_ledger_keeps_working(engine, payments):
     moment = datetime(2024, 3, 8)
     with open_ledger(payments, reading=Reading(engine=engine)) as ledger:
         derived = ledger.hide(["a1", "a1", "Z2"]).until(moment)
         derived = dataclasses.replace(derived, rows=derived.rows.filter(nw.col("currency") == "EUR"))
         schema = ledger.collect(ledger.rows.head(0)).schema
-        ledger.write(ledger.frame(derived.map_blocks(lambda block: block.rows, schema)), tmp_path / "rows.parquet")
-    rows = pq.read_table(tmp_path / "rows.parquet").to_pandas()
+        rows = ledger.collect(ledger.frame(derived.map_blocks(lambda block: block.rows, schema))).to_pandas()
     expected = payments[(payments["time"] <= moment) & (payments["currency"] == "EUR")]
     assert sorted(rows["time"]) == sorted(expected["time"])
     assert sorted(rows["amount"].dropna()) == sorted(expected.query("account not in ['a1', 'Z2']")["amount"].dropna())

@@ -6,20 +6,24 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
+import narwhals as nw
 from threadpoolctl import threadpool_limits
 
 from wassprop.errors import WasspropError
 from wassprop.jobs.explain import Explanation
 from wassprop.jobs.record import READING, repeatable
-from wassprop.jobs.result import Result, gathered, ranked
+from wassprop.jobs.result import Result
 from wassprop.models.explanation import derive
 from wassprop.models.known import Rescorer
 from wassprop.models.storage import Stored, read_model
+from wassprop.tables.duck import DuckDBEngine
 from wassprop.tables.ledger import open_ledger
+from wassprop.tables.output import query_name
 from wassprop.tables.reading import Reading
 
 # These belong to one file or one date, and the next file is read without them unless they are given again.
 _NOT_INHERITED = {"as_of", "sheet", "rates", "segment"}
+_MOST_SENT = 2 * 10**9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +31,36 @@ class Prediction(Result):
     """The profiles also say whether the model knew each account, and count its payments above each percentile."""
 
     model_file = "explanations.wassprop"
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | self._counts
+
+    @cached_property
+    def _counts(self) -> dict[str, Any]:
+        """How many profiles the model knew, and how many payments lie above each percentile."""
+        settings = self.model.settings
+        levels = (
+            dict(zip(settings.percentile_names, settings.percentiles, strict=True)) if self.model.scale.money else {}
+        )
+        terms = {"known": nw.col("known").cast(nw.Int64)}
+        for name in map(query_name, levels):
+            above = nw.col(f"above_{name}")
+            terms |= {name: above, f"of_{name}": nw.when(~above.is_null()).then("n_amounts")}
+        totals = self.answers.query(lambda frame: frame.select(**{name: term.sum() for name, term in terms.items()}))
+        sums = {name: total or 0 for name, total in totals.to_pylist()[0].items()}
+        return {
+            "known": sums["known"],
+            "above": {
+                name: {"payments": (n := sums[f"of_{name}"]), "above": sums[name], "expected": n * (100 - level) / 100}
+                for name, level in levels.items()
+            },
+        }
+
+    def _repr_html_(self) -> str:
+        from wassprop.report.page import framed
+        from wassprop.report.prediction import prediction_page
+
+        return framed(prediction_page(self.record()))
 
 
 FILES = ("profiles.parquet", "profiles.csv", "run.json", Prediction.model_file)
@@ -48,12 +82,20 @@ class SavedModel:
         reading, texts = Reading(**given), [name for name, kind in model.layout.attributes.items() if kind == "text"]
         limits = threadpool_limits(reading.threads) if reading.threads else nullcontext()
         with limits, open_ledger(transactions, accounts, reading, text_attributes=texts) as ledger:
-            ledger, schema = model.layout.align(ledger, model.scale.currencies), self._rescorer.schema
-            work = ranked(gathered(ledger.map_blocks(self._rescorer.work, schema), schema), self.stored.known)
-            return Prediction(model, work, repeatable(given), ledger.record(), ledger.excluded(), ledger.native)
+            ledger = model.layout.align(ledger, model.scale.currencies)
+            if not isinstance(ledger.engine, DuckDBEngine) and self.stored.known.nbytes > _MOST_SENT:
+                raise WasspropError(
+                    f"the model's known profiles take over {_MOST_SENT / 1e9:g} GB, too much to send to each executor.",
+                    "Score files with DuckDB, or run reconstruct on Spark with the later rows included.",
+                )
+            answers = ledger.keep(self._rescorer.work, self._rescorer.schema)
+            used = repeatable({key: getattr(reading, key) for key in given})
+            return Prediction(model, answers, used, ledger.record(), ledger.excluded(), ledger.native)
 
     def explain(self, account: str, currency: str | None = None) -> Explanation:
         """The peers and weights behind the stored profile of an account that the model knows."""
+        if not len(self.stored.known):
+            raise WasspropError("this result was too large for its accounts to be stored.", "Explain them in Python.")
         return Explanation(derive(self.stored.model, self.stored.known, str(account), currency), lambda table: table)
 
     @cached_property

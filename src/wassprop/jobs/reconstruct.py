@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,15 @@ from threadpoolctl import threadpool_limits
 
 from wassprop.errors import WasspropError
 from wassprop.jobs.record import READING, repeatable
-from wassprop.jobs.result import Result, gathered, ranked
+from wassprop.jobs.result import Result
 from wassprop.models.fitting import fit
+from wassprop.models.known import Ranking
 from wassprop.models.settings import Settings
 from wassprop.models.validation import Validation
 from wassprop.report.page import framed
+from wassprop.tables.engine import Frame
 from wassprop.tables.ledger import open_ledger
+from wassprop.tables.output import query_name
 from wassprop.tables.reading import Reading
 
 FILES = ("profiles.parquet", "profiles.csv", "report.html", "model.wassprop", "run.json")
@@ -29,7 +33,7 @@ class Reconstruction(Result):
     validation: Validation
 
     def record(self) -> dict[str, Any]:
-        return super().record() | {"validation": asdict(self.validation), "deviations": self._largest_deviations()}
+        return super().record() | {"validation": asdict(self.validation), "deviations": self._largest_deviations}
 
     def _write_descriptions(self, folder: Path) -> None:
         super()._write_descriptions(folder)
@@ -44,13 +48,19 @@ class Reconstruction(Result):
 
         return reconstruction_page(self.record())
 
+    @cached_property
     def _largest_deviations(self) -> list[dict[str, Any]]:
-        if "deviation" not in self.table.column_names:
+        if not self.model.scale.money:
             return []
         wanted = ("account", "currency", "n_amounts", "deviation", "deviation_direction", "deviation_rank")
-        names = [name for name in self.table.column_names if name in (*wanted, *self.model.settings.percentile_names)]
-        observed = self.table.select(names).filter(self.table["deviation"].is_valid())
-        return observed.sort_by([("deviation", "descending"), ("account", "ascending")])[:_DEVIATIONS].to_pylist()
+        names = [name for name in self.model.schema.names if name in (*wanted, *self.model.settings.percentile_names)]
+        order = ["deviation", *(name for name in ("account", "currency") if name in names)]
+
+        def largest(frame: Frame) -> Frame:
+            observed = frame.select(*map(query_name, names)).drop_nulls("deviation")
+            return observed.sort(order, descending=[name == "deviation" for name in order]).head(_DEVIATIONS)
+
+        return self.answers.query(largest).to_pylist()
 
 
 def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: Any) -> Reconstruction:
@@ -68,7 +78,8 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     with threadpool_limits(reading.threads), open_ledger(transactions, accounts, reading) as ledger:
         model, validation = fit(ledger, settings)
         logging.getLogger(__name__).info("Reconstructing every account")
-        work = gathered(ledger.map_blocks(model.work, model.work_schema), model.work_schema)
-        return Reconstruction(
-            model, ranked(work, work), repeatable(given), ledger.record(), ledger.excluded(), ledger.native, validation
-        )
+        answers = ledger.keep(model.work, model.work_schema)
+        if model.scale.money:
+            answers = answers.map(Ranking.among(answers).fill)
+        used = repeatable({key: getattr(reading, key) for key in given})
+        return Reconstruction(model, answers, used, ledger.record(), ledger.excluded(), ledger.native, validation)

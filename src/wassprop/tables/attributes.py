@@ -8,15 +8,16 @@ from wassprop.errors import WasspropError
 from wassprop.tables import cells
 from wassprop.tables.amounts import is_number, parse_numbers, points_in_doubt
 from wassprop.tables.cells import Workspace
-from wassprop.tables.engine import Frame, totals
+from wassprop.tables.engine import Frame, first_rows, totals
 from wassprop.tables.headers import find_column, fold, quoted
 from wassprop.tables.roles import only_candidate
-from wassprop.tables.sources import Source
+from wassprop.tables.sources import ParquetFiles, Source
 from wassprop.tables.times import is_date, parse_times, with_plain_times
 
 MOST_ATTRIBUTES = 500
 # A column with this share of numbers or dates is meant to hold nothing else.
 _MOSTLY = 0.9
+_WORDS = nw.col("account").str.contains(" ", literal=True)
 
 
 @dataclass(frozen=True)
@@ -52,19 +53,25 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
 
     def prepare(raw: Frame) -> Frame:
         schema, missing = raw.collect_schema(), space.reading.missing
-        texts = [cells.text(alias, dtype, missing).alias(alias) for alias, dtype in schema.items()]
         values = {new: cells.value(source.alias(name), schema, missing) for new, name in inferred.items()}
-        return raw.select(*texts, **values).select(
-            *inferred,
-            account=cells.key([source.alias(name) for name in key]),
-            **{new: nw.col(source.alias(name)) for new, name in columns.items() if new not in inferred},
-            **{label: nw.col(source.alias(name)) if name else cells.NO_TEXT for label, name in labels.items()},
-        )
+        texts = {new: name for new, name in (columns | labels).items() if new not in inferred}
+
+        def text(name: str | None) -> nw.Expr:
+            return cells.text(source.alias(name), schema[source.alias(name)], missing) if name else cells.NO_TEXT
+
+        account = cells.key([text(name) for name in key])
+        return raw.select(**values, account=account, **{new: text(name) for new, name in texts.items()})
 
     frame = space.stage(source, [*key, *filter(None, labels.values()), *names], prepare)
     account = nw.col("account")
     listed = ~account.is_null() & ~cells.is_total(account) & (account != cells.KEY_SEPARATOR.join(key))
-    counts = totals(engine, frame, listed=listed, other=~listed, mangled=cells.is_mangled(account))
+    remark = _is_remark(source, [*columns, *(["currency"] if currency else [])])
+    tests = {} if remark is None else {"remarks": listed & remark, "spaced": listed & ~remark & _WORDS}
+    counts = totals(engine, frame, listed=listed, other=~listed, mangled=cells.is_mangled(account), **tests)
+    if remark is not None and 0 < counts["remarks"] < counts["listed"] and not counts["spaced"]:
+        shown = quoted([row["account"][:80] for row in first_rows(engine, frame.filter(listed & remark))])
+        space.notes.append(f"{counts['remarks']:,} lines of {source.name} are remarks, and were left out: {shown}.")
+        frame = frame.filter(~remark.fill_null(False))
     if not counts["listed"]:
         raise WasspropError(f"{source.name} lists no account.")
     if counts["other"]:
@@ -87,6 +94,13 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
     return Attributes(
         frame.select("account", "draw", "currency", *columns), tuple(names), key, currency is not None, segments
     )
+
+
+def _is_remark(source: Source, columns: list[str]) -> nw.Expr | None:
+    """In text and workbooks, words alone on a line are a footer, provided that no other key has a space in it."""
+    if not columns or not source.files or isinstance(source.data, ParquetFiles):
+        return None
+    return nw.all_horizontal(_WORDS, nw.col(columns).is_null(), ignore_nulls=False)
 
 
 def _repeated(space: Workspace, frame: Frame) -> list[str]:

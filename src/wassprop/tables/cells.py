@@ -93,9 +93,9 @@ def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.E
     return nw.when(~value.is_in(list(missing))).then(value) if missing else value
 
 
-def key(parts: Sequence[str]) -> nw.Expr:
+def key(parts: Sequence[nw.Expr]) -> nw.Expr:
     """One key from columns of text, null if any is. Separators inside are escaped, so different keys stay different."""
-    *leading, last = map(nw.col, parts)
+    *leading, last = parts
     escaped = [
         nw.when(part.str.contains(KEY_SEPARATOR, literal=True) | part.str.contains("\\", literal=True))
         .then(part.str.replace_all("\\", "\\\\", literal=True).str.replace_all("/", "\\/", literal=True))

@@ -22,10 +22,13 @@ from wassprop.errors import WasspropError
 from wassprop.tables import engine
 from wassprop.tables.delimited import Delimited, Irregular
 from wassprop.tables.engine import Block, BlockFunction, Frame, collect_block
+from wassprop.tables.kinds import FrameKind
+from wassprop.tables.output import LocalOutput, Output, gathered
 from wassprop.tables.reading import Reading
 from wassprop.tables.sources import ParquetFiles, Source
 
 _MOST_SCANS = 16
+_FEW_ROWS = 2_000
 # The rest of --memory is for the blocks in flight, and the work on them.
 _ENGINE_SHARE = 0.7
 
@@ -57,15 +60,16 @@ def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
     return likely.format(attempts[0]) if len(attempts) == 1 else f"coalesce({', '.join(map(likely.format, attempts))})"
 
 
-def _cell_sql(name: str, kind: str) -> str:
+def _cell_sql(name: str, kind: str, *, few: bool) -> str:
     if kind.startswith(("timestamp", "date")):
         return f"{name}::TIMESTAMP"
     if kind.endswith(("int", "integer")) or kind in ("float", "double", "decimal"):
         return name
     text = f"{name}::VARCHAR"
-    # Trimming is slow, and few cells need it.
+    trimmed = f"nullif(trim({text}, '{engine.SPACES}'), '')"
+    # Trimming is slow, and few cells need it. But on few rows, planning the test takes longer still.
     padded = f"{text} < '!' OR {text} >= chr(160) OR suffix({text}, ' ') OR suffix({text}, chr(160))"
-    return f"CASE WHEN {padded} THEN nullif(trim({text}, '{engine.SPACES}'), '') ELSE {text} END"
+    return trimmed if few else f"CASE WHEN {padded} THEN {trimmed} ELSE {text} END"
 
 
 def check_date_format(form: str) -> None:
@@ -122,7 +126,7 @@ class DuckDBEngine:
 
     def scan(self, source: Source, columns: Sequence[str]) -> Frame:
         data, aliases = source.data, [source.alias(name) for name in source.header]
-        wanted = [source.alias(name) for name in columns]
+        wanted, few = [source.alias(name) for name in columns], False
         if isinstance(data, Delimited):
             relation = self._connection.read_csv(
                 _literal_path(data.path),
@@ -140,9 +144,11 @@ class DuckDBEngine:
             relation = self._connection.read_parquet(files, union_by_name=True, hive_partitioning=False)
             relation = relation.project(", ".join(f"#{aliases.index(name) + 1} AS {name}" for name in wanted))
         else:
-            relation = self._connection.from_arrow(source.to_arrow(columns))
+            table = source.to_arrow(columns)
+            relation, few = self._connection.from_arrow(table), len(table) < _FEW_ROWS
         kinds = zip(wanted, relation.types, strict=True)
-        return nw.from_native(relation.project(", ".join(f"{_cell_sql(n, kind.id)} AS {n}" for n, kind in kinds)))
+        cells = (f"{_cell_sql(name, kind.id, few=few)} AS {name}" for name, kind in kinds)
+        return nw.from_native(relation.project(", ".join(cells)))
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         return _with_column(frame, name, number_sql(text))
@@ -163,16 +169,13 @@ class DuckDBEngine:
         return nw.from_native(self._connection.sql(f"SELECT *{', rowid + 1 AS row' if numbered else ''} FROM {name}"))
 
     def _store(self, frame: Frame) -> str:
-        name = next(self._names)
-        frame.to_native().query("pending", f"CREATE TEMP TABLE {name} AS FROM pending")
+        # DuckDB finds `pending` among the local variables, in half the time that a view takes.
+        name, pending = next(self._names), frame.to_native()  # noqa: F841
+        self._connection.execute(f"CREATE TEMP TABLE {name} AS FROM pending")
         return name
 
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().to_arrow_table()
-
-    def stream(self, frame: Frame) -> Iterator[pa.Table]:
-        for batch in frame.to_native().to_arrow_reader(engine.BLOCK_ACCOUNTS):
-            yield pa.table(batch)
 
     def lazy(self, table: pa.Table) -> Frame:
         return nw.from_native(self._connection.from_arrow(table))
@@ -180,9 +183,10 @@ class DuckDBEngine:
     def map_blocks(
         self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema
     ) -> Iterator[pa.Table]:
-        sizes = [frame.to_native().shape[0] for frame in (rows, attributes) if frame is not None]
-        if sum(sizes) <= min(engine.BLOCK_ROWS, engine.BLOCK_ACCOUNTS):
-            yield function(collect_block(self, rows, attributes)) if any(sizes) else schema.empty_table()
+        few = min(engine.BLOCK_ROWS, engine.BLOCK_ACCOUNTS, _FEW_ROWS)
+        first = collect_block(self, rows.head(few), attributes and attributes.head(few))
+        if (size := len(first.rows) + len(first.attributes or ())) < few:
+            yield function(first) if size else schema.empty_table()
             return
         blocks = self._blocks(rows, attributes, self._key_ranges(rows, attributes))
         block = next(blocks, None)
@@ -230,16 +234,19 @@ class DuckDBEngine:
             self._connection.from_arrow(table).query("pending", f"{action} FROM pending")
         return nw.from_native(self._connection.sql(f"FROM {name}"))
 
-    def write(self, frame: Frame, path: Path) -> None:
-        frame.to_native().write_parquet(str(path))
+    def keep(self, mapped: Iterable[pa.Table], schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
+        return LocalOutput(gathered(mapped, schema), kind)
+
+    def tables(self, frame: Frame, order: Sequence[str]) -> Iterator[pa.Table]:
+        return map(pa.table, frame.sort(order).to_native().to_arrow_reader())
 
     def close(self) -> None:
         self._connection.close()
 
 
 def _with_column(frame: Frame, name: str, sql: str) -> Frame:
-    kept = [f'"{column}"' for column in frame.columns if column != name]
-    return nw.from_native(frame.to_native().project(", ".join([*kept, f'{sql} AS "{name}"'])))
+    others = f'* EXCLUDE ("{name}")' if name in frame.columns else "*"
+    return nw.from_native(frame.to_native().project(f'{others}, {sql} AS "{name}"'))
 
 
 def _literal_path(path: Path) -> str:

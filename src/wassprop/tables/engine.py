@@ -1,13 +1,14 @@
 """What an engine must do beyond Narwhals, and the blocks of whole accounts that it hands out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
 import narwhals as nw
 import pyarrow as pa
 
+from wassprop.tables.kinds import FrameKind
+from wassprop.tables.output import Output
 from wassprop.tables.sources import Source
 
 Frame = nw.LazyFrame[Any]
@@ -59,9 +60,6 @@ class Engine(Protocol):
     def collect(self, frame: Frame) -> pa.Table:
         """A frame's rows, in Arrow."""
 
-    def stream(self, frame: Frame) -> Iterator[pa.Table]:
-        """A frame's rows in order, a few at a time. Nothing else may be asked of the engine meanwhile."""
-
     def lazy(self, table: pa.Table) -> Frame:
         """An Arrow table as a frame of this engine."""
 
@@ -71,8 +69,11 @@ class Engine(Protocol):
     def frame(self, mapped: Any) -> Frame:
         """The result of `map_blocks` as a frame that can be read many times."""
 
-    def write(self, frame: Frame, path: Path) -> None:
-        """Write a frame as Parquet: one file, or a folder of them where executors write."""
+    def keep(self, mapped: Any, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
+        """What `map_blocks` or `tables` gave, to outlive the engine. Blocks come sorted by the columns `order`."""
+
+    def tables(self, frame: Frame, order: Sequence[str]) -> Any:
+        """A frame in the form that `map_blocks` gives."""
 
     def close(self) -> None:
         """Release all that was cached."""
@@ -80,8 +81,8 @@ class Engine(Protocol):
 
 def totals(engine: Engine, frame: Frame, **conditions: nw.Expr) -> dict[str, int]:
     """How many rows meet each condition, in one pass."""
-    counts = frame.select(**{name: test.cast(nw.Int64).sum().cast(nw.Int64) for name, test in conditions.items()})
-    return {name: count or 0 for name, count in engine.collect(counts).to_pylist()[0].items()}
+    counts = frame.select(**{name: test.cast(nw.Int64).sum() for name, test in conditions.items()})
+    return {name: int(count or 0) for name, count in engine.collect(counts).to_pylist()[0].items()}
 
 
 def first_rows(engine: Engine, frame: Frame, count: int = 3) -> list[dict[str, Any]]:

@@ -20,11 +20,14 @@ from wassprop.tables.assembly import Contents, Tables, assemble
 from wassprop.tables.duck import DuckDBEngine, check_date_format, engine_errors
 from wassprop.tables.engine import Block, BlockFunction, Engine, Frame, collect_block
 from wassprop.tables.kinds import FrameKind, kind_of
+from wassprop.tables.output import LocalOutput, Output
 from wassprop.tables.quantiles import amount_quantiles
 from wassprop.tables.reading import Reading
 from wassprop.tables.sources import fingerprint, is_spark
 
 __all__ = ["Block", "Ledger", "open_ledger"]
+
+_EXCLUDED = pa.schema({"file": pa.string(), "row": pa.int64(), "reason": pa.string()})
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,14 @@ class Ledger(Contents):
             "inputs": list(self.inputs),
         }
 
-    def excluded(self) -> pa.Table:
+    def excluded(self) -> Output:
         """The `file`, `row` and `reason` of every transaction left out. Row 1 is the first under the header."""
         if self.excluded_rows is None:
-            return pa.schema({"file": pa.string(), "row": pa.int64(), "reason": pa.string()}).empty_table()
-        table = self.collect(self.excluded_rows.sort("file", "row"))
-        return table.set_column(0, "file", pa.array([item["name"] for item in self.inputs]).take(table["file"]))
+            return LocalOutput(_EXCLUDED.empty_table(), self.native)
+        names = self.lazy(pa.table({"file": range(len(self.inputs)), "name": [item["name"] for item in self.inputs]}))
+        rows = self.excluded_rows.join(names, on="file").select(file="name", row="row", reason="reason")
+        order = ["file", "row"]
+        return self.engine.keep(self.engine.tables(rows, order), _EXCLUDED, order, self.native)
 
     def segments(self) -> Frame:
         """Each `account` that has a `segment`: the accounts file's, or else the commonest in its rows."""
@@ -113,13 +118,10 @@ class Ledger(Contents):
         """The result of `map_blocks` as a frame that can be read many times. It uses an iterator up."""
         return self.engine.frame(mapped)
 
-    def stream(self, frame: Frame) -> Iterator[pa.Table]:
-        """A frame's rows in order, in bounded memory. The ledger runs nothing else until they are all read."""
-        return self.engine.stream(frame)
-
-    def write(self, frame: Frame, path: Path) -> None:
-        """Write a frame as Parquet: one file on DuckDB, and on Spark a folder of files that the executors write."""
-        self.engine.write(frame, path)
+    def keep(self, function: BlockFunction, schema: pa.Schema) -> Output:
+        """The result of `map_blocks`, to outlive the ledger. It stays on Spark if a Spark DataFrame went in."""
+        order = [name for name in ("account", "currency") if name in schema.names]
+        return self.engine.keep(self.map_blocks(function, schema), schema, order, self.native)
 
 
 @contextmanager
@@ -147,7 +149,7 @@ def open_ledger(
             engine=engine,
             notes=tuple(space.notes),
             inputs=tuple(inputs),
-            native=kind_of(sources[0].data),
+            native=kind_of(next((s.data for s in sources if is_spark(s.data)), sources[0].data)),
         )
 
 

@@ -23,7 +23,7 @@ def match_accounts(space: Workspace, rows: Frame, listed: Frame, name: str, coun
         frame.select("account", paying=nw.lit(side), listing=nw.lit(1 - side))
         for side, frame in enumerate([listed, rows])
     ]
-    keys = engine.cache(nw.concat(marked).group_by("account").agg(nw.col("paying", "listing").max()))
+    keys = nw.concat(marked).group_by("account").agg(nw.col("paying", "listing").max())
     found = totals(engine, keys, both=paying & listing, paying=~listing, listing=~paying)
     if found["paying"] and not found["both"]:
         ours, theirs = (engine.collect(keys.filter(side).sort("account").head(3))[0] for side in (paying, listing))
@@ -32,6 +32,7 @@ def match_accounts(space: Workspace, rows: Frame, listed: Frame, name: str, coun
             f"The transactions have keys such as {quoted(ours.to_pylist())}, and it has {quoted(theirs.to_pylist())}.",
         )
     if found["paying"] and found["listing"]:
+        keys = engine.cache(keys)
         _note_near_misses(space, keys.filter(~listing), keys.filter(~paying), name)
     return replace(
         counts,

@@ -18,7 +18,9 @@ def amount_quantiles(
 ) -> dict[str, tuple[int, FloatArray]]:
     """Count the amounts in narrow bins, then fetch only the bins in which the quantiles lie."""
     amounts = rows.select("currency", "amount").filter(~nw.col("amount").is_null())
-    binned = amounts.with_columns(bin=(nw.col("amount").log() * _BINS_PER_LOG).floor().cast(nw.Int64))
+    # Spark may compute the bin before it drops the excluded rows, and a zero would overflow.
+    logarithm = nw.when(nw.col("amount") > 0).then(nw.col("amount").log())
+    binned = amounts.with_columns(bin=(logarithm * _BINS_PER_LOG).floor().cast(nw.Int64))
     bins = _counts(engine, binned, "bin")
     totals, ranks, wanted = {}, {}, []
     for currency, (numbers, counts) in bins.items():

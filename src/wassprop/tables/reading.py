@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from numbers import Integral
 from typing import Any
 
 from wassprop.errors import WasspropError
@@ -49,8 +50,10 @@ class Reading:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise WasspropError(f'--{name} cannot be "{value}".', f"Choose one of: {'  '.join(choices)}")
-        if self.threads is not None and self.threads < 1:
-            raise WasspropError(f"--threads must be at least 1, not {self.threads}.")
+        if self.threads is not None:
+            if not isinstance(self.threads, int | Integral) or self.threads < 1:
+                raise WasspropError(f"--threads must be at least 1, and a whole number, not {self.threads!r}.")
+            object.__setattr__(self, "threads", int(self.threads))
         self.conditions()
         self.cutoff()
         self.memory_bytes()

@@ -51,7 +51,8 @@ class Source:
         """Some columns of a frame or dataset in Arrow, under their aliases. The others are not touched."""
         data, positions = self.data, [self.header.index(name) for name in columns]
         if nw.dependencies.is_pandas_dataframe(data):
-            arrays = [_from_pandas(data.iloc[:rows, position]) for position in positions]
+            head = data if rows is None else data.head(rows)
+            arrays = [_from_pandas(head.iloc[:, position]) for position in positions]
         elif isinstance(data, pa.Table):
             arrays = data.slice(0, rows).select(positions).columns
         elif nw.dependencies.is_polars_dataframe(data):

@@ -4,9 +4,8 @@ import itertools
 import math
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +20,11 @@ from wassprop.errors import WasspropError
 from wassprop.tables import engine
 from wassprop.tables.duck import DuckDBEngine, time_sql
 from wassprop.tables.engine import Block, BlockFunction, Frame, row_order
+from wassprop.tables.kinds import FrameKind
+from wassprop.tables.output import LocalOutput, Output
 from wassprop.tables.reading import Reading
 from wassprop.tables.sources import ParquetFiles, Source, is_spark
+from wassprop.tables.spark_output import SparkOutput, without_pandas
 
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 # Blocks are drawn by hash, so their sizes vary: aim below the limits.
@@ -33,6 +35,7 @@ class SparkEngine:
     """Runs in the session of a DataFrame, or the active one, or else one of its own, which it stops on closing."""
 
     def __init__(self, reading: Reading, scratch: Path, session: Any = None) -> None:
+        self._given = session is not None
         with suppress(PySparkRuntimeError):
             session = session or SparkSession.active()
         self._reading, self._scratch, self._owned = reading, scratch, session is None
@@ -55,7 +58,7 @@ class SparkEngine:
             if not self._session.conf.get("spark.master", "").startswith("local"):
                 return self.lazy(local.collect(frame))
             path = self._scratch / f"{len(list(self._scratch.iterdir()))}.parquet"
-            local.write(frame, path)
+            frame.to_native().write_parquet(str(path))
         return nw.from_native(self._session.read.parquet(f"file://{path}"))
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
@@ -100,19 +103,6 @@ class SparkEngine:
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().toArrow()
 
-    def stream(self, frame: Frame) -> Iterator[pa.Table]:
-        def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in batches:
-                sink = pa.BufferOutputStream()
-                with pa.ipc.new_stream(sink, batch.schema) as writer:
-                    writer.write_batch(batch)
-                yield pa.record_batch({"packed": [sink.getvalue().to_pybytes()]})
-
-        with _without_pandas():
-            packed = frame.to_native().mapInArrow(pack, "packed binary")
-        for row in packed.toLocalIterator():
-            yield pa.ipc.open_stream(row.packed).read_all()
-
     def lazy(self, table: pa.Table) -> Frame:
         return nw.from_native(spark_frame(self._session, table))
 
@@ -132,32 +122,29 @@ class SparkEngine:
             attributes = None if attributes is None else attributes.drop_columns("block").sort_by("account")
             return function(Block(rows, attributes)).cast(carried)
 
-        with _without_pandas():
+        with without_pandas():
             if attributes is None:
                 return groups[0].groupBy("block").applyInArrow(lambda rows: apply(rows, None), result)
             return groups[0].groupBy("block").cogroup(groups[1].groupBy("block")).applyInArrow(apply, result)
 
     def frame(self, mapped: Any) -> Frame:
-        # Not released on closing: it may be the result that the user keeps.
-        mapped.persist().count()
-        return nw.from_native(mapped)
+        return self.cache(nw.from_native(mapped))
 
-    def write(self, frame: Frame, path: Path) -> None:
-        frame.to_native().write.parquet(f"file://{path.absolute()}")
+    def keep(self, mapped: Any, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
+        output = SparkOutput.of(mapped, schema, order)
+        if self._given:
+            return output
+        self._cached.append(output.data)
+        return LocalOutput(output.table(), kind)
+
+    def tables(self, frame: Frame, order: Sequence[str]) -> Any:
+        return frame.to_native()
 
     def close(self) -> None:
         for data in self._cached:
             data.unpersist()
         if self._owned:
             self._session.stop()
-
-
-@contextmanager
-def _without_pandas() -> Iterator[None]:
-    """PySpark warns about the version of pandas, which its Arrow functions do not use."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
-        yield
 
 
 def spark_frame(session: Any, table: pa.Table) -> Any:
@@ -184,6 +171,9 @@ def _start(reading: Reading) -> Any:
         "spark.sql.session.timeZone": "UTC",
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "ERROR",
+        # Both spend seconds on the driver for each query of many columns.
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
+        "spark.sql.constraintPropagation.enabled": "false",
     }
     if reading.memory:
         settings["spark.driver.memory"] = f"{reading.memory_bytes() >> 20}m"

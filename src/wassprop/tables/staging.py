@@ -113,8 +113,12 @@ def _typed(
     numeric, dated = schema[amount].is_numeric(), bool(time) and schema[time] == nw.Datetime
     typed = {"amount": cells.value(amount, schema, missing)} if numeric else {}
     typed |= {"time": cells.value(time, schema, missing)} if dated else {}
-    frame = raw.select(*(cells.text(name, dtype, missing).alias(name) for name, dtype in schema.items()), **typed)
-    columns = {role: cells.key(aliases[role]) for role in (*_KEYS, *_LABELS) if role in aliases}
+    spelled = [name for role, names in found.items() if role not in typed for name in names]
+    spelled = list(dict.fromkeys(map(source.alias, [*spelled, *where, *filter(None, sides)])))
+    frame = raw.select(*(cells.text(name, schema[name], missing).alias(name) for name in spelled), **typed)
+    columns = {
+        role: cells.key([nw.col(name) for name in aliases[role]]) for role in (*_KEYS, *_LABELS) if role in aliases
+    }
     if "currency" in columns:
         columns["currency"] = nw.when(~columns["currency"].is_in(_NO_CURRENCY)).then(columns["currency"])
     columns |= {f"context_{index}": nw.col(name) for index, name in enumerate(aliases.get("context", ()))}

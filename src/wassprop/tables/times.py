@@ -32,6 +32,8 @@ def parse_times(space: Workspace, source: Source, column: str, frame: Frame, amo
     pending = among & ~value.is_null()
     shapes = frame.filter(pending).select(shape=value.str.replace_all(r"\d", "0")).unique().sort("shape")
     found = engine.collect(shapes.head(_MOST_SHAPES))["shape"].to_pylist()
+    if not found:
+        return frame
     readings = {
         order: tuple(sorted({f for shape in found for f in _formats(shape, order)})) for order in _orders(space)
     }

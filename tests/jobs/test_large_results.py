@@ -1,0 +1,51 @@
+"""What changes past a limit of size, with the limits lowered."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import wassprop
+from tests.jobs.bank import BANK, fitted
+from wassprop.models import known, storage
+from wassprop.tables import engine, output
+
+
+def test_a_result_past_the_limit_is_saved_whole_but_its_model_knows_no_account(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "MOST_KNOWN", 100)
+    fitted().save(tmp_path)
+    assert pq.read_table(tmp_path / "profiles.parquet").to_pylist() == fitted().table.to_pylist()
+    assert "holds none of them" in json.loads((tmp_path / "run.json").read_text())["notes"][-1]
+    model = wassprop.load(tmp_path / "model.wassprop")
+    prediction = model.predict(BANK.transactions, accounts=BANK.accounts)
+    assert not prediction.profiles.known.any()
+    np.testing.assert_allclose(prediction.profiles.p95, fitted().profiles.p95)
+    with pytest.raises(wassprop.WasspropError, match="too large"):
+        model.explain("a0000")
+
+
+def test_known_accounts_are_found_from_every_block(tmp_path, monkeypatch):
+    fitted().save(tmp_path)
+    monkeypatch.setattr(engine, "BLOCK_ACCOUNTS", 30)
+    prediction = wassprop.load(tmp_path / "model.wassprop").predict(BANK.transactions, accounts=BANK.accounts)
+    assert prediction.profiles.known.all()
+    assert prediction.table.select(fitted().table.column_names).equals(fitted().table)
+
+
+def test_ranks_among_a_drawn_part_are_close_to_the_exact_ones(monkeypatch):
+    monkeypatch.setattr(known, "_MOST_RANKED", 10_000)
+    rng, n = np.random.default_rng(0), 100_000
+    work = pa.table(
+        {"deviation": np.arange(n) / n, "deviation_rank": np.zeros(n), "_draw": rng.integers(2**31, size=n)}
+    )
+    ranking = known.Ranking.among(output.LocalOutput(work, pa.table))
+    assert 9_500 < len(ranking.deviations) < 10_500
+    np.testing.assert_allclose(ranking.fill(work)["deviation_rank"], 100 * np.arange(n) / n, atol=2)
+
+
+def test_blocks_that_wait_on_disk_come_back_unchanged(monkeypatch):
+    monkeypatch.setattr(output, "_BYTES_IN_MEMORY", 100)
+    blocks = [pa.table({"x": np.arange(10) + 10 * index}) for index in range(5)]
+    assert output.gathered(iter(blocks), blocks[0].schema)["x"].to_pylist() == list(range(50))

@@ -1,0 +1,103 @@
+"""Whole jobs on a cluster of two executors, against the same jobs on DuckDB."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import wassprop
+from tests.jobs.bank import MIXED, make_bank
+from tests.spark_session import spark  # noqa: F401
+from wassprop.jobs import predict
+from wassprop.tables import engine
+
+pytestmark = pytest.mark.spark
+
+# Spark reads the point in p99.5 as a path into a structure.
+OPTIONS = {"context": "terminal", "percentiles": "50,99.5"}
+PAYMENTS = MIXED.transactions.assign(amount=lambda rows: rows.amount.mask(rows.index % 500 == 7, 0))
+LATER = pd.concat([PAYMENTS[:300], make_bank(30, seed=9, yen=0.3, prefix="b").transactions], ignore_index=True)
+
+
+@pytest.fixture(scope="module")
+def distribute(spark):  # noqa: F811
+    from wassprop.tables.spark import spark_frame
+
+    return lambda frame: spark_frame(spark, pa.Table.from_pandas(frame, preserve_index=False))
+
+
+@pytest.fixture(scope="module")
+def local():
+    return wassprop.reconstruct(PAYMENTS, accounts=MIXED.accounts, **OPTIONS)
+
+
+@pytest.fixture(scope="module")
+def distributed(distribute):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "BLOCK_ROWS", 2500)
+        return wassprop.reconstruct(distribute(PAYMENTS), accounts=distribute(MIXED.accounts), **OPTIONS)
+
+
+@pytest.fixture(scope="module")
+def model(local, tmp_path_factory):
+    local.save(folder := tmp_path_factory.mktemp("model"))
+    return wassprop.load(folder / "model.wassprop")
+
+
+def assert_same(found, expected):
+    np.testing.assert_allclose(np.stack(found.profile), np.stack(expected.profile), rtol=1e-5)
+    pd.testing.assert_frame_equal(found.drop(columns="profile"), expected.drop(columns="profile"), rtol=1e-4)
+
+
+def fetched(frame):
+    return frame.toArrow().to_pandas().sort_values(["account", "currency"], ignore_index=True)
+
+
+def test_a_dataframe_gives_a_dataframe_with_the_answers_of_duckdb(distributed, local):
+    assert_same(fetched(distributed.profiles), local.profiles)
+    assert distributed.profiles.rdd.getNumPartitions() > 1
+    assert distributed.excluded.count() == len(local.excluded) > 0
+
+
+def test_summaries_and_explanations_fetch_no_whole_table(distributed, local, monkeypatch):
+    monkeypatch.delattr(type(distributed.answers), "table")
+    found, expected = distributed.record(), local.record()
+    for key in ("profiles", "estimated", "not_reliable", "reconciliation", "cuts", "graphs"):
+        assert found[key] == expected[key]
+    pd.testing.assert_frame_equal(pd.DataFrame(found["deviations"]), pd.DataFrame(expected["deviations"]), rtol=1e-4)
+    account = MIXED.of_kind("blank")[0]
+    peers = distributed.explain(account).peers.toArrow().to_pandas()
+    pd.testing.assert_series_equal(peers.weight, local.explain(account).peers.weight, rtol=1e-4)
+    with pytest.raises(wassprop.WasspropError, match='no account "absent"'):
+        distributed.explain("absent")
+
+
+def test_the_same_files_are_saved(distributed, local, tmp_path, monkeypatch):
+    monkeypatch.setattr(engine, "BLOCK_ACCOUNTS", 100)
+    ours, theirs = tmp_path / "spark", tmp_path / "duckdb"
+    distributed.save(ours)
+    local.save(theirs)
+    assert {path.name for path in ours.iterdir()} == {path.name for path in theirs.iterdir()}
+    assert_same(pd.read_parquet(ours / "profiles.parquet"), pd.read_parquet(theirs / "profiles.parquet"))
+    assert (ours / "excluded.csv").read_text() == (theirs / "excluded.csv").read_text()
+    assert_same(*(wassprop.load(out / "model.wassprop").predict(LATER).profiles for out in (ours, theirs)))
+
+
+def test_a_saved_model_scores_a_dataframe(model, distribute):
+    found, expected = model.predict(distribute(LATER)), model.predict(LATER)
+    assert set(expected.profiles.known) == {True, False}
+    assert_same(fetched(found.profiles), expected.profiles)
+    assert found.record()["above"] == expected.record()["above"]
+
+
+def test_files_are_scored_on_spark_and_come_back_as_arrow(spark, model, tmp_path, monkeypatch):  # noqa: F811
+    LATER.to_parquet(path := tmp_path / "later.parquet")
+    found = model.predict(path, engine="spark")
+    assert_same(found.profiles.to_pandas(), model.predict(path).profiles.to_pandas())
+    found.save(tmp_path / "out")
+    assert json.loads((tmp_path / "out/run.json").read_text())["known"] == sum(found.profiles["known"].to_pylist())
+    monkeypatch.setattr(predict, "_MOST_SENT", 1000)
+    with pytest.raises(wassprop.WasspropError, match="too much to send"):
+        model.predict(path, engine="spark")
