@@ -1,18 +1,15 @@
 """The estimator beside its peers, on simulated accounts. Each fit runs in a process of its own, for its peak memory."""
 
-import multiprocessing
 import resource
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from speed_jobs import isolated, peak_gigabytes
 
 from wassprop.models.estimator import WassersteinPropagation
 from wassprop.transport.quantiles import to_quantiles
@@ -101,14 +98,12 @@ def _measure(solve: Callable, data: Path, n: int, columns: int, hidden: float) -
         start = time.perf_counter()
         answer = solve(features, quantiles)
         times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(min(times), peak / 1e9, answer)
+    return Run(min(times), peak_gigabytes(resource.RUSAGE_SELF), answer)
 
 
 def measure(solve: Callable, data: Path, n: int, columns: int, hidden: float = 0.2) -> Run:
-    """The best of up to three fits. A fork server starts the process, so it does not inherit this one's peak."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
-        return process.submit(_measure, solve, data, n, columns, hidden).result()
+    """The best of up to three fits."""
+    return isolated(_measure, solve, data, n, columns, hidden)
 
 
 def rows(folder: Path, scale: float) -> Iterator[tuple[str, str, float, float]]:
@@ -137,9 +132,3 @@ def rows(folder: Path, scale: float) -> Iterator[tuple[str, str, float, float]]:
     for graph in ("mst", "full"):
         run = measure(partial(ours, graph), data, n, EXTENDED)
         yield f"{graph}, {n:,} x 7 distinct rows ({run.gigabytes:.2f} GB)", "our knn", run.seconds, knn[0.2].seconds
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for work, peer, our_seconds, peer_seconds in rows(Path(scratch), float(sys.argv[1]) if sys.argv[1:] else 1.0):
-            print(f"{work}: {our_seconds:.3f} s; {peer}: {peer_seconds:.3f} s", flush=True)

@@ -1,4 +1,8 @@
-"""A CSV in IBM's layout to the papers' account table, beside pandas and hand-written Polars."""
+"""A CSV in IBM's layout to the papers' account table, beside pandas and hand-written Polars.
+
+The peers read the six columns that the table needs. wassprop also reads the time and the currency, trims and checks
+every cell, and hashes the file, as it does for any command.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -9,8 +13,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from speed_jobs import LARGE, scaled, simulated
 
-import wassprop
 from wassprop.tables.accounts import account_table
 from wassprop.tables.ledger import open_ledger
 from wassprop.tables.quantiles import amount_quantiles
@@ -69,14 +73,12 @@ def with_polars(path: Path) -> pl.DataFrame:
 
 def rows(folder: Path, scale: float) -> Iterator[tuple[str, str, float, float]]:
     """The work, the peer, our seconds and the peer's. At scale 1 the file has 500,000 accounts and 5 million rows."""
-    path = folder / f"tables-{scale:g}.csv"
-    if not path.exists():
-        wassprop.simulate(round(500_000 * scale)).save(path)
+    path = simulated(folder, accounts := scaled(LARGE, scale))
     ours, sums = _timed(with_wassprop, path)
     for peer, function in [("pandas", with_pandas), ("hand-written Polars", with_polars)]:
         theirs, their_sums = _timed(function, path)
         np.testing.assert_allclose(sums, their_sums, rtol=1e-6, err_msg=f"{peer} made another table")
-        yield "CSV to the papers' account table", peer, ours, theirs
+        yield f"CSV to the papers' account table, {accounts:,} accounts", peer, ours, theirs
 
 
 def _timed(function: Callable[[Path], object], path: Path) -> tuple[float, list[float]]:
