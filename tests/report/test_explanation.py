@@ -20,7 +20,8 @@ def rebuilt_percentile(numbers, name):
         share = (1 - weight) * np.interp(middle, np.log(numbers["edges"]), lent)
         share += weight * (np.log(own) <= middle).sum() / max(len(own), 1)
         low, high = (low, middle) if share >= float(name[1:]) / 100 else (middle, high)
-    return np.exp(high)
+    least, most = numbers["limits"][name]
+    return np.clip(np.exp(high), least or 0, most or np.inf)
 
 
 @pytest.mark.parametrize("source", ["observed", "blended", "reconstructed"])
@@ -33,6 +34,23 @@ def test_the_saved_numbers_rebuild_the_profile_and_p95(source, tmp_path):
     own = numbers["own_weight"]
     assert own * np.array(numbers["own_profile"] or 0) + (1 - own) * lent == pytest.approx(row["profile"], abs=1e-5)
     assert rebuilt_percentile(numbers, "p95") == pytest.approx(row["p95"], rel=1e-4)
+
+
+def test_the_confidence_and_the_limits_reach_the_text_and_the_saved_numbers(tmp_path):
+    wassprop.reconstruct(pa.table(runs.payments(200, 24, withheld=30)), confidence=0.875).save(tmp_path)
+    model = wassprop.load(tmp_path / "model.wassprop")
+    withheld = model.explain("a0")
+    assert "At 87.5% confidence, its error bound" in repr(withheld)
+    assert "limit" not in repr(withheld)
+    numbers = json.loads(withheld.save(tmp_path)[1].read_bytes())
+    assert (numbers["confidence"], numbers["limits"]["p50"]) == (0.875, [None, None])
+
+    rich = model.predict(pa.table({"account": ["rich"] * 30, "amount": 1e6 + np.arange(30)})).explain("rich")
+    page, path = rich.save(tmp_path)
+    numbers = json.loads(path.read_bytes())
+    assert numbers["limits"]["p50"][0] == rich.answer["p50"] == rebuilt_percentile(numbers, "p50")
+    assert "At a limit that its own amounts set: p50" in repr(rich)
+    assert "At least" in page.read_text(encoding="utf-8")
 
 
 def test_every_key_gets_files_of_its_own_inside_the_folder(tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -52,7 +53,7 @@ class Explanation:
         return self.derivation.own_weight
 
     def record(self) -> dict[str, Any]:
-        """All that it takes to rebuild the answers, ready for JSON."""
+        """All that it takes to rebuild the answers, ready for JSON. A limit that does not exist is None."""
         numbers = {field.name: _plain(getattr(self.derivation, field.name)) for field in fields(Derivation)}
         return {"wassprop": __version__, "effective_peers": self.effective_peers, **numbers}
 
@@ -83,6 +84,10 @@ def _file_name(account: str, currency: str) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and math.isnan(value):
+        return None
     if isinstance(value, pa.Table):
         return value.to_pylist()
     if isinstance(value, np.ndarray):

@@ -1,7 +1,7 @@
 """One account's derivation in plain words, for the terminal, a notebook and its page."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -40,7 +40,7 @@ class Reasons:
                     f"amounts, toward {self.answer['deviation_direction']} ones, and ranks "
                     f"{number(self.answer['deviation_rank'])} on a scale to 100. It is not a measure of suspicion."
                 )
-            return sentences
+            return sentences + self._limited()
         shift, size = derivation.adjustment.mean(), np.sqrt((derivation.adjustment**2).mean())
         sentences.append(
             f"For how it differs from them, their weighted mean is adjusted by a W2 of {number(size, 2)} in {unit}, "
@@ -49,8 +49,8 @@ class Reasons:
             else "Their weighted mean needs no adjustment worth noting."
         )
         if bound is not None:
-            sentences.append(f"Its error bound is a W2 of {number(bound, 2)} in {unit}.")
-        return sentences
+            sentences.append(f"At {self._confidence}, its error bound is a W2 of {number(bound, 2)} in {unit}.")
+        return sentences + self._limited()
 
     @property
     def cautions(self) -> list[str]:
@@ -59,14 +59,22 @@ class Reasons:
     @property
     def percentiles(self) -> Table:
         answer, weights = self.answer, self.derivation.tail_weights
+        limits = self.derivation.limits
         columns = {
             "Percentile": str,
             "Amount": lambda name: money(answer[name]),
             "Low": lambda name: money(answer[f"{name}_low"]),
             "High": lambda name: money(answer[f"{name}_high"]),
             "Weight of own amounts": lambda name: percent(weights[name] or None),
+            "At least": lambda name: money(limits[name][0]),
+            "At most": lambda name: money(limits[name][1]),
         }
-        return Table.of((name for name in weights if answer.get(name) is not None), columns)
+        table = Table.of((name for name in weights if answer.get(name) is not None), columns)
+        legend = {
+            f"Low and high hold the true percentile at {self._confidence}.": {"Low", "High"},
+            "At least and at most are the limits that its own amounts set on the amount.": {"At least", "At most"},
+        }
+        return replace(table, caption=" ".join(text for text, names in legend.items() if names & set(table.header)))
 
     @property
     def shared(self) -> Table:
@@ -101,6 +109,15 @@ class Reasons:
     @cached_property
     def _peers(self) -> list[dict[str, Any]]:
         return self.derivation.peers.drop_columns(["profile", "cdf"]).to_pylist()
+
+    @property
+    def _confidence(self) -> str:
+        return f"{100 * self.derivation.confidence:g}% confidence"
+
+    def _limited(self) -> list[str]:
+        """One sentence, or none where no percentile stands at a limit."""
+        names = [name for name, limits in self.derivation.limits.items() if self.answer.get(name) in limits]
+        return [f"At a limit that its own amounts set: {', '.join(names)}."] if names else []
 
     def _lenders(self) -> str:
         derivation = self.derivation
