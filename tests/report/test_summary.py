@@ -1,3 +1,4 @@
+import math
 import re
 
 import pytest
@@ -66,6 +67,17 @@ def test_a_bound_that_fails_in_a_segment_beyond_chance_is_a_caution(accounts, he
     segment = {"label": "North", "accounts": accounts, "error": 0.3, "baseline_error": 0.8, "bound_held": held}
     cautions = Findings(with_errors(0.3, 0.8, by_segment=[segment])).cautions
     assert any('segment "North"' in caution for caution in cautions) == named
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("accounts", [10, 20, 60, 200])
+def test_a_bound_is_said_to_fall_short_only_beyond_sampling_noise(accounts, weighted):
+    record = with_errors(0.3, 0.8, weighted=weighted)
+    worth = accounts // 2 if weighted else accounts
+    for held in range(worth + 1):
+        record["validation"]["kinds"]["blank"]["overall"] |= {"accounts": accounts, "bound_held": held / worth}
+        chance = sum(math.comb(worth, k) * 0.9**k * 0.1 ** (worth - k) for k in range(held + 1))
+        assert any("but held for" in caution for caution in Findings(record).cautions) == (chance < 0.01)
 
 
 @pytest.mark.parametrize(("above", "named"), [(0.12, True), (0.06, False)])
