@@ -44,8 +44,3 @@ class Columns:
 
     def among(self, *groups: Group) -> BoolArray:
         return np.array([group in groups for group in self.groups], dtype=bool)
-
-    def blurred(self, group: Group) -> "Columns":
-        """The same, with one group's columns at their means."""
-        means = self.values.sum(axis=0) / max(len(self.values), 1)
-        return Columns(np.where(self.among(group), means, self.values), self.groups)

@@ -22,6 +22,7 @@ from wassprop.models.peers import Roster
 from wassprop.models.rehearsal import rehearse
 from wassprop.models.selection import Offer
 from wassprop.models.settings import Settings
+from wassprop.models.signal import signal
 from wassprop.models.tuning import Judge, tune
 from wassprop.models.validation import Validation
 from wassprop.tables.ledger import Ledger
@@ -69,11 +70,13 @@ def fit(ledger: Ledger, settings: Settings) -> tuple[Model, Validation]:
     describer = replace(stage.describer, encoder=answering)
     plans = {kind: plan for kind, (plan, _) in tuned.items()}
     scores = {str(kind): score for kind in Kind if kind in tuned and (score := tuned[kind][1])}
-    found = scores[str(Kind.BLANK if Kind.BLANK in tuned else Kind.NEW)].found if enough else False
-    signal = {str(group): share for group, share in sorted(stage.signal.items(), key=lambda item: -item[1]) if found}
+    groups = {}
+    main = Kind.BLANK if Kind.BLANK in tuned else Kind.NEW
+    if enough and scores[main].found:
+        groups = signal(stage.rehearsals[main].cases.features, roster.cdf[:, scale.anchors[:3]], held_out)
     notes = _notes(scale, settings, len(roster), drawn.peer_amounts, enough=enough)
     model = Model(settings, layout, roster, describer, plans)
-    return model, Validation(len(roster), drawn.peer_amounts, scores, signal, notes)
+    return model, Validation(len(roster), drawn.peer_amounts, scores, groups, notes)
 
 
 def _scale(ledger: Ledger, settings: Settings) -> Scale:

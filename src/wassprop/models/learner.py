@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.columns import Group
 from wassprop.features.histories import Histories
 from wassprop.features.payments import logit
 from wassprop.models.cases import Cases
@@ -40,14 +39,10 @@ class PaymentLearner:
         recipe = Recipe((48, 24), steps=int(np.clip(len(x) / 50, 100, 450)), batch=384, decay=0.5, rate=0.017)
         return cls(train(x, offset, outcome, fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng))
 
-    def place(self, histories: Histories, fold: IntArray, without: Group | None = None) -> FloatArray:
+    def place(self, histories: Histories, fold: IntArray) -> FloatArray:
         """The mean forecast of each history's rows, and how unsure the forecasts are at the middle anchors."""
-        rows, context, offset = histories.row_features, histories.account_features, histories.payments.expected
-        if without is not None:
-            rows, context = rows.blurred(without), context.blurred(without)
-            if without is (Group.COUNTERPARTIES if Group.COUNTERPARTIES in rows.groups else Group.CATEGORIES):
-                offset = np.broadcast_to(offset.mean(axis=0), offset.shape)
-        cdf = self.network.predict(rows.values, offset, fold[histories.owner], (context.values, histories.owner))
+        rows, shared = histories.row_features.values, (histories.account_features.values, histories.owner)
+        cdf = self.network.predict(rows, histories.payments.expected, fold[histories.owner], shared)
         doubt = np.sqrt(histories.mean(cdf[:, :3] * (1 - cdf[:, :3])).clip(0))
         return np.hstack([histories.mean(cdf[:, :N_ANCHORS]), 1.5 * doubt])
 

@@ -6,10 +6,8 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.arrays import BoolArray, IntArray
 from wassprop.features.accounts import Accounts
-from wassprop.features.columns import Group
-from wassprop.features.folds import HELD_OUT
 from wassprop.features.histories import Histories
 from wassprop.features.shortening import shortenings
 from wassprop.graphs.threads import in_parallel
@@ -17,7 +15,6 @@ from wassprop.models.cases import Cases, Kind
 from wassprop.models.describer import TEACHING_AMOUNTS, Describer
 from wassprop.models.learner import PaymentLearner, ProfileLearner
 from wassprop.transport.amounts import Amounts
-from wassprop.transport.scale import N_ANCHORS
 
 _STRANGERS = 11  # one account in so many
 
@@ -45,7 +42,6 @@ class Stage:
     describer: Describer
     rehearsals: dict[Kind, Rehearsal]
     hidden: dict[Kind, Cases]
-    signal: dict[Group, float]  # how much of the explained variance is lost without each group of features
 
 
 def rehearse(sample: Accounts, fold: IntArray, describer: Describer, rng: np.random.Generator, *, learn: bool) -> Stage:
@@ -58,7 +54,6 @@ def rehearse(sample: Accounts, fold: IntArray, describer: Describer, rng: np.ran
     # `real` has every account as it is, for each kind that it could be; `lessons` has what teaches and tests.
     real = {Kind.NEW: _whole(describer.new(sample, fold), everyone, sample.amounts)}
     lessons = {Kind.NEW: real[Kind.NEW][teaches]}
-    signal: dict[Group, float] = {}
     if len(active):
         accounts, folds = sample if len(active) == len(sample) else sample[active], fold[active]
         histories = describer.encoder.histories(accounts, folds)
@@ -66,8 +61,6 @@ def rehearse(sample: Accounts, fold: IntArray, describer: Describer, rng: np.ran
             logging.getLogger(__name__).info("Learning from %s accounts", f"{teaches.sum():,}")
             learner = PaymentLearner.fit([(histories, folds), *_strangers(describer, accounts, folds)], rng)
             describer = replace(describer, payments=learner)
-            tested = np.flatnonzero(peers[active] & (folds == HELD_OUT))
-            signal = _signal(learner, histories, tested, accounts.cdf[:, sample.scale.anchors])
         blank = describer.blank(accounts, histories, folds)
         real[Kind.BLANK] = lessons[Kind.BLANK] = _whole(blank, active, accounts.amounts)
         real[Kind.SHORT] = _whole(describer.short(histories, blank), active, accounts.amounts)
@@ -94,7 +87,7 @@ def rehearse(sample: Accounts, fold: IntArray, describer: Describer, rng: np.ran
         rehearsal = lesson[peers[lesson.account]]
         rehearsals[kind] = replace(rehearsal, cases=describer.placed(kind, rehearsal.cases, fold[rehearsal.account]))
     hidden = {kind: found.cases[kinds[found.account] == kind] for kind, found in real.items()}
-    return Stage(describer, rehearsals, hidden, signal)
+    return Stage(describer, rehearsals, hidden)
 
 
 def _whole(cases: Cases, account: IntArray, amounts: Amounts) -> Rehearsal:
@@ -120,17 +113,3 @@ def _shortened(
     cut = histories.keeping(rows, amounts)
     later = Amounts.of(histories.owner, np.where(amounts, np.nan, histories.payments.amount), len(accounts))
     return describer.short(cut, describer.blank(accounts, cut, fold)), later
-
-
-def _signal(learner: PaymentLearner, histories: Histories, tested: IntArray, cdf: FloatArray) -> dict[Group, float]:
-    tested = tested[np.cumsum(histories.n_rows[tested]) <= 15_000]
-    if len(tested) < 2:
-        return {}
-    histories, truth, fold = histories[tested], cdf[tested], np.zeros(len(tested), dtype=np.intp)
-
-    def loss(without: Group | None) -> float:
-        return float(((learner.place(histories, fold, without)[:, :N_ANCHORS] - truth) ** 2).mean())
-
-    whole, variance = loss(None), float(truth.var(axis=0).mean()) + 1e-12
-    groups = dict.fromkeys(histories.account_features.groups)
-    return {group: max(loss(group) - whole, 0) / variance for group in groups}

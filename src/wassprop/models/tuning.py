@@ -1,7 +1,6 @@
 """For one kind of account: choose a method, test it on the held-out fold, then let that fold lend and calibrate."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
@@ -60,7 +59,8 @@ def tune(offer: Offer, judge: Judge) -> tuple[Plan, KindScore | None]:
         None if found is None else found.bounds(settings.confidence)
         for found in (scores(~long, weights), scores(long, np.ones(len(cases))))
     )
-    everyone = next(islice(offer.graphs(np.ones(len(offer.roster), dtype=bool)), best, None))
+    label = methods[best].peers.label
+    everyone = next(graph for graph in offer.graphs(np.ones(len(offer.roster), dtype=bool)) if graph.label == label)
     plan = Plan(replace(methods[best], peers=everyone), resemblance, bounds, long_bounds or bounds)
 
     tested = np.flatnonzero(first & (held_out if judge.held_out.any() else len(offer.roster) > 1))

@@ -86,7 +86,7 @@ class Validation:
     peers: int
     peer_amounts: int
     kinds: dict[str, KindScore]
-    signal: dict[str, float]  # the rise in squared error, as a share of no graph's, without each group of features
+    signal: dict[str, float]  # the share of the variance between profiles that each group of features explains alone
     notes: list[str]
 
 
