@@ -60,6 +60,7 @@ def command(
 
 
 def summarize(result: "Evaluation") -> None:
+    from wassprop.cli import closing
     from wassprop.report.study_tables import backtest_table, result_table
     from wassprop.study.findings import headline
 
@@ -67,12 +68,11 @@ def summarize(result: "Evaluation") -> None:
     terminal.say("Columns")
     terminal.table((role, " + ".join(columns)) for role, columns in result.data["roles"].items())
     for note in result.notes:
-        terminal.say(f"Note: {terminal.printable(note)}")
+        terminal.paragraph(f"Note: {note}")
     tables = [result_table(study, regime) for regime in study.protocol.regimes]
     for table in tables + ([backtest_table(study)] if study.backtest else []):
-        terminal.say(f"\n{table.caption}")
-        terminal.table(table.rows, table.header)
-    terminal.say(f"\n{headline(study)}")
-    for caution in result.cautions:
-        terminal.say(f"Caution: {terminal.printable(caution)}")
+        closing.show(table)
+    terminal.say()
+    terminal.paragraph(headline(study))
+    closing.cautions(result.cautions)
     terminal.say(f"{sum(check.passed for check in result.checks)} of {len(result.checks)} checks passed.")

@@ -1,21 +1,20 @@
 """A finished study: its tables, its report, and the files that record it."""
 
 import hashlib
-import html
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wassprop.jobs.folder import publish
+from wassprop.jobs.folder import StrPath, publish
 from wassprop.jobs.record import versions, write_json
 from wassprop.jobs.spreadsheet import write_csv
+from wassprop.report.page import framed
 from wassprop.study.checks import Check, run_checks
 from wassprop.study.findings import cautions, headline
 from wassprop.study.results import Study
@@ -90,7 +89,7 @@ class Evaluation:
             raise KeyError(f"{name!r} is not among this study's tables: {', '.join(self._tables)}")
         return self.native(self._tables[name])
 
-    def save(self, directory: str | PathLike[str]) -> None:
+    def save(self, directory: StrPath) -> None:
         """Write the tables, figures, report and record, whole or not at all."""
         study, page = self.study, self._page()
         with publish(directory) as staging:
@@ -115,9 +114,7 @@ class Evaluation:
         return f"<Evaluation: {headline(self.study)}>"
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles away from the notebook's.
-        page = html.escape(self._page())
-        return f'<iframe sandbox style="width: 100%; height: 48rem; border: 0" srcdoc="{page}"></iframe>'
+        return framed(self._page())
 
     @cached_property
     def _tables(self) -> dict[str, pa.Table]:

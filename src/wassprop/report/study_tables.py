@@ -1,11 +1,10 @@
 """A study's tables as text, for the report and the terminal."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from wassprop.report.page import money, number, percent
+from wassprop.report.page import Table, money, number, percent
 from wassprop.study.protocol import METRICS
 from wassprop.study.results import Study
 from wassprop.study.summaries import Row, candidate_of
@@ -13,23 +12,14 @@ from wassprop.study.summaries import Row, candidate_of
 _MOST_ROWS = 40
 
 
-@dataclass(frozen=True)
-class Table:
-    header: list[str]
-    rows: list[list[str]]
-    caption: str
-
-
 Columns = dict[str, Callable[[Row], str]]
 
 
 def _table(rows: Sequence[Row], columns: Columns, caption: str) -> Table:
-    """A table without the columns that are empty throughout; the caption carries the rows' cautions."""
-    cells = {name: [spell(row) for row in rows] for name, spell in columns.items()}
-    cells = {name: column for name, column in cells.items() if set(column) - {number(None), ""}}
+    """A table whose caption carries the rows' cautions."""
     warned = [(row.get("regime") or row["regime_b"], row["caution"]) for row in rows if row.get("caution")]
     cautions = [f" Caution on {regime}: {caution}." for regime, caution in dict.fromkeys(warned)]
-    return Table(list(cells), [list(row) for row in zip(*cells.values(), strict=True)], caption + "".join(cautions))
+    return Table.of(rows, columns, caption + "".join(cautions))
 
 
 def _text(key: str) -> Callable[[Row], str]:
