@@ -59,15 +59,15 @@ def test_the_order_of_payments_does_not_matter(build):
     assert (build(*rows.T, 200).matrix() != build(*rng.permutation(rows).T, 200).matrix()).nnz == 0
 
 
-@given(payments, st.sampled_from([0, 0.25, 1]))
-def test_multiplex_weighs_layers_whatever_their_units(rows, weight):
+@given(payments)
+def test_multiplex_weighs_layers_whatever_their_units(rows):
     layers = build_graph(make_features("distinct", N, 2), "mst"), flow(*columns(rows), N)
     expected = np.zeros((N, N))
-    for share, layer in zip([1 - weight, weight], layers, strict=True):
+    for layer in layers:
         dense = layer.matrix().toarray()
         if dense.any():
-            expected += share * dense / np.median([degree for degree in dense.sum(axis=1) if degree])
-    union = multiplex(*layers, payments_weight=weight).matrix()
+            expected += 0.5 * dense / np.median([degree for degree in dense.sum(axis=1) if degree])
+    union = multiplex(*layers).matrix()
     np.testing.assert_allclose(union.toarray(), expected)
     assert union.nnz == np.count_nonzero(expected)
 

@@ -42,13 +42,11 @@ def shared(payer: IntArray, payee: IntArray, count: IntArray, n_nodes: int) -> G
     return SparseGraph(weights + weights.T)
 
 
-def multiplex(similar: Graph, payments: Graph, *, payments_weight: float = 0.5) -> Graph:
-    """The weighted union of a similarity graph and a payment graph, each scaled to a median weighted degree of one."""
+def multiplex(similar: Graph, payments: Graph) -> Graph:
+    """The mean of a similarity graph and a payment graph, each scaled to a median weighted degree of one."""
     if similar.n_nodes != payments.n_nodes:
         raise WasspropError(f"The graphs have {similar.n_nodes:,} and {payments.n_nodes:,} nodes, and must agree.")
-    if not 0 <= payments_weight <= 1:
-        raise WasspropError(f"payments_weight must be between 0 and 1, not {payments_weight!r}.")
-    return SparseGraph((1 - payments_weight) * _scaled(similar) + payments_weight * _scaled(payments))
+    return SparseGraph((_scaled(similar) + _scaled(payments)) / 2)
 
 
 def _scaled(graph: Graph) -> sparse.csr_array:
