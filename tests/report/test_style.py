@@ -30,14 +30,13 @@ def test_a_label_is_one_short_line():
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("svg", b"<?xml"), ("png", b"\x89PNG"), ("pdf", b"%PDF")])
-def test_files_depend_on_neither_the_date_nor_the_users_settings(tmp_path, monkeypatch, suffix, start):
-    first, second = tmp_path / f"first.{suffix}", tmp_path / f"second.{suffix}"
-    style.save(drawing("東京"), first)
+def test_files_depend_on_neither_the_date_nor_the_users_settings(monkeypatch, suffix, start):
+    first = style.to_bytes(drawing("東京"), suffix)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
     with mpl.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
-        style.save(drawing("東京"), second)
-    assert first.read_bytes().startswith(start)
-    assert first.read_bytes() == second.read_bytes()
+        second = style.to_bytes(drawing("東京"), suffix)
+    assert first.startswith(start)
+    assert first == second
 
 
 def test_the_users_settings_are_left_as_they_were():

@@ -1,6 +1,5 @@
 """A study's figures as files, and its report as one page."""
 
-import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -13,8 +12,6 @@ from wassprop.study.findings import cautions, headline
 from wassprop.study.results import Study
 from wassprop.study.summaries import sample_description
 
-_DPI = 200
-
 
 @dataclass(frozen=True)
 class Chart:
@@ -25,14 +22,14 @@ class Chart:
     @property
     def source(self) -> str:
         """The `src` of an image. The PNG is drawn already, and a third format would cost half as much again."""
-        return "data:image/png;base64," + base64.b64encode(self.files[f"{self.name}.png"]).decode("ascii")
+        return style.image_source(self.files[f"{self.name}.png"], "png")
 
 
 def draw_charts(study: Study) -> list[Chart]:
     charts = []
     for name, figure, caption in _figures(study):
         # Text is measured at the figure's own resolution, and long labels would be clipped at a higher one.
-        figure.set_dpi(_DPI)
+        figure.set_dpi(style.DPI)
         charts.append(Chart(name, caption, {f"{name}.{kind}": style.to_bytes(figure, kind) for kind in ("png", "pdf")}))
     return charts
 

@@ -5,7 +5,6 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -20,6 +19,7 @@ INK, GRAY, RULE = "#1c2430", "#6b7480", "#e3e6ea"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK, GRAY)
 # Shapes keep series apart on a black-and-white printout.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+DPI = 200
 
 _THEME: dict[str, Any] = {
     "font.size": 9,
@@ -49,7 +49,7 @@ _THEME: dict[str, Any] = {
     **{f"{tick}.labelcolor": INK for tick in ("xtick", "ytick")},
     **{f"{tick}.labelsize": 8.5 for tick in ("xtick", "ytick")},
     **{f"{tick}.major.width": 0.6 for tick in ("xtick", "ytick")},
-    "savefig.dpi": 200,
+    "savefig.dpi": DPI,
     "pdf.fonttype": 42,
     # Text stays text in SVG: it is quicker to write, and the reader's own fonts cover every script.
     "svg.fonttype": "none",
@@ -108,11 +108,11 @@ def to_bytes(figure: Figure, kind: str = "svg") -> bytes:
     return buffer.getvalue()
 
 
-def save(figure: Figure, path: Path) -> None:
-    """Write the figure in the format that the suffix names."""
-    path.write_bytes(to_bytes(figure, path.suffix.removeprefix(".")))
-
-
 def inline(figure: Figure) -> str:
-    """The figure as the `src` of an image. Draw thousands of marks with `rasterized=True` to keep it small."""
-    return "data:image/svg+xml;base64," + base64.b64encode(to_bytes(figure)).decode("ascii")
+    """The figure as the `src` of an image."""
+    return image_source(to_bytes(figure), "svg+xml")
+
+
+def image_source(file: bytes, subtype: str) -> str:
+    """The `src` of an image that the page holds itself."""
+    return f"data:image/{subtype};base64,{base64.b64encode(file).decode('ascii')}"
