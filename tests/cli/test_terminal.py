@@ -30,6 +30,11 @@ def test_a_table_aligns_text_left_and_numbers_right_whatever_the_letters(capsys)
     assert capsys.readouterr().out.splitlines() == ["  Account      n", "  東京     1,200", "  a\\nb        5%"]
 
 
+def test_a_missing_number_leaves_its_column_aligned_right(capsys):
+    terminal.table([("1,200",), ("\N{EN DASH}",), ("7",)])
+    assert capsys.readouterr().out.splitlines() == ["  1,200", "      \N{EN DASH}", "      7"]
+
+
 def test_progress_goes_to_stderr_and_only_while_asked_for(capsys):
     logger = logging.getLogger("wassprop.somewhere")
     with terminal.progress():

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 
 # Control codes, line and paragraph separators, and the marks that reorder text from right to left.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_NUMBER = re.compile(r"[-+]?[\d.,]*(e[-+]\d+)?[%x]?")
 
 
 def printable(value: object) -> str:
@@ -38,10 +37,12 @@ def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
     """Print indented columns, with numbers to the right. Without a header it suits pairs of label and value."""
     from rich.cells import cell_len
 
+    from wassprop.report.page import is_numeric
+
     body = [[printable(cell) for cell in row] for row in rows]
     lines = [[printable(name) for name in header], *body] if header else body
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    numeric = [all(_NUMBER.fullmatch(line[index]) for line in body) for index in range(len(widths))]
+    numeric = [all(is_numeric(line[index]) for line in body) for index in range(len(widths))]
     for line in lines:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
         cells = [gap + cell if right else cell + gap for cell, gap, right in zip(line, gaps, numeric, strict=True)]

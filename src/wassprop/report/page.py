@@ -85,6 +85,11 @@ def money(amount: float | None) -> str:
     return number(amount, 2 if amount is not None and abs(amount) < 100 else 0)
 
 
+def is_numeric(cell: object) -> bool:
+    """Whether a cell reads as a number, a dash or nothing. A column of only such cells is aligned to the right."""
+    return bool(_NUMERIC.fullmatch(str(cell)))
+
+
 def _cell(value: object) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, bool):
@@ -105,6 +110,6 @@ def _environment() -> Environment:
     )
     environment.filters.update(number=number, percent=percent, money=money, counted=counted, cell=_cell)
     environment.tests["bar"] = lambda value: isinstance(value, Bar)
-    environment.tests["numeric"] = lambda text: bool(_NUMERIC.fullmatch(str(text)))
+    environment.tests["numeric"] = is_numeric
     environment.globals["version"] = __version__
     return environment
