@@ -20,6 +20,7 @@ from wassprop.study.protocol import Protocol
 from wassprop.study.sampling import in_order
 from wassprop.study.summaries import Row
 from wassprop.tables.ledger import Ledger
+from wassprop.transport.amounts import Amounts
 from wassprop.transport.distances import w2
 from wassprop.transport.quantiles import to_quantiles
 from wassprop.transport.support import classify, histograms
@@ -29,15 +30,14 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Payments:
-    """Amounts with the number of the account that paid each, sorted by both."""
+    """Every account's payments in one period."""
 
-    owner: IntArray
-    amount: FloatArray
+    amounts: Amounts
     classes: IntArray  # (accounts, classes): how many of each account's fall in each class
 
     @property
     def counts(self) -> IntArray:
-        return self.classes.sum(axis=1)
+        return self.amounts.counts
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,8 @@ def run_backtest(ledger: Ledger, protocol: Protocol) -> tuple[list[Row], list[Ro
 
 def _payments(rows: pa.Table, accounts: pa.Array, cuts: FloatArray) -> Payments:
     owner, amount = pc.index_in(rows["account"].cast(pa.string()), accounts).to_numpy(), rows["amount"].to_numpy()
-    order = np.lexsort((amount, owner))
-    return Payments(
-        owner[order], amount[order], histograms(owner, classify(amount, cuts), len(accounts), len(cuts) + 1)
-    )
+    classes = histograms(owner, classify(amount, cuts), len(accounts), len(cuts) + 1)
+    return Payments(Amounts.of(owner, amount, len(accounts)), classes)
 
 
 def _model_forecast(
@@ -109,25 +107,21 @@ def _model_forecast(
 
 
 def _own_forecast(past: Payments, protocol: Protocol) -> Forecast:
-    """Each account's history carried forward. The rows of accounts without one mean nothing, and are not scored."""
-    counts = past.counts[:, None]
-    ranks = np.ceil(counts * np.array(protocol.percentiles) / 100).astype(np.intp) - 1
-    places = np.cumsum(counts, axis=0) - counts + ranks
-    return Forecast(to_quantiles(np.where(counts > 0, past.classes, np.nan)), past.amount[places])
+    """Each account's history carried forward. One without a history has NaN, and is not scored."""
+    classes = np.where(past.counts[:, None] > 0, past.classes, np.nan)
+    return Forecast(to_quantiles(classes), past.amounts.quantiles(np.array(protocol.percentiles) / 100))
 
 
 def _score(forecast: Forecast, future: Payments, members: BoolArray, protocol: Protocol) -> Row:
     """Means in which each account counts once, however often it pays. The pinball loss is on log amounts."""
-    kept = members[future.owner]
-    owner, amount = future.owner[kept], future.amount[kept]
-    weights = 1 / future.counts[owner]
-    row: Row = {"accounts": int(members.sum()), "payments": len(amount)}
+    paid, sizes = future.amounts[members], forecast.percentiles[members]
+    row: Row = {"accounts": int(members.sum()), "payments": len(paid.values)}
     row["w2"] = w2(forecast.quantiles[members], to_quantiles(future.classes[members])).mean()
     row["w2_floor"] = _floor(future, members, protocol)
-    for column, percentile in enumerate(protocol.percentiles):
-        excess, level = np.log(amount / forecast.percentiles[owner, column]), percentile / 100
-        row[f"pinball_p{percentile:g}"] = np.average(np.maximum(level * excess, (level - 1) * excess), weights=weights)
-        row[f"above_p{percentile:g}"] = np.average(excess > 0, weights=weights)
+    losses = paid.pinball(sizes, np.array(protocol.percentiles) / 100).mean(axis=0)
+    above = (paid.above(sizes) / paid.counts[:, None]).mean(axis=0)
+    for percentile, loss, share in zip(protocol.percentiles, losses, above, strict=True):
+        row |= {f"pinball_p{percentile:g}": loss, f"above_p{percentile:g}": share}
     return row
 
 
@@ -138,11 +132,11 @@ def _floor(future: Payments, members: BoolArray, protocol: Protocol) -> float:
 
 def _drift(start: Payments, future: Payments, scored: BoolArray, protocol: Protocol) -> Row:
     """How the period's payments differ from those up to the first date."""
-    before, after = (payments.classes.sum(axis=0) / len(payments.amount) for payments in (start, future))
+    before, after = (payments.classes.sum(axis=0) / payments.counts.sum() for payments in (start, future))
     return {
-        "payments": len(future.amount),
-        "median_amount": np.median(future.amount),
-        "from_new_accounts": np.mean(start.counts[future.owner] == 0),
+        "payments": len(future.amounts.values),
+        "median_amount": np.median(future.amounts.values),
+        "from_new_accounts": np.mean(start.counts[future.amounts.owner] == 0),
         "w1_from_start": np.abs(np.cumsum(before - after)).sum(),
         "w2_floor": _floor(future, scored, protocol) if scored.any() else np.nan,
         **{f"share_{k + 1}": share for k, share in enumerate(after)},
