@@ -12,7 +12,7 @@ import wassprop
 from tests.study import reference
 from tests.study.payments import QUICK
 from wassprop.errors import WasspropError
-from wassprop.report import study_error_figures, study_tables
+from wassprop.report.study import error_figures, tables
 from wassprop.study import backtest
 
 SIZES = {50: 80.0, 85: 300.0, 95: 700.0, 99: 2000.0}
@@ -80,8 +80,8 @@ def test_drift_shows_when_amounts_change(scored):
     study, _ = scored
     calm, changed = (row["w1_from_start"] for row in study.drift)
     assert changed > 0.5 > 2 * calm
-    assert study_tables.drift_table(study).rows[1][-1] == f"{changed:.3f}"
-    assert list(study_error_figures.backtest(study).axes[2].lines[0].get_ydata()) == [calm, changed]
+    assert tables.drift_table(study).rows[1][-1] == f"{changed:.3f}"
+    assert list(error_figures.backtest(study).axes[2].lines[0].get_ydata()) == [calm, changed]
 
 
 def test_a_backtest_without_times_is_refused(payments):

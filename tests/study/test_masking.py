@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 import wassprop
 from tests.study.payments import QUICK
 from wassprop.errors import WasspropError
-from wassprop.report import study_error_figures, study_tables
+from wassprop.report.study import error_figures, tables
 from wassprop.study.checks import run_checks
 
 
@@ -54,11 +54,11 @@ def test_the_group_mask_hides_whole_branches(payments, source):
     inputs = {"accounts": branches} if source == "accounts" else {}
     result = run(payments.drop_columns("branch") if inputs else payments, mask="group:branch", rate=0.01, **inputs)
     branch, sampled = dict(branches.iter_rows()), result.sample["account"].to_pylist()
-    labels = [row[0] for row in study_tables.group_table(result.study).rows]
+    labels = [row[0] for row in tables.group_table(result.study).rows]
     assert len(set(labels)) == 2
     for label, hidden in zip(labels, hidden_sets(result).values(), strict=True):
         assert hidden == {account for account in sampled if branch[account] == label}
-    assert labels[0] in study_error_figures.hidden_groups(result.study).axes[0].get_yticklabels()[0].get_text()
+    assert labels[0] in error_figures.hidden_groups(result.study).axes[0].get_yticklabels()[0].get_text()
 
 
 def test_one_group_cannot_be_hidden(payments):
@@ -90,7 +90,7 @@ def test_bounds_hold_under_random_masks_and_fail_when_the_hidden_differ(payments
 def test_too_few_accounts_give_no_bound_in_place_of_one_that_always_holds(payments):
     result = wassprop.evaluate(payments, **QUICK | {"sample_size": 30}, mask="group:branch")
     assert "coverage" not in result.summary.column_names
-    assert study_error_figures.hidden_groups(result.study).axes[0].lines
+    assert error_figures.hidden_groups(result.study).axes[0].lines
 
 
 def test_shared_counterparties_carry_the_signal_and_read_no_amount(payments):

@@ -14,8 +14,8 @@ import wassprop
 from tests.study.payments import QUICK
 from wassprop.cli.app import app
 from wassprop.cli.evaluate import summarize
-from wassprop.jobs.evaluate_result import FILES
-from wassprop.report import study_error_figures, study_figures
+from wassprop.jobs.evaluation import FILES
+from wassprop.report.study import error_figures, figures
 from wassprop.study.records import Candidate
 
 HOSTILE = "=1+1 <b>$x^$</b>"
@@ -68,13 +68,13 @@ def test_every_output_with_cosine_errors_says_that_the_graph_reads_the_target(co
     texts = [(folder / "out" / name).read_text(encoding="utf-8") for name in names]
     errors = pl.read_parquet(folder / "out/errors.parquet").filter(method="iterative")
     study = cosine.study
-    figures = [
-        study_error_figures.methods(study),
-        study_error_figures.error_boxes(study),
-        study_error_figures.error_by_rate(study, "behavioral"),
-        study_figures.cases(study, Candidate("behavioral", "mst", "iterative")),
+    drawn = [
+        error_figures.methods(study),
+        error_figures.error_boxes(study),
+        error_figures.error_by_rate(study, "behavioral"),
+        figures.cases(study, Candidate("behavioral", "mst", "iterative")),
     ]
-    for text in [output, *texts, *errors["caution"], *(figure.get_supxlabel() for figure in figures)]:
+    for text in [output, *texts, *errors["caution"], *(figure.get_supxlabel() for figure in drawn)]:
         assert "built from the target" in text
 
 

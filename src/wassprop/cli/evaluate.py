@@ -6,7 +6,7 @@ from wassprop.cli import terminal
 from wassprop.cli.options import Accounts, Files, Output, ReadingOptions, option
 
 if TYPE_CHECKING:
-    from wassprop.jobs.evaluate_result import Evaluation
+    from wassprop.jobs.evaluation import Evaluation
 
 _STUDY = "Study (each option overrides the protocol)"
 
@@ -46,7 +46,7 @@ def command(
     Without --protocol, it compares auto with the two papers' methods and with no graph.
     """
     from wassprop.jobs.evaluate import evaluate
-    from wassprop.jobs.evaluate_result import FILES
+    from wassprop.jobs.evaluation import FILES
     from wassprop.jobs.folder import check_destination
 
     options: dict[str, Any] = {**study, **reading}
@@ -61,7 +61,7 @@ def command(
 
 def summarize(result: "Evaluation") -> None:
     from wassprop.cli import closing
-    from wassprop.report.study_tables import backtest_table, result_table
+    from wassprop.report.study.tables import backtest_table, result_table
     from wassprop.study.findings import headline
 
     study = result.study

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from wassprop.errors import WasspropError
-from wassprop.jobs.evaluate_result import Evaluation
+from wassprop.jobs.evaluation import Evaluation
 from wassprop.jobs.record import MACHINE, READING, repeatable
 from wassprop.models.settings import Settings
 from wassprop.study.loading import Source, make_protocol, read_settings

@@ -21,7 +21,7 @@ from wassprop.study.results import Study
 from wassprop.study.summaries import error_table, sample_description, to_table
 
 if TYPE_CHECKING:
-    from wassprop.report.study import Chart
+    from wassprop.report.study.page import Chart
 
 FILES = (
     "sample.csv",
@@ -138,13 +138,13 @@ class Evaluation:
     @cached_property
     def _charts(self) -> list["Chart"]:
         # Matplotlib is slow to load, and the tables do not need it.
-        from wassprop.report.study import draw_charts
+        from wassprop.report.study.page import draw_charts
 
         _logger.info("Drawing the figures")
         return draw_charts(self.study)
 
     def _page(self) -> str:
-        from wassprop.report.study import study_page
+        from wassprop.report.study.page import study_page
 
         return study_page(self.study, self._charts, self.checks, self.notes, self.data)
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from wassprop.report import page, study_error_figures, study_figures, study_tables, style
+from wassprop.report import style
+from wassprop.report.page import render
+from wassprop.report.study import error_figures, figures, tables
 from wassprop.study.checks import Check
 from wassprop.study.findings import cautions, headline
 from wassprop.study.results import Study
@@ -37,12 +39,12 @@ def draw_charts(study: Study) -> list[Chart]:
 def study_page(
     study: Study, charts: Sequence[Chart], checks: Sequence[Check], notes: Sequence[str], data: dict[str, Any]
 ) -> str:
-    return page.render(
+    return render(
         "study.html",
         study=study,
         protocol=study.protocol,
         settings=asdict(study.protocol),
-        tables=study_tables,
+        tables=tables,
         charts={chart.name: chart for chart in charts},
         checks=checks,
         cautions=cautions(study, checks),
@@ -56,20 +58,20 @@ def study_page(
 def _figures(study: Study) -> Iterator[tuple[str, Figure, str]]:
     protocol, first = study.protocol, study.protocol.regimes[0]
     intervals = f"{1 - protocol.alpha:.0%} intervals"
-    yield "profiles", study_figures.profiles(study), "Profiles of the busiest accounts in the sample."
+    yield "profiles", figures.profiles(study), "Profiles of the busiest accounts in the sample."
     if study.networks:
         caption = f"Graphs of the {first} regime. The layout is force-directed; size follows the square root of degree."
-        yield "networks", study_figures.networks(study), caption
-    yield "methods", study_error_figures.methods(study), f"Mean error of each method, with {intervals}."
+        yield "networks", figures.networks(study), caption
+    yield "methods", error_figures.methods(study), f"Mean error of each method, with {intervals}."
     for regime in protocol.regimes if len(protocol.rates) > 1 else ():
         caption = f"Mean error against the share of accounts hidden, regime {regime}, with {intervals}."
-        yield f"error_by_rate_{regime}", study_error_figures.error_by_rate(study, regime), caption
-    yield "error_boxes", study_error_figures.error_boxes(study), "Errors of single accounts, pooled over the masks."
+        yield f"error_by_rate_{regime}", error_figures.error_by_rate(study, regime), caption
+    yield "error_boxes", error_figures.error_boxes(study), "Errors of single accounts, pooled over the masks."
     for candidate in study.contenders(first):
         best = ", the best graph" if candidate.graph == study.best(first, protocol.focus)["graph"] else ""
         caption = f"Three accounts on {candidate.graph}{best}, from the replication nearest the median W1."
-        yield f"cases_{candidate.graph}", study_figures.cases(study, candidate), caption
+        yield f"cases_{candidate.graph}", figures.cases(study, candidate), caption
     if study.masks[0].label is not None:
-        yield "hidden_groups", study_error_figures.hidden_groups(study), "Each mask, with the accounts that it hides."
+        yield "hidden_groups", error_figures.hidden_groups(study), "Each mask, with the accounts that it hides."
     if study.drift:
-        yield "backtest", study_error_figures.backtest(study), "Each point is the period that follows its date."
+        yield "backtest", error_figures.backtest(study), "Each point is the period that follows its date."
