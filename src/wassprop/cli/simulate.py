@@ -1,4 +1,4 @@
-"""`wassprop simulate`"""
+"""`wassprop simulate`."""
 
 from pathlib import Path
 from typing import Annotated, TypedDict

@@ -13,12 +13,12 @@ from wassprop.errors import WasspropError
 from wassprop.jobs.folder import StrPath, publish_file
 from wassprop.jobs.spreadsheet import write_csv
 from wassprop.simulation.economy import SEGMENTS
-from wassprop.simulation.layout import write_payments
+from wassprop.simulation.files import write_payments
 from wassprop.simulation.payments import draw_chunks
 from wassprop.simulation.population import KINDS, Population, attributes, draw_population, spell
 from wassprop.simulation.settings import Settings
 
-logger = logging.getLogger(__name__)
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Simulation:
         if path.suffix.lower() not in (".csv", ".parquet"):
             raise WasspropError(f'"{path}" ends in neither .csv nor .parquet.', "Name a file such as bank.csv with -o.")
         with publish_file(path) as staged:
-            logger.info("Simulating the payments of %s accounts", f"{self.settings.accounts:,}")
+            _logger.info("Simulating the payments of %s accounts", f"{self.settings.accounts:,}")
             chunks = draw_chunks(self._population, self.settings)
             n_rows = {staged: write_payments((chunk.visible() for chunk in chunks), staged)}
 
