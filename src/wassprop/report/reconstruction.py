@@ -83,10 +83,11 @@ def _candidates(trials: list[Trial]) -> Table:
 
 def _signal(signal: dict[str, float]) -> Table:
     longest = max([*signal.values(), 1e-9])
-    rows = [[group, Bar(percent(rise), max(rise, 0) / longest)] for group, rise in signal.items()]
-    caption = "How much the squared error rises without each group, as a share of the squared error with no graph."
+    rows = [[group, Bar(percent(share), share / longest)] for group, share in signal.items()]
+    caption = "The share of the variance between profiles that each group explains alone."
+    caption += " Groups overlap, so the shares do not add up."
     # A lone group has nothing to be compared with.
-    return Table(["Group of features", "Rise in error"], rows if len(rows) > 1 else [], caption)
+    return Table(["Group of features", "Explains alone"], rows if len(rows) > 1 else [], caption)
 
 
 def _slices(trials: list[Trial], part: str, title: str) -> Table:
