@@ -6,7 +6,7 @@ import pytest
 
 import wassprop
 from tests.study.payments import QUICK
-from wassprop.features import regimes
+from wassprop.study import regimes
 from wassprop.study.findings import cautions
 from wassprop.study.networks import build_networks
 from wassprop.study.predictions import fixed_predictions

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.features.columns import Group
-from wassprop.features.regimes import Origin, regime_features
 from wassprop.study.population import tabulate
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Candidate, Prediction
+from wassprop.study.regimes import Origin, regime_features
 from wassprop.study.sampling import Sample, in_order
 from wassprop.study.summaries import Row
 from wassprop.transport.distances import w2

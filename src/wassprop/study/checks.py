@@ -8,7 +8,7 @@ from math import comb
 
 import numpy as np
 
-from wassprop.features.masks import hidden_count
+from wassprop.study.masks import hidden_count
 from wassprop.study.protocol import METRICS, SIMILARITY_GRAPHS
 from wassprop.study.records import Candidate, by_configuration
 from wassprop.study.results import Study

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from wassprop.features.regimes import REGIMES, Origin
 from wassprop.study.checks import Check
+from wassprop.study.regimes import REGIMES, Origin
 from wassprop.study.results import Study
 from wassprop.study.summaries import candidate_of
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from wassprop.errors import WasspropError
-from wassprop.features.regimes import REGIMES
 from wassprop.models.settings import MOST_CLASSES
 from wassprop.study.protocol import (
     GLOBAL_METHODS,
@@ -24,6 +23,7 @@ from wassprop.study.protocol import (
     SIMILARITY_GRAPHS,
     Protocol,
 )
+from wassprop.study.regimes import REGIMES
 
 SHIPPED = ("default", "leakage-aware", "cosine")
 MASKS = ("random", "nested", "activity", "component", "amount")

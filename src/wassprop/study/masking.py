@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, IntArray
 from wassprop.errors import WasspropError
-from wassprop.features import masks
 from wassprop.graphs.build import build_graph
 from wassprop.graphs.diagnostics import components
+from wassprop.study import masks
 from wassprop.study.networks import sample_features
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Mask

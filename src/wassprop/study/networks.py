@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.errors import WasspropError
-from wassprop.features.regimes import feature_matrix, regime_features
 from wassprop.graphs import diagnostics, payments
 from wassprop.graphs.build import build_graph
 from wassprop.graphs.full import DENSE_ROWS, MAX_MATRIX_NODES
 from wassprop.graphs.graph import Graph
 from wassprop.graphs.twins import find_twins
 from wassprop.study.protocol import PAYMENT_GRAPHS, Protocol
+from wassprop.study.regimes import feature_matrix, regime_features
 from wassprop.study.sampling import Sample
 from wassprop.study.summaries import Row
 

@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
-from wassprop.features.masks import random_mask
 from wassprop.graphs.diagnostics import count_unanchored
 from wassprop.propagation.harmonic import Harmonic
 from wassprop.propagation.iterative import iterative
+from wassprop.study.masks import random_mask
 from wassprop.study.networks import Key, Network
 from wassprop.study.protocol import CONTROL, MEAN_SHARES, Protocol
 from wassprop.study.records import Candidate, Mask, Prediction

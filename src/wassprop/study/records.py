@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.regimes import REGIMES, Origin
 from wassprop.study.protocol import GLOBAL_METHODS, LEARNED_GRAPHS
+from wassprop.study.regimes import REGIMES, Origin
 
 _CAUTIONS = {
     Origin.OWN_AMOUNTS: "graph built from summaries of the hidden amounts",

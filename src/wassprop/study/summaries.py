@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray
-from wassprop.features.regimes import REGIMES, Origin
 from wassprop.study.protocol import CONTROL, MEAN_SHARES, METRICS, Protocol
 from wassprop.study.records import Candidate, Trial, by_configuration
+from wassprop.study.regimes import REGIMES, Origin
 from wassprop.study.sampling import Sample
 from wassprop.study.statistics import t_interval
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wassprop.features import masks
+from wassprop.study import masks
 
 rates = st.floats(0.01, 0.99)
 

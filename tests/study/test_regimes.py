@@ -3,7 +3,7 @@ import pyarrow as pa
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
-from wassprop.features.regimes import Feature, Origin, feature_matrix, regime_features
+from wassprop.study.regimes import Feature, Origin, feature_matrix, regime_features
 
 ROLES = frozenset({"counterparty", "channel"})
 
