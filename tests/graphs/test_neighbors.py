@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from wassprop.errors import WasspropError
 from wassprop.graphs.neighbors import NeighborIndex
-from wassprop.graphs.threads import thread_count
+from wassprop.threads import thread_count
 
 
 def assert_matches_a_full_sort(points, queries, k):

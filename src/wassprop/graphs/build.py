@@ -15,8 +15,8 @@ from wassprop.graphs.graph import Graph, SparseGraph, row_lists
 from wassprop.graphs.neighbors import as_points
 from wassprop.graphs.search import paired_distances
 from wassprop.graphs.spanning import spanning_tree
-from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.twins import find_twins
+from wassprop.threads import in_parallel, slices
 
 TOPOLOGIES = ("knn", "full", "mst")
 AFFINITIES = ("rbf", "cosine")

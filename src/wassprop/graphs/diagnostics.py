@@ -9,7 +9,7 @@ from wassprop.arrays import BoolArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.full import FullGraph
 from wassprop.graphs.graph import Graph
-from wassprop.graphs.threads import slices
+from wassprop.threads import slices
 
 MAX_PATH_NODES = 20_000
 """The largest component in which paths are measured, which takes a search from every node."""

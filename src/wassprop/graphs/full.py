@@ -8,9 +8,9 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.affinity import Similarity
 from wassprop.graphs.graph import Graph
-from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.tiles import Tiles, weights_between
 from wassprop.graphs.twins import find_twins
+from wassprop.threads import in_parallel, slices
 
 MAX_DISTINCT = 200_000
 """The most distinct feature rows in a full graph, whose time grows with their square."""

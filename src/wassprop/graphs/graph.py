@@ -11,9 +11,9 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.affinity import Similarity
 from wassprop.graphs.search import paired_distances
-from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.tiles import Tiles
 from wassprop.graphs.twins import Twins, no_twins
+from wassprop.threads import in_parallel, slices
 
 Weights: TypeAlias = sparse.csr_array | FloatArray | Tiles
 """A block of a graph's weights: anything that `@` can apply to columns."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.graphs.threads import in_parallel, slices
+from wassprop.threads import in_parallel, slices
 
 ROUNDING = 1e-13
 """More than the relative rounding error of any distance."""

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.graphs.search import Search, paired_distances
-from wassprop.graphs.threads import slices
+from wassprop.threads import slices
 
 _LISTED = 16
 _SCOUT_EVERY = 64

@@ -6,7 +6,7 @@ from scipy import sparse
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.graphs.affinity import Similarity
 from wassprop.graphs.search import Search
-from wassprop.graphs.threads import in_parallel, slices
+from wassprop.threads import in_parallel, slices
 
 KEPT_BYTES = 1_700_000_000
 """Tiles of a symmetric block, which a solver applies many times, are kept up to this size."""

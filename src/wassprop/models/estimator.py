@@ -17,9 +17,9 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.build import build_graph, from_matrix
 from wassprop.graphs.graph import Graph
-from wassprop.graphs.threads import in_parallel, slices
 from wassprop.propagation.harmonic import Harmonic
 from wassprop.propagation.one_step import one_step
+from wassprop.threads import in_parallel, slices
 from wassprop.transport.distances import w2
 from wassprop.transport.quantiles import monotone
 

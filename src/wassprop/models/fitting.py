@@ -13,7 +13,6 @@ from wassprop.features.folds import HELD_OUT, fold_of
 from wassprop.features.lookup import positions_in
 from wassprop.features.sample import ENOUGH_PEERS, draw_sample
 from wassprop.features.traits import traits_of
-from wassprop.graphs.threads import in_parallel
 from wassprop.models.cases import Kind
 from wassprop.models.describer import Describer
 from wassprop.models.layout import Layout
@@ -26,6 +25,7 @@ from wassprop.models.signal import signal
 from wassprop.models.tuning import Judge, tune
 from wassprop.models.validation import Validation
 from wassprop.tables.ledger import Ledger
+from wassprop.threads import in_parallel
 from wassprop.transport.scale import Scale, grid_levels
 
 _logger = logging.getLogger(__name__)

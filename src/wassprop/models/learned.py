@@ -14,9 +14,9 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.payments import logit
 from wassprop.graphs.graph import row_lists
 from wassprop.graphs.neighbors import NeighborIndex
-from wassprop.graphs.threads import in_parallel, slices
 from wassprop.models.cases import Cases
 from wassprop.models.peers import Loan, Roster, Terms
+from wassprop.threads import in_parallel, slices
 from wassprop.transport.quantiles import GRID
 from wassprop.transport.scale import N_ANCHORS
 from wassprop.transport.steps import robust_barycenters, step_places

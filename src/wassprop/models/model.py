@@ -11,7 +11,6 @@ from wassprop.arrays import IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.folds import NO_FOLD, fold_of
 from wassprop.features.traits import traits_of
-from wassprop.graphs.threads import in_parallel
 from wassprop.models.answers import WORKINGS, Sheet, answer_schema
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.describer import TEACHING_AMOUNTS, Describer
@@ -20,6 +19,7 @@ from wassprop.models.peers import Roster
 from wassprop.models.settings import Settings
 from wassprop.models.tuning import Plan
 from wassprop.tables.engine import Block
+from wassprop.threads import in_parallel
 from wassprop.transport.scale import Scale
 
 _ROWS_PER_TASK = 100_000

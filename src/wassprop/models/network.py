@@ -8,7 +8,7 @@ import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.folds import HELD_OUT
-from wassprop.graphs.threads import in_parallel, one_blas_thread
+from wassprop.threads import in_parallel, one_blas_thread
 
 MEMBERS = HELD_OUT
 """One for each fold but the held-out one, which none of them sees."""

@@ -10,10 +10,10 @@ from wassprop.arrays import BoolArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.histories import Histories
 from wassprop.features.shortening import shortenings
-from wassprop.graphs.threads import in_parallel
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.describer import TEACHING_AMOUNTS, Describer
 from wassprop.models.learner import PaymentLearner, ProfileLearner
+from wassprop.threads import in_parallel
 from wassprop.transport.amounts import Amounts
 
 _STRANGERS = 11  # one account in so many

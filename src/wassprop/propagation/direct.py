@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
 from wassprop.arrays import FloatArray
-from wassprop.graphs.threads import one_blas_thread
 from wassprop.propagation.system import NotSolved
+from wassprop.threads import one_blas_thread
 
 Inverse = Callable[[FloatArray], FloatArray]
 

@@ -9,11 +9,11 @@ from scipy.sparse.csgraph import connected_components
 
 from wassprop.arrays import FloatArray
 from wassprop.graphs.graph import Weights
-from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.tiles import Tiles
 from wassprop.propagation.conjugate import ConjugateGradients
 from wassprop.propagation.direct import Inverse, factorize
 from wassprop.propagation.system import TOLERANCE, Measure, NotSolved, System
+from wassprop.threads import in_parallel, slices
 
 _FACTORIZED_ROWS = 2_000
 _COLUMNS = 17  # iterated together; 128 quantiles and a few more columns make eight even tasks

@@ -9,8 +9,8 @@ from scipy import sparse
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.graph import Graph, product, row_lists
-from wassprop.graphs.threads import in_parallel, slices
 from wassprop.graphs.tiles import Tiles
+from wassprop.threads import in_parallel, slices
 
 _ROWS_PER_TASK = 4096
 

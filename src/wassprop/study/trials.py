@@ -7,13 +7,13 @@ from itertools import chain
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.graphs.threads import in_parallel
 from wassprop.study.learned import learned_prediction
 from wassprop.study.networks import Key, Network
 from wassprop.study.predictions import fixed_predictions
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Candidate, Mask, Prediction, Trial
 from wassprop.study.sampling import Sample
+from wassprop.threads import in_parallel
 from wassprop.transport.distances import w1, w2
 
 _QUICK_SAMPLE = 10_000
