@@ -13,7 +13,7 @@ from speed_jobs import isolated, peak_gigabytes
 
 from wassprop.models.estimator import WassersteinPropagation
 from wassprop.transport.quantiles import to_quantiles
-from wassprop.transport.support import classify, histograms, quantile_cuts
+from wassprop.transport.support import classify, histograms
 
 ACCOUNTS = 100_000
 DENSE_ACCOUNTS = 10_000
@@ -35,7 +35,7 @@ def simulate(n: int) -> tuple[np.ndarray, np.ndarray]:
     median = (amounts[starts + payments // 2] + amounts[starts + (payments - 1) // 2]) / 2
     spread = np.sqrt(np.bincount(owner, (amounts - mean[owner]) ** 2) / (payments - 1))
     features = np.log1p(np.column_stack([payments, receivers, channels, total, mean, median, spread]))
-    counts = histograms(owner, classify(amounts, quantile_cuts(amounts, 4)), n, 4)
+    counts = histograms(owner, classify(amounts, np.quantile(amounts, [0.25, 0.5, 0.75], method="inverted_cdf")), n, 4)
     return (features - features.mean(axis=0)) / features.std(axis=0), counts
 
 

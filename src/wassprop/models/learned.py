@@ -38,8 +38,6 @@ class LearnedGraph:
     neighbors: int
     adjustment: float  # the share of the difference between places by which a peer is moved
 
-    name = "learned"
-
     @property
     def label(self) -> str:
         return f"learned, {self.neighbors} peers"

@@ -72,12 +72,8 @@ class Peers(Protocol):
     """A graph between accounts and peers. No account borrows from itself."""
 
     @property
-    def name(self) -> str:
-        """The value of `--graph` that stands for it."""
-
-    @property
     def label(self) -> str:
-        """The name with its settings."""
+        """The value of `--graph` that stands for it, then any settings after a comma."""
 
     def locate(self, cases: Cases) -> FloatArray:
         """All that `lend` needs to know of the features, which is stored so that an answer can be explained."""
@@ -94,7 +90,7 @@ class NoGraph:
     roster: Roster
     lends: BoolArray
 
-    name = label = "none"
+    label = "none"
 
     def locate(self, cases: Cases) -> FloatArray:
         return np.empty((len(cases), 0), dtype=np.float32)

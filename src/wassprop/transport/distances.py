@@ -1,7 +1,6 @@
-"""Wasserstein distances and barycenters, which in one dimension are arithmetic on quantile functions."""
+"""Wasserstein distances, which in one dimension are arithmetic on quantile functions."""
 
 import numpy as np
-from scipy import sparse
 
 from wassprop.arrays import FloatArray
 
@@ -15,13 +14,3 @@ def w2(a: FloatArray, b: FloatArray) -> FloatArray:
     """`W2 = sqrt(mean (a - b)^2)` between matching rows of quantile functions."""
     gap = a - b
     return np.sqrt(np.einsum("...m,...m->...", gap, gap) / gap.shape[-1])
-
-
-def barycenters(weights: sparse.csr_array | FloatArray, quantiles: FloatArray) -> FloatArray:
-    """W2 barycenter of each row's peers: in one dimension, the weighted mean of their quantile functions.
-
-    `weights` is (m, n) with a positive sum in every row, and `quantiles` is (n, 128).
-    """
-    means = np.asarray(weights @ quantiles, dtype=float)
-    means /= np.asarray(weights.sum(axis=1)).reshape(-1, 1)
-    return means
