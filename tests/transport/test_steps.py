@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wassprop.transport.steps import robust_barycenters, step_places
+from wassprop.transport.quantiles import step_places
+from wassprop.transport.steps import robust_barycenters
 
 GRID = (np.arange(128) + 0.5) / 128
 

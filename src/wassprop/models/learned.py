@@ -17,9 +17,9 @@ from wassprop.graphs.neighbors import NeighborIndex
 from wassprop.models.cases import Cases
 from wassprop.models.peers import Loan, Roster, Terms
 from wassprop.threads import in_parallel, slices
-from wassprop.transport.quantiles import GRID
+from wassprop.transport.quantiles import GRID, step_places
 from wassprop.transport.scale import N_ANCHORS
-from wassprop.transport.steps import robust_barycenters, step_places
+from wassprop.transport.steps import robust_barycenters
 
 _CELLS_PER_TASK = 2**17
 # Places are compared at the three middle anchors and at the one where the tail begins.

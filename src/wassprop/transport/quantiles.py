@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wassprop.arrays import FloatArray
+from wassprop.arrays import FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.transport.support import histograms
 
@@ -39,14 +39,17 @@ def to_quantiles(shares: ArrayLike, positions: ArrayLike | None = None) -> Float
         )
     steps[hidden] = totals[hidden] = 1.0
     steps /= totals[:, None]
-    steps *= GRID.size
-    steps += 0.5 + _ROUNDING
-    widths = steps.astype(np.int16)
+    widths = step_places(steps)
     widths[:, 1:] -= widths[:, :-1].copy()
     filled = widths > 0
     quantiles = np.repeat(np.broadcast_to(places, mass.shape)[filled], widths[filled]).reshape(n_accounts, GRID.size)
     quantiles[hidden] = np.nan
     return quantiles
+
+
+def step_places(cdf: FloatArray) -> IntArray:
+    """For each value of a CDF, the first point of the grid at which the quantile function has stepped past it."""
+    return (cdf * GRID.size + (0.5 + _ROUNDING)).astype(np.int16)
 
 
 def to_shares(quantiles: FloatArray, n_classes: int, *, tolerance: float = _ROUNDING) -> FloatArray:

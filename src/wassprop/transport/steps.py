@@ -8,11 +8,6 @@ from wassprop.transport.quantiles import GRID
 _SLOTS = GRID.size + 1
 
 
-def step_places(cdf: FloatArray) -> IntArray:
-    """For each value of a CDF, the first point of the grid at which the quantile function has stepped past it."""
-    return (cdf * GRID.size + 0.5).astype(np.intp)
-
-
 def robust_barycenters(
     places: IntArray, positions: FloatArray, weights: FloatArray, *, rounds: int, smoothing: float
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
