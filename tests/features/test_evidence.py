@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from tests.jobs.bank import make_bank
 from wassprop.features import evidence as sums
+from wassprop.features.codes import positions_in
 from wassprop.features.evidence import Categories, gather
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD, fold_of
-from wassprop.features.lookup import Entries, positions_in
+from wassprop.features.lookup import Entries
 from wassprop.tables.ledger import open_ledger
 from wassprop.tables.reading import Reading
 from wassprop.transport.scale import Scale, grid_levels

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.errors import WasspropError
-from wassprop.features.lookup import positions_in
+from wassprop.features.codes import positions_in
 from wassprop.tables.engine import Block
 from wassprop.transport.amounts import Amounts, run_positions
 from wassprop.transport.scale import Scale
@@ -110,9 +110,3 @@ class Accounts:
                 "Write 0 for a class without payments, and leave all of them empty for a hidden account.",
             )
         return np.nan_to_num(counts)
-
-
-def names_of(table: pa.Table) -> pa.Array:
-    """Account and currency as one text."""
-    currency = table["currency"].cast(pa.string()) if "currency" in table.column_names else ""
-    return pc.binary_join_element_wise(table["account"].cast(pa.string()), currency, "\x1f").combine_chunks()

@@ -4,31 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
+from wassprop.features.codes import as_numbers, as_text, common_values, positions_in, sorted_codes
 from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.evidence import UNIT
 from wassprop.features.folds import FOLDS
-from wassprop.features.lookup import Entries, Lookup, positions_in, sorted_codes
+from wassprop.features.lookup import Entries, Lookup
 
 _LEVELS = np.linspace(0, 1, 21)
-_MOST_VALUES = 24
 # The weight, in accounts, of the overall mean in a category's evidence.
 _PRIOR = 3
-
-
-def common_values(values: pa.ChunkedArray, least: int) -> pa.Array:
-    """The commonest values that occur at least this often, ties in order. A gap counts as the value ""."""
-    distinct, codes = sorted_codes(as_text(values))
-    counts = np.bincount(codes)
-    ranked = np.argsort(-counts, kind="stable")[:_MOST_VALUES]
-    return distinct.take(ranked[counts[ranked] >= least])
-
-
-def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    return values.cast(pa.string()).fill_null("")
 
 
 @dataclass(frozen=True)
@@ -40,7 +27,7 @@ class Number:
     date: bool
 
     def encode(self, values: pa.ChunkedArray, fold: IntArray) -> Part:
-        numbers, knots = _numbers(values), self.quantiles
+        numbers, knots = as_numbers(values), self.quantiles
         rank = (np.interp(numbers, knots, _LEVELS) + np.interp(-numbers, -knots[::-1], _LEVELS[::-1])) / 2
         size = np.arcsinh((numbers - knots[10]) / (knots[18] - knots[2] or 1))
         group = Group.DATES if self.date else Group.ATTRIBUTES
@@ -76,7 +63,7 @@ def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray) -> tupl
             continue
         if pa.types.is_floating(values.type) or pa.types.is_timestamp(values.type):
             attributes.append(
-                Number(name, np.nanquantile(_numbers(values), _LEVELS), pa.types.is_timestamp(values.type))
+                Number(name, np.nanquantile(as_numbers(values), _LEVELS), pa.types.is_timestamp(values.type))
             )
             continue
         keys, key = sorted_codes(as_text(values).filter(lends))
@@ -95,9 +82,3 @@ def encode_attributes(attributes: tuple[Attribute, ...], accounts: Accounts, fol
         item.encode(table[item.column] if item.column in table.column_names else gaps, fold) for item in attributes
     ]
     return Columns.of(len(accounts), parts)
-
-
-def _numbers(values: pa.ChunkedArray) -> FloatArray:
-    if pa.types.is_timestamp(values.type):
-        values = values.cast(pa.int64())
-    return pc.cast(values, pa.float64(), safe=False).to_numpy()

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from wassprop.arrays import BoolArray, IntArray
 from wassprop.features.accounts import Accounts
-from wassprop.features.attributes import Attribute, common_values, encode_attributes, fit_attributes
+from wassprop.features.attributes import Attribute, encode_attributes, fit_attributes
+from wassprop.features.codes import common_values
 from wassprop.features.columns import Columns
 from wassprop.features.evidence import N_SUMS, Categories, gather
 from wassprop.features.folds import HELD_OUT, fold_of

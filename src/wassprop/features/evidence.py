@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.features.codes import SEPARATOR, sorted_codes
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD, fold_of
-from wassprop.features.lookup import Entries, Lookup, sorted_codes
+from wassprop.features.lookup import Entries, Lookup
 from wassprop.tables.engine import Frame
 from wassprop.tables.ledger import Ledger
 from wassprop.transport.scale import N_ANCHORS, Scale
@@ -35,7 +36,6 @@ UNIT = 2**22
 _MOST_KEYS = 100_000
 # A lender counts by the square root of its rows, and less again once it has more rows than this in all.
 _HUB_ROWS = 1000
-_SEPARATOR = "\x1f"
 
 Rows = TypeVar("Rows", nw.DataFrame[pa.Table], Frame)
 
@@ -67,7 +67,7 @@ class Categories:
 def keyed(rows: Rows, columns: tuple[str, ...]) -> Rows:
     """Add `key`, the columns as one text: the same on the engine, which sums by it, and on a block that looks it up."""
     parts = [nw.col(name).cast(nw.String).fill_null("") for name in columns or ("currency",)]
-    return rows.with_columns(key=nw.concat_str(parts, separator=_SEPARATOR) if len(parts) > 1 else parts[0])
+    return rows.with_columns(key=nw.concat_str(parts, separator=SEPARATOR) if len(parts) > 1 else parts[0])
 
 
 @dataclass(frozen=True)

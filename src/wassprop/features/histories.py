@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.codes import combine
 from wassprop.features.columns import Columns, Group, Part
-from wassprop.features.payments import PaymentEncoder, Payments, combine
+from wassprop.features.payments import PaymentEncoder, Payments
 from wassprop.transport.amounts import Amounts, run_positions
 
 DAY = 86_400

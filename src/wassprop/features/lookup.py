@@ -4,22 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.features.codes import positions_in
 from wassprop.features.folds import FOLDS, NO_FOLD
-
-
-def positions_in(keys: pa.Array | pa.ChunkedArray, known: pa.Array) -> IntArray:
-    """Where each key stands among the `known` ones, or -1."""
-    if len(keys) >= len(known):
-        return pc.index_in(keys, known).fill_null(-1).to_numpy()
-    # Hashing the shorter list is what lets a large model score one account quickly.
-    distinct = pc.unique(keys)
-    hits = pc.index_in(known, distinct).fill_null(-1).to_numpy()
-    found = np.full(len(distinct) + 1, -1)
-    found[hits] = np.arange(len(known))
-    return found[pc.index_in(keys, distinct).to_numpy()]
 
 
 @dataclass(frozen=True)
@@ -56,9 +44,3 @@ class Entries:
         slots[present] = np.arange(len(present))[:, None]
         slots[key, fold] = len(totals) + np.arange(len(key))
         return Lookup(self.keys, slots, (np.vstack([totals, totals[place] - sums]) / unit).astype(np.float32))
-
-
-def sorted_codes(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, IntArray]:
-    """The distinct values in order, and the position of each value among them."""
-    distinct = pc.unique(values).sort()
-    return distinct, pc.index_in(values, distinct).to_numpy()

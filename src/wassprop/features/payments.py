@@ -10,20 +10,15 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features import evidence as sums
 from wassprop.features.accounts import Accounts
-from wassprop.features.attributes import as_text
+from wassprop.features.codes import as_numbers, as_text, codes_of, combine, positions_in
 from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.evidence import Categories, Evidence, keyed
 from wassprop.features.folds import FOLDS, NO_FOLD
-from wassprop.features.lookup import positions_in
+from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS
 
 # The weight of the broader estimate, in lenders, when evidence is shrunk from kind to counterparty to both.
 _PRIOR = 1.5
-
-
-def logit(cdf: FloatArray) -> FloatArray:
-    shrunk = np.clip(cdf, 0, 1) * 0.99 + 0.005
-    return np.log(shrunk / (1 - shrunk))
 
 
 @dataclass(frozen=True)
@@ -60,7 +55,7 @@ class PaymentEncoder:
     def encode(self, accounts: Accounts, fold: IntArray) -> tuple[Payments, Columns]:
         """The payments, and the evidence about each of their cells."""
         rows, columns = accounts.rows, self.categories.columns
-        codes = {name: _codes(rows[name]) for name in {"counterparty", "channel", *columns}}
+        codes = {name: codes_of(rows[name]) for name in {"counterparty", "channel", *columns}}
         kind = combine(np.zeros(len(rows), dtype=np.intp), *(codes[name] for name in self.categories.coarse))
         fine = (codes[name] for name in columns if name not in self.categories.coarse)
         cell = combine(kind * (FOLDS + 1) + fold[accounts.owner], codes["counterparty"], *fine)
@@ -149,19 +144,7 @@ def outcomes(accounts: Accounts) -> FloatArray:
 
 def seconds_of(times: pa.ChunkedArray) -> FloatArray:
     """Seconds since 1970, NaN where there is no time."""
-    return pc.cast(times.cast(pa.int64()), pa.float64(), safe=False).to_numpy() / 1e6
-
-
-def combine(codes: IntArray, *others: IntArray) -> IntArray:
-    """Codes from 0 for the combinations of several codes, each of which starts at -1 or above."""
-    for other in others:
-        pairs = (codes.astype(np.int64) + 1) * (int(other.max(initial=0)) + 2) + other
-        codes = pa.array(pairs).dictionary_encode().indices.to_numpy()
-    return codes
-
-
-def _codes(values: pa.ChunkedArray) -> IntArray:
-    return values.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    return as_numbers(times) / 1e6
 
 
 def _representatives(codes: IntArray) -> IntArray:

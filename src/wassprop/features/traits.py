@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.features.accounts import Accounts
-from wassprop.features.lookup import sorted_codes
+from wassprop.features.codes import sorted_codes
 
 _COUNTERPARTIES = 5
 _MOST_ATTRIBUTES = 10

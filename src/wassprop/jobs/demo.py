@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.features.lookup import positions_in
+from wassprop.features.codes import positions_in
 from wassprop.jobs.folder import check_destination
 from wassprop.jobs.reconstruct import FILES, Reconstruction, reconstruct
 from wassprop.jobs.simulate import Simulation, simulate

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.accounts import Accounts, names_of
+from wassprop.features.accounts import Accounts
+from wassprop.features.codes import names_of
 from wassprop.features.columns import Columns
 from wassprop.transport.amounts import Amounts
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
-from wassprop.features.accounts import names_of
+from wassprop.features.codes import names_of
 from wassprop.features.columns import Columns
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.model import Model

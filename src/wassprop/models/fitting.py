@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from wassprop.errors import WasspropError
 from wassprop.features.accounts import Accounts
+from wassprop.features.codes import positions_in
 from wassprop.features.encoder import fit_encoders
 from wassprop.features.folds import HELD_OUT, fold_of
-from wassprop.features.lookup import positions_in
 from wassprop.features.sample import ENOUGH_PEERS, draw_sample
 from wassprop.features.traits import traits_of
 from wassprop.models.cases import Kind

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.codes import positions_in
 from wassprop.features.folds import NO_FOLD, fold_of
-from wassprop.features.lookup import positions_in
 from wassprop.graphs.build import build_graph
 from wassprop.graphs.graph import Graph
 from wassprop.models.cases import Cases

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.accounts import Accounts, names_of
-from wassprop.features.lookup import positions_in
+from wassprop.features.accounts import Accounts
+from wassprop.features.codes import names_of, positions_in
 from wassprop.models.answers import activity, numbers
 from wassprop.models.model import Model
 from wassprop.tables.engine import Block

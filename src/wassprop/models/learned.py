@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.payments import logit
 from wassprop.graphs.graph import row_lists
 from wassprop.graphs.neighbors import NeighborIndex
 from wassprop.models.cases import Cases
 from wassprop.models.peers import Loan, Roster, Terms
 from wassprop.threads import in_parallel, slices
+from wassprop.transport.links import angle, logit
 from wassprop.transport.quantiles import GRID, step_places
 from wassprop.transport.scale import N_ANCHORS
 from wassprop.transport.steps import robust_barycenters
@@ -95,11 +95,11 @@ class LearnedGraph:
     def _expected(self, points: FloatArray) -> FloatArray:
         """(steps, n): the part of each step's angle that the place accounts for."""
         scale = self.roster.scale
-        return (self.adjustment * _angle(points[:, :N_ANCHORS]) @ scale.interpolation[:, scale.steps]).T
+        return (self.adjustment * angle(points[:, :N_ANCHORS]) @ scale.interpolation[:, scale.steps]).T
 
     @cached_property
     def _residuals(self) -> FloatArray:
-        real = _angle(self.roster.cdf[:, self.roster.scale.steps])[self.members]
+        real = angle(self.roster.cdf[:, self.roster.scale.steps])[self.members]
         return np.ascontiguousarray(real.T - self._expected(self.points), dtype=np.float32)
 
     @cached_property
@@ -107,10 +107,5 @@ class LearnedGraph:
         return NeighborIndex(_coordinates(self.points))
 
 
-def _angle(cdf: FloatArray) -> FloatArray:
-    """The arcsine root, on which a share's noise is the same near 0, 1/2 and 1."""
-    return np.arcsin(np.sqrt(np.clip(cdf, 0, 1, dtype=float)))
-
-
 def _coordinates(points: FloatArray) -> FloatArray:
-    return np.hstack([_angle(points[:, _COMPARED]), points[:, N_ANCHORS:]])
+    return np.hstack([angle(points[:, _COMPARED]), points[:, N_ANCHORS:]])

@@ -11,9 +11,9 @@ import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.histories import Histories
-from wassprop.features.payments import logit
 from wassprop.models.cases import Cases
 from wassprop.models.network import MEMBERS, Network, Recipe, train
+from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS
 
 _MOST_TRAINING_ROWS = 120_000

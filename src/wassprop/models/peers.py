@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.accounts import names_of
-from wassprop.features.lookup import positions_in
+from wassprop.features.codes import names_of, positions_in
 from wassprop.models.cases import Cases
 from wassprop.transport.quantiles import GRID, monotone
 from wassprop.transport.scale import Scale
