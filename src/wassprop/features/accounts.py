@@ -11,15 +11,16 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.features.codes import positions_in
+from wassprop.runs import Runs
 from wassprop.tables.engine import Block
-from wassprop.transport.amounts import Amounts, run_positions
+from wassprop.transport.amounts import Amounts
 from wassprop.transport.scale import Scale
 
 _KEY = ["account", "currency", "draw"]
 
 
 @dataclass(frozen=True)
-class Accounts:
+class Accounts(Runs):
     """`table` has the key and the attributes. `rows` has each account's `n_rows` rows in turn, earliest first."""
 
     scale: Scale
@@ -51,7 +52,7 @@ class Accounts:
         if isinstance(chosen, slice):
             table, rows = self.table[chosen], self.rows.slice(starts[0] if len(starts) else 0, n_rows.sum())
         else:
-            table, rows = self.table.take(chosen), self.rows.take(run_positions(starts, n_rows))
+            table, rows = self.table.take(chosen), self.rows.take(self.entries_of(chosen))
         return Accounts(self.scale, table, rows, n_rows, self.shares)
 
     def parts(self, rows: int) -> list["Accounts"]:
@@ -60,13 +61,9 @@ class Accounts:
         edges = np.r_[0, np.flatnonzero(np.diff(part)) + 1, len(self)]
         return [self[start:stop] for start, stop in pairwise(edges)]
 
-    @cached_property
-    def starts(self) -> IntArray:
-        return np.cumsum(self.n_rows) - self.n_rows
-
-    @cached_property
-    def owner(self) -> IntArray:
-        return np.repeat(np.arange(len(self)), self.n_rows)
+    @property
+    def lengths(self) -> IntArray:
+        return self.n_rows
 
     @cached_property
     def draw(self) -> IntArray:

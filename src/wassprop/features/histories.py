@@ -12,13 +12,14 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.codes import combine
 from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.payments import PaymentEncoder, Payments
-from wassprop.transport.amounts import Amounts, run_positions
+from wassprop.runs import Runs
+from wassprop.transport.amounts import Amounts
 
 DAY = 86_400
 
 
 @dataclass(frozen=True)
-class Histories:
+class Histories(Runs):
     """Some accounts' payments, whole or cut short: `n_rows` for each in turn, at least one, earliest first."""
 
     encoder: PaymentEncoder
@@ -28,7 +29,7 @@ class Histories:
     known: Columns  # what is known of each account apart from its payments
 
     def __getitem__(self, chosen: IntArray | BoolArray) -> "Histories":
-        rows = run_positions(self.starts[chosen], self.n_rows[chosen])
+        rows = self.entries_of(chosen)
         return replace(self, payments=self.payments[rows], n_rows=self.n_rows[chosen], known=self.known[chosen])
 
     def keeping(self, rows: BoolArray, amounts: BoolArray) -> "Histories":
@@ -38,13 +39,9 @@ class Histories:
             values[~amounts[rows]] = np.nan
         return replace(self, payments=payments, n_rows=np.bincount(self.owner[rows], minlength=len(self.n_rows)))
 
-    @cached_property
-    def starts(self) -> IntArray:
-        return np.cumsum(self.n_rows) - self.n_rows
-
-    @cached_property
-    def owner(self) -> IntArray:
-        return np.repeat(np.arange(len(self.n_rows)), self.n_rows)
+    @property
+    def lengths(self) -> IntArray:
+        return self.n_rows
 
     @cached_property
     def amounts(self) -> Amounts:

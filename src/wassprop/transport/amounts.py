@@ -1,23 +1,18 @@
 """The exact amounts of many accounts, as one sorted run for each."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.runs import Runs
 
 # Standard deviations of a rank, beyond which chance leaves about one case in a thousand.
 _CERTAIN = 3.2
 
 
-def run_positions(starts: IntArray, lengths: IntArray) -> IntArray:
-    """The positions of the runs that begin at `starts`, one run after another."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-
-
 @dataclass(frozen=True)
-class Amounts:
+class Amounts(Runs):
     """`values` holds the first account's `counts[0]` amounts in ascending order, then the next account's."""
 
     values: FloatArray
@@ -40,17 +35,12 @@ class Amounts:
     def joined(cls, parts: list["Amounts"]) -> "Amounts":
         return cls(np.concatenate([part.values for part in parts]), np.concatenate([part.counts for part in parts]))
 
-    @cached_property
-    def starts(self) -> IntArray:
-        return np.cumsum(self.counts) - self.counts
-
-    @cached_property
-    def owner(self) -> IntArray:
-        return np.repeat(np.arange(len(self.counts)), self.counts)
+    @property
+    def lengths(self) -> IntArray:
+        return self.counts
 
     def __getitem__(self, accounts: IntArray | BoolArray) -> "Amounts":
-        counts = self.counts[accounts]
-        return Amounts(self.values[run_positions(self.starts[accounts], counts)], counts)
+        return Amounts(self.values[self.entries_of(accounts)], self.counts[accounts])
 
     def at(self, ranks: IntArray) -> FloatArray:
         """Each account's amounts at these (n, d) ranks, from 0. NaN where it has no such amount."""
