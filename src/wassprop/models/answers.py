@@ -74,7 +74,7 @@ class Sheet:
         self._kind = np.zeros(n, dtype=np.intp)
         self._points: list[tuple[IntArray, FloatArray]] = []
 
-    def enter(self, at: IntArray, kind: Kind, plan: Plan, cases: Cases, points: FloatArray, estimate: Estimate) -> None:
+    def enter(self, at: IntArray, kind: Kind, plan: Plan, cases: Cases, estimate: Estimate) -> None:
         self._profile[at], self._shares[at] = estimate.profile, estimate.shares
         self._percentiles[at], self._reached[at] = estimate.percentiles, estimate.loan.reached
         observed = self.observed[at]
@@ -89,7 +89,7 @@ class Sheet:
             own = self._accounts.cdf[at[observed]]
             self._profile[at[observed]], self._shares[at[observed]] = self._scale.profile(own), self._scale.shares(own)
         self._kind[at] = list(Kind).index(kind)
-        self._points.append((at, points))
+        self._points.append((at, estimate.loan.points))
 
     def compare(self, at: IntArray, loan: Loan) -> None:
         """Set observed accounts against what their peers lend them when their amounts are hidden."""

@@ -59,7 +59,7 @@ class FixedGraph:
             means[inside] = solution[node[inside]]
             if outside.any():
                 means[outside] = self._graph.attach(points[outside], solution)
-        return self.roster.loan(means[:, :-1], means[:, -1] < 0.5)
+        return self.roster.loan(points, means[:, :-1], means[:, -1] < 0.5)
 
     def terms(self, case: Cases, point: FloatArray) -> Terms:
         (node,), (fold,) = self._find(case, point)

@@ -56,7 +56,8 @@ class LearnedGraph:
         in_parallel(fill, slices(n, _CELLS_PER_TASK // (near.shape[1] * len(self.roster.scale.steps))))
         mixture, odds = self._mixture(points, near, weights)
         moved = mixture * odds
-        return Loan(profile, np.maximum.accumulate(moved / (1 - mixture + moved), axis=1), spread, np.ones(n, bool))
+        cdf = np.maximum.accumulate(moved / (1 - mixture + moved), axis=1)
+        return Loan(points, profile, cdf, spread, np.ones(n, bool))
 
     def terms(self, case: Cases, point: FloatArray) -> Terms:
         near, weights = self._nearest(case, point)

@@ -60,8 +60,8 @@ class Method:
         shares[some] = weight * scale.shares(cdf) + (1 - weight) * shares[some]
         return profile if scale.log else profile.clip(1, scale.n_classes, out=profile), shares
 
-    def estimate(self, cases: Cases, loan: Loan) -> Estimate:
-        counts = cases.own.counts
+    def estimate(self, cases: Cases) -> Estimate:
+        loan, counts = self.borrow(cases), cases.own.counts
         percentiles = np.full((len(cases), len(self.levels)), np.nan)
         width: FloatArray = np.zeros(len(cases))
         if self.scale.money:

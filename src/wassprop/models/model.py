@@ -64,10 +64,7 @@ class Model:
         sheet = Sheet(accounts, self.settings, self.roster, self.describer.peer_amounts)
         for kind, at, cases, blank in self._cases(accounts):
             plan = self.plans[kind]
-            points = plan.method.peers.locate(cases)
-            sheet.enter(
-                at, kind, plan, cases, points, plan.method.estimate(cases, plan.method.peers.lend(cases, points))
-            )
+            sheet.enter(at, kind, plan, cases, plan.method.estimate(cases))
             if blank is not None and (observed := sheet.observed[at]).any():
                 sheet.compare(at[observed], self.plans[Kind.BLANK].method.borrow(blank[observed]))
         columns = sheet.columns()

@@ -44,14 +44,15 @@ class Roster:
         """The root mean square W2 from the peers to their barycenter."""
         return float(np.sqrt(self.profiles.var(axis=0).mean()))
 
-    def loan(self, means: FloatArray, reached: BoolArray) -> "Loan":
+    def loan(self, points: FloatArray, means: FloatArray, reached: BoolArray) -> "Loan":
         profile = monotone(means[:, : GRID.size], *self.scale.positions[[0, -1]])
         spread = np.sqrt(np.maximum(means[:, -1] - (profile**2).mean(axis=1), 0))
-        return Loan(profile, monotone(means[:, GRID.size : -1], 0, 1), spread, reached)
+        return Loan(points, profile, monotone(means[:, GRID.size : -1], 0, 1), spread, reached)
 
 
 @dataclass(frozen=True)
 class Loan:
+    points: FloatArray  # where the graph located the accounts
     profile: FloatArray  # the peers' barycenter
     cdf: FloatArray  # their mixture
     spread: FloatArray  # how far they lie from the barycenter
@@ -100,7 +101,7 @@ class NoGraph:
         means = np.tile(self._mean, (len(cases), 1))
         if count > 1:
             means[inside] += (self._mean - self.roster.values[itself[inside]]) / (count - 1)
-        return self.roster.loan(means, count > inside)
+        return self.roster.loan(points, means, count > inside)
 
     def terms(self, case: Cases, point: FloatArray) -> Terms:
         lends = self.lends & (np.arange(len(self.lends)) != positions_in(case.names, self.roster.names))

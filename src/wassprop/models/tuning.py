@@ -114,5 +114,5 @@ class _Trials:
 
     def outcome(self, method: Method, chosen: IntArray) -> Outcome:
         trial = self.offer.rehearsal[chosen]
-        estimate = method.estimate(trial.cases, method.borrow(trial.cases))
+        estimate = method.estimate(trial.cases)
         return Outcome.of(method, trial, estimate, self.judge.truth[self.offer.members[chosen]])
