@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.jobs.bank import make_bank
-from wassprop.features import evidence as sums
+from wassprop.features import sums
 from wassprop.features.codes import positions_in
 from wassprop.features.evidence import Categories, gather
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD, fold_of
@@ -110,7 +110,7 @@ def test_folds_are_even_and_unrelated_from_one_seed_to_the_next(seed):
 
 
 def test_only_the_counterparties_with_the_most_payers_are_kept(monkeypatch):
-    monkeypatch.setattr(sums, "_MOST_KEYS", 3)
+    monkeypatch.setattr("wassprop.features.evidence._MOST_KEYS", 3)
     pairs = [(f"a{payer}", f"c{payee}", 1.0 + payer) for payee in range(8) for payer in range(payee + 1)]
     with open_ledger(pd.DataFrame(pairs, columns=["account", "counterparty", "amount"]), None, Reading()) as ledger:
         scale = Scale.cut(ledger.amount_quantiles(grid_levels(4)), 4, None, log=False)

@@ -12,6 +12,7 @@ from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.evidence import UNIT
 from wassprop.features.folds import FOLDS
 from wassprop.features.lookup import Entries, Lookup
+from wassprop.transport.scale import N_MIDDLE
 
 _LEVELS = np.linspace(0, 1, 21)
 # The weight, in accounts, of the overall mean in a category's evidence.
@@ -54,7 +55,7 @@ Attribute = Number | Category
 
 def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray) -> tuple[Attribute, ...]:
     """An encoder for each attribute. Only the accounts that `lends` marks give their amounts."""
-    cdf = accounts.cdf[lends][:, accounts.scale.anchors[:3]]
+    cdf = accounts.cdf[lends][:, accounts.scale.anchors[:N_MIDDLE]]
     terms = np.round(UNIT * np.column_stack([np.ones(len(cdf)), cdf - cdf.sum(axis=0) / max(len(cdf), 1)]))
     attributes: list[Attribute] = []
     for name in accounts.table.column_names:

@@ -10,10 +10,11 @@ from wassprop.features.accounts import Accounts
 from wassprop.features.attributes import Attribute, encode_attributes, fit_attributes
 from wassprop.features.codes import common_values
 from wassprop.features.columns import Columns
-from wassprop.features.evidence import N_SUMS, Categories, gather
+from wassprop.features.evidence import Categories, gather
 from wassprop.features.folds import HELD_OUT, fold_of
 from wassprop.features.histories import Histories
 from wassprop.features.payments import PaymentEncoder, overall_means, seconds_of
+from wassprop.features.sums import N_SUMS
 from wassprop.tables.ledger import Ledger
 
 

@@ -15,18 +15,10 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import SEPARATOR, sorted_codes
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD, fold_of
 from wassprop.features.lookup import Entries, Lookup
+from wassprop.features.sums import N_LENDER_SUMS, N_SUMS, WEIGHT
 from wassprop.tables.engine import Frame
 from wassprop.tables.ledger import Ledger
-from wassprop.transport.scale import N_ANCHORS, Scale
-
-# The columns of a lookup: the weight of the evidence, then weighted sums over the lenders and over their payments.
-WEIGHT = 0
-LENDER_CDF = slice(1, 4)
-LENDER_SCORE = 4
-SCORE = 5
-SQUARE = 6
-CDF = slice(7, 7 + N_ANCHORS)
-N_SUMS = CDF.stop
+from wassprop.transport.scale import N_ANCHORS, N_MIDDLE, Scale
 
 SCORE_LIMIT = 4.0
 N_GRADES = N_ANCHORS + 1
@@ -96,7 +88,7 @@ def gather(ledger: Ledger, scale: Scale, categories: Categories, seed: int) -> G
     """Sum the evidence of all rows."""
     cells = ledger.cache(_weighted(ledger.cache(_cells(ledger, scale, categories)), seed))
     pair, weight = categories.keys["pair"], nw.col("weight")
-    lenders = [nw.lit(_FINE), *(nw.col(f"lender_{index}") for index in range(LENDER_SCORE))]
+    lenders = [nw.lit(_FINE), *(nw.col(f"lender_{index}") for index in range(N_MIDDLE + 1))]
     below = [nw.col(f"below_{index}") for index in range(N_ANCHORS)]
     terms = [*(nw.col("amounts") * term for term in lenders), nw.col("score"), nw.col("square")]
     terms += [count * _FINE for count in below]
@@ -150,7 +142,7 @@ def _cells(ledger: Ledger, scale: Scale, categories: Categories) -> Frame:
 
 def _weighted(cells: Frame, seed: int) -> Frame:
     """Add the weight of each of a cell's amounts, and its lender's CDF and mean score."""
-    parts = [nw.col(f"below_{index}") * _FINE for index in range(3)] + [nw.col("score")]
+    parts = [nw.col(f"below_{index}") * _FINE for index in range(N_MIDDLE)] + [nw.col("score")]
     names = [f"lender_{index}" for index in range(len(parts))]
     lent = nw.col("lent").cast(nw.Float64).clip(lower_bound=1)
     lenders = (
@@ -168,7 +160,7 @@ def _weighted(cells: Frame, seed: int) -> Frame:
 
 def _graded(pairs: Entries) -> Entries:
     """From the sums up to each anchor, and over all amounts, to the sums between two anchors."""
-    running = np.hstack([pairs.sums[:, N_SUMS:], pairs.sums[:, :SCORE]]).reshape(-1, N_GRADES, SCORE)
+    running = np.hstack([pairs.sums[:, N_SUMS:], pairs.sums[:, :N_LENDER_SUMS]]).reshape(-1, N_GRADES, N_LENDER_SUMS)
     entry, grade = np.nonzero(np.diff(running[:, :, WEIGHT], prepend=0))
     sums = running[entry, grade] - running[entry, grade - 1] * (grade > 0)[:, None]
     return Entries(pairs.keys, pairs.key[entry] * N_GRADES + grade, pairs.fold[entry], sums)

@@ -16,6 +16,8 @@ from wassprop.runs import Runs
 from wassprop.transport.amounts import Amounts
 
 DAY = 86_400
+COUNTS = np.arange(3)
+"""Where `Histories.counts` stand among the account features."""
 
 
 @dataclass(frozen=True)

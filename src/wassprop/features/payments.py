@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features import evidence as sums
+from wassprop.features import sums
 from wassprop.features.accounts import Accounts
 from wassprop.features.codes import as_numbers, as_text, codes_of, combine, positions_in
 from wassprop.features.columns import Columns, Group, Part
-from wassprop.features.evidence import Categories, Evidence, keyed
+from wassprop.features.evidence import N_GRADES, SCORE_LIMIT, Categories, Evidence, keyed
 from wassprop.features.folds import FOLDS, NO_FOLD
 from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS
@@ -74,7 +74,7 @@ class PaymentEncoder:
             expected=np.column_stack([logit(means[:, sums.CDF]), means[:, sums.SCORE]]).take(cell, axis=0),
             amount=accounts.amount,
             outcome=outcome,
-            alike=self._alike(pair[cell], folds[cell], means[:, : sums.SCORE].take(cell, axis=0), outcome),
+            alike=self._alike(pair[cell], folds[cell], means[:, : sums.N_LENDER_SUMS].take(cell, axis=0), outcome),
         )
         return payments, borrowed
 
@@ -115,7 +115,7 @@ class PaymentEncoder:
         if self.evidence is None:
             return np.empty((len(fold), 0), dtype=np.float32)
         grade = np.nan_to_num(N_ANCHORS - np.einsum("ra->r", outcome[:, :N_ANCHORS])).astype(np.intp)
-        return _shrunk(self.evidence.graded(pair * sums.N_GRADES + grade, fold), means)[:, 1:]
+        return _shrunk(self.evidence.graded(pair * N_GRADES + grade, fold), means)[:, 1:]
 
     def _find(self, evidence: Evidence, table: str, cells: pa.Table) -> IntArray:
         frame = keyed(nw.from_native(cells, eager_only=True), self.categories.keys[table])
@@ -137,7 +137,7 @@ def outcomes(accounts: Accounts) -> FloatArray:
         center, spread = scale.standard
         outcome[:, :-1] = amount[:, None] <= scale.edges[:, scale.anchors + 1][currency]
         score = (np.log(amount) - center[currency]) / spread[currency]
-        outcome[:, -1] = np.clip(score, -sums.SCORE_LIMIT, sums.SCORE_LIMIT)
+        outcome[:, -1] = np.clip(score, -SCORE_LIMIT, SCORE_LIMIT)
         outcome[np.isnan(amount)] = np.nan
     return outcome
 

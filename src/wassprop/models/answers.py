@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import FloatArray, IntArray
+from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.layout import Layout
@@ -27,8 +27,8 @@ WORKINGS = pa.schema(
         "_traits": pa.list_(pa.string()),
     }
 )
+# Both in order of precedence.
 SOURCES = ("observed", "blended", "reconstructed", "fallback")
-# In order of precedence.
 REASONS = (
     "too few visible amounts in this currency",
     "no peer in reach",
@@ -102,9 +102,9 @@ class Sheet:
         """Every column but `deviation_rank`, which takes all accounts."""
         accounts, bound = self._accounts, self._bounds[1, :, 0]
         estimated, visible = ~self.observed, accounts.amounts.counts > 0
-        source = np.select([self.observed, visible, self._reached & (accounts.currency >= 0)], [0, 1, 2], 3)
+        source = _first([self.observed, visible, self._reached & (accounts.currency >= 0), np.ones_like(visible)])
         doubts = [~self._reached, self._unlike, np.isnan(bound), bound > self._widest]
-        reason = np.select([self._scale.thin[accounts.currency], *(estimated & d for d in doubts)], range(5), -1)
+        reason = _first([self._scale.thin[accounts.currency], *(estimated & doubt for doubt in doubts)])
         columns = {
             "account": accounts.table["account"],
             "currency": accounts.table["currency"],
@@ -156,6 +156,11 @@ def activity(accounts: Accounts) -> dict[str, Any]:
 def numbers(values: FloatArray) -> pa.Array:
     """A column in which NaN is empty."""
     return pa.array(values, mask=np.isnan(values))
+
+
+def _first(conditions: list[BoolArray]) -> IntArray:
+    """For each account, the position of the first condition that holds, or -1."""
+    return np.select(conditions, range(len(conditions)), -1)
 
 
 def _words(words: tuple[str, ...], codes: IntArray) -> pa.Array:

@@ -26,7 +26,7 @@ from wassprop.models.tuning import Judge, tune
 from wassprop.models.validation import Validation
 from wassprop.tables.ledger import Ledger
 from wassprop.threads import in_parallel
-from wassprop.transport.scale import Scale, grid_levels
+from wassprop.transport.scale import N_MIDDLE, Scale, grid_levels
 
 _logger = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def fit(ledger: Ledger, settings: Settings) -> tuple[Model, Validation]:
     groups = {}
     main = Kind.BLANK if Kind.BLANK in tuned else Kind.NEW
     if enough and scores[main].found:
-        groups = signal(stage.rehearsals[main].cases.features, roster.cdf[:, scale.anchors[:3]], held_out)
+        groups = signal(stage.rehearsals[main].cases.features, roster.cdf[:, scale.anchors[:N_MIDDLE]], held_out)
     notes = _notes(scale, settings, len(roster), drawn.peer_amounts, enough=enough)
     model = Model(settings, layout, roster, describer, plans)
     return model, Validation(len(roster), drawn.peer_amounts, scores, groups, notes)

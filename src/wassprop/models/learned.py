@@ -18,12 +18,12 @@ from wassprop.models.peers import Loan, Roster, Terms
 from wassprop.threads import in_parallel, slices
 from wassprop.transport.links import angle, logit
 from wassprop.transport.quantiles import GRID, step_places
-from wassprop.transport.scale import N_ANCHORS
+from wassprop.transport.scale import N_ANCHORS, N_MIDDLE
 from wassprop.transport.steps import robust_barycenters
 
 _CELLS_PER_TASK = 2**17
 # Places are compared at the three middle anchors and at the one where the tail begins.
-_COMPARED = [0, 1, 2, 4]
+_COMPARED = [*range(N_MIDDLE), N_MIDDLE + 1]
 # A few dozen peers measure their own mean error only roughly, so a mixture keeps this share of it.
 _KEPT_ERROR = 0.4
 

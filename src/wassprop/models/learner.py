@@ -14,7 +14,7 @@ from wassprop.features.histories import Histories
 from wassprop.models.cases import Cases
 from wassprop.models.network import MEMBERS, Network, Recipe, train
 from wassprop.transport.links import logit
-from wassprop.transport.scale import N_ANCHORS
+from wassprop.transport.scale import N_ANCHORS, N_MIDDLE
 
 _MOST_TRAINING_ROWS = 120_000
 
@@ -43,7 +43,7 @@ class PaymentLearner:
         """The mean forecast of each history's rows, and how unsure the forecasts are at the middle anchors."""
         rows, shared = histories.row_features.values, (histories.account_features.values, histories.owner)
         cdf = self.network.predict(rows, histories.payments.expected, fold[histories.owner], shared)
-        doubt = np.sqrt(histories.mean(cdf[:, :3] * (1 - cdf[:, :3])).clip(0))
+        doubt = np.sqrt(histories.mean(cdf[:, :N_MIDDLE] * (1 - cdf[:, :N_MIDDLE])).clip(0))
         return np.hstack([histories.mean(cdf[:, :N_ANCHORS]), 1.5 * doubt])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.columns import Group
 from wassprop.features.folds import fold_of
+from wassprop.features.histories import COUNTS
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.fixed import FixedGraph
 from wassprop.models.learned import LearnedGraph
@@ -69,7 +70,7 @@ class Offer:
                 yield self._fixed(graph, lends, columns, None)
         if graph == "auto" and self.kind is Kind.BLANK and cases.fitted.shape[1]:
             # The papers' own method, on their three counts and at about their size.
-            yield from (self._fixed(name, lends, np.arange(3), _PAPERS_NODES) for name in _PAPERS)
+            yield from (self._fixed(name, lends, COUNTS, _PAPERS_NODES) for name in _PAPERS)
 
     def _fixed(self, name: str, lends: BoolArray, columns: IntArray, most: int | None) -> FixedGraph:
         first = np.flatnonzero(self.rehearsal.first)
