@@ -34,7 +34,7 @@ Rows = TypeVar("Rows", nw.DataFrame[pa.Table], Frame)
 
 @dataclass(frozen=True)
 class Categories:
-    """The categorical columns that repeat enough to learn from; the `coarse` ones together make a payment's kind."""
+    """The categorical columns that repeat enough to learn from; the `coarse` ones make a payment's combination."""
 
     columns: tuple[str, ...]
     coarse: tuple[str, ...]
@@ -53,7 +53,7 @@ class Categories:
         """The name of each table of evidence, and the columns that make its key."""
         payee = ("counterparty",) if self.counterparty else ()
         keys = {name: (name,) for name in (*self.columns, *payee)}
-        return keys | {"kind": self.coarse, "pair": (*payee, *self.coarse)}
+        return keys | {"combination": self.coarse, "pair": (*payee, *self.coarse)}
 
 
 def keyed(rows: Rows, columns: tuple[str, ...]) -> Rows:

@@ -72,8 +72,8 @@ class Histories(Runs):
         payments, n_rows = self.payments, self.n_rows[self.owner]
         if self.encoder.evidence is None:
             return Columns.of(len(n_rows), [])
-        kinds = self._alike(payments.kind)
-        activity = [np.log(self._repeats), self._repeats / n_rows, np.log(kinds), kinds / n_rows]
+        alike = self._alike(payments.combination)
+        activity = [np.log(self._repeats), self._repeats / n_rows, np.log(alike), alike / n_rows]
         activity += [payments.counterparty < 0, payments.to_itself]
         timing = [*self._timing(), *_calendar(self._seconds, self.encoder.period)] if self.encoder.period else []
         groups = (Group.ACTIVITY,) * len(activity) + (Group.TIMING,) * len(timing)

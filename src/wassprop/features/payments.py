@@ -17,7 +17,7 @@ from wassprop.features.folds import FOLDS, NO_FOLD
 from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS
 
-# The weight of the broader estimate, in lenders, when evidence is shrunk from kind to counterparty to both.
+# The weight, in lenders, of the broader estimate toward which evidence is shrunk.
 _PRIOR = 1.5
 
 
@@ -27,7 +27,7 @@ class Payments:
 
     counterparty: IntArray
     channel: IntArray
-    kind: IntArray
+    combination: IntArray
     common: IntArray  # (rows, categories): which of the commonest values it has
     seconds: FloatArray
     to_itself: BoolArray
@@ -56,9 +56,9 @@ class PaymentEncoder:
         """The payments, and the evidence about each of their cells."""
         rows, columns = accounts.rows, self.categories.columns
         codes = {name: codes_of(rows[name]) for name in {"counterparty", "channel", *columns}}
-        kind = combine(np.zeros(len(rows), dtype=np.intp), *(codes[name] for name in self.categories.coarse))
+        combination = combine(np.zeros(len(rows), dtype=np.intp), *(codes[name] for name in self.categories.coarse))
         fine = (codes[name] for name in columns if name not in self.categories.coarse)
-        cell = combine(kind * (FOLDS + 1) + fold[accounts.owner], codes["counterparty"], *fine)
+        cell = combine(combination * (FOLDS + 1) + fold[accounts.owner], codes["counterparty"], *fine)
         first, outcome = _representatives(cell), outcomes(accounts)
         cells, folds = rows.take(first), fold[accounts.owner[first]]
         borrowed, means, pair = self._borrow(cells, folds)
@@ -66,7 +66,7 @@ class PaymentEncoder:
         payments = Payments(
             counterparty=codes["counterparty"],
             channel=codes["channel"],
-            kind=kind,
+            combination=combination,
             common=np.column_stack([np.empty((len(first), 0), dtype=np.intp), *common]).take(cell, axis=0),
             seconds=seconds_of(rows["time"]),
             to_itself=pc.equal(as_text(rows["account"]), as_text(rows["counterparty"])).to_numpy(),
@@ -89,16 +89,16 @@ class PaymentEncoder:
         return [(Group.INCOMING, summary), (Group.INCOMING, np.log1p(self.evidence.payers[key]))]
 
     def _borrow(self, cells: pa.Table, fold: IntArray) -> tuple[Columns, FloatArray, IntArray]:
-        """Each cell's features, its means shrunk along channel, kind, counterparty and pair, and its pair's key."""
+        """Each cell's features, its means shrunk from the broadest evidence to the narrowest, and its pair's key."""
         means = np.tile(self.prior, (len(cells), 1))
         if (evidence := self.evidence) is None:
             return Columns.of(len(cells), []), means, np.zeros(len(cells), dtype=np.intp)
         parts: list[Part] = []
         lending, group, pair = _lending(evidence, fold), Group.CATEGORIES, self._find(evidence, "pair", cells)
-        for name in (*self.categories.columns, "kind"):
+        for name in (*self.categories.columns, "combination"):
             found = evidence.tables[name](self._find(evidence, name, cells), fold)
-            shrunk = _shrunk(found, means if name == "kind" else self.prior)
-            means = shrunk if name in ("channel", "kind") else means
+            shrunk = _shrunk(found, means if name == "combination" else self.prior)
+            means = shrunk if name in ("channel", "combination") else means
             parts.append((group, _summary(shrunk, found, lending)))
         if self.categories.counterparty:
             parts.append((group, means[:, sums.LENDER_CDF]))
@@ -124,7 +124,7 @@ class PaymentEncoder:
 
 def overall_means(evidence: Evidence) -> FloatArray:
     """The mean of each sum over all payments."""
-    table = evidence.tables["kind"]
+    table = evidence.tables["combination"]
     totals = table.sums[table.slots[:, NO_FOLD]].sum(axis=0, dtype=float)
     return (totals / (totals[sums.WEIGHT] or 1)).astype(np.float32)
 

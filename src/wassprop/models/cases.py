@@ -21,7 +21,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Cases:
-    """`own` holds the amounts that are visible, and `fitted` what the learner makes of the `features`."""
+    """`own` holds the amounts that are visible, and `places` what the learner makes of the `features`."""
 
     names: pa.Array
     draw: IntArray
@@ -29,11 +29,11 @@ class Cases:
     n_rows: IntArray
     own: Amounts
     features: Columns
-    fitted: FloatArray
+    places: FloatArray
 
     @classmethod
-    def of(cls, accounts: Accounts, n_rows: IntArray, own: Amounts, features: Columns, fitted: FloatArray) -> "Cases":
-        return cls(names_of(accounts.table), accounts.draw, accounts.currency, n_rows, own, features, fitted)
+    def of(cls, accounts: Accounts, n_rows: IntArray, own: Amounts, features: Columns, places: FloatArray) -> "Cases":
+        return cls(names_of(accounts.table), accounts.draw, accounts.currency, n_rows, own, features, places)
 
     @classmethod
     def joined(cls, parts: list["Cases"]) -> "Cases":
@@ -44,7 +44,7 @@ class Cases:
             np.concatenate([part.n_rows for part in parts]),
             Amounts.joined([part.own for part in parts]),
             Columns(np.vstack([part.features.values for part in parts]), parts[0].features.groups),
-            np.vstack([part.fitted for part in parts]),
+            np.vstack([part.places for part in parts]),
         )
 
     def __len__(self) -> int:

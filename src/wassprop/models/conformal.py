@@ -34,7 +34,7 @@ class Bounds:
 
 
 @dataclass(frozen=True)
-class Scores:
+class Residuals:
     """Errors over their forecast sizes. Each forecast is made without its own error, as a new account's would be."""
 
     unit: Bounds
@@ -42,7 +42,7 @@ class Scores:
     weights: FloatArray
 
     @classmethod
-    def of(cls, covariates: FloatArray, errors: FloatArray, weights: FloatArray) -> "Scores":
+    def of(cls, covariates: FloatArray, errors: FloatArray, weights: FloatArray) -> "Residuals":
         mean, spread = covariates.mean(axis=0), np.maximum(covariates.std(axis=0), 0.05)
         x, sizes = (covariates - mean) / spread, np.abs(errors)
         # The floor keeps the many tiny errors from steering a forecast of the large ones.

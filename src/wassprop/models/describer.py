@@ -38,8 +38,8 @@ class Describer:
     def blank(self, accounts: Accounts, histories: Histories, fold: IntArray) -> Cases:
         """The histories as if they had no amounts."""
         n = len(accounts)
-        fitted = self.payments.place(histories, fold) if self.payments else _nowhere(n)
-        return Cases.of(accounts, histories.n_rows, Amounts.none(n), histories.account_features, fitted)
+        places = self.payments.place(histories, fold) if self.payments else _nowhere(n)
+        return Cases.of(accounts, histories.n_rows, Amounts.none(n), histories.account_features, places)
 
     def short(self, histories: Histories, blank: Cases) -> Cases:
         """The `blank` cases with the amounts that they have."""
@@ -47,7 +47,7 @@ class Describer:
 
     def placed(self, kind: Kind, cases: Cases, fold: IntArray) -> Cases:
         """Short and new cases at the places that their own learners give them."""
-        return replace(cases, fitted=self.profiles[kind].place(cases, fold)) if kind in self.profiles else cases
+        return replace(cases, places=self.profiles[kind].place(cases, fold)) if kind in self.profiles else cases
 
 
 def _nowhere(n: int) -> FloatArray:

@@ -60,9 +60,9 @@ def fit(ledger: Ledger, settings: Settings) -> tuple[Model, Validation]:
     roster = Roster(scale, table.append_column("traits", traits_of(lenders, layout.labels)), lenders.draw, lenders.cdf)
     held_out = fold[peers] == HELD_OUT if enough else np.zeros(len(roster), dtype=bool)
     judge = Judge(scale.own_profile(lenders.amounts, lenders.cdf), held_out, _segments(ledger, lenders))
-    member = np.cumsum(peers) - 1
+    peer = np.cumsum(peers) - 1
     offers = [
-        Offer(kind, roster, rehearsal, member[rehearsal.account], stage.hidden[kind], settings, drawn.population)
+        Offer(kind, roster, rehearsal, peer[rehearsal.account], stage.hidden[kind], settings, drawn.population)
         for kind, rehearsal in stage.rehearsals.items()
     ]
     tuned = dict(zip(stage.rehearsals, in_parallel(lambda offer: tune(offer, judge), offers), strict=True))

@@ -31,17 +31,17 @@ class FixedGraph:
     spread: FloatArray
     names: pa.Array
     points: FloatArray
-    members: IntArray  # each node's place in the roster, or -1 if it is hidden
+    peer: IntArray  # each node's place in the roster, or -1 if it is hidden
     _solutions: dict[int, FloatArray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def over(
-        cls, name: str, roster: Roster, seed: int, nodes: Cases, members: IntArray, columns: IntArray
+        cls, name: str, roster: Roster, seed: int, nodes: Cases, peer: IntArray, columns: IntArray
     ) -> "FixedGraph":
         values = nodes.features.values[:, columns].astype(float)
         center, spread = values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
         points = ((values - center) / spread).astype(np.float32)
-        return cls(name, roster, seed, columns, center, spread, nodes.names, points, members)
+        return cls(name, roster, seed, columns, center, spread, nodes.names, points, peer)
 
     @property
     def label(self) -> str:
@@ -63,25 +63,25 @@ class FixedGraph:
 
     def terms(self, case: Cases, point: FloatArray) -> Terms:
         (node,), (fold,) = self._find(case, point)
-        start = self._graph.attachment(point[0]) if node < 0 else 1.0 * (np.arange(len(self.members)) == node)
+        start = self._graph.attachment(point[0]) if node < 0 else 1.0 * (np.arange(len(self.peer)) == node)
         by_node = Harmonic(self._graph, self._observed(fold)).peer_weights(start)
-        weights = np.bincount(self.members + 1, by_node, len(self.roster) + 1)[1:].astype(float)
+        weights = np.bincount(self.peer + 1, by_node, len(self.roster) + 1)[1:].astype(float)
         return Terms(weights, weights)
 
     def _find(self, cases: Cases, points: FloatArray) -> tuple[IntArray, IntArray]:
         """Each account's node, if it stands where it stood, and the fold that has to be hidden from it."""
         node = positions_in(cases.names, self.names)
-        lends = (node >= 0) & (self.members[node] >= 0)
+        lends = (node >= 0) & (self.peer[node] >= 0)
         same = np.isclose(points, self.points[node], atol=1e-4).all(axis=1)
         return np.where(same, node, -1), np.where(lends, fold_of(cases.draw, self.seed), NO_FOLD)
 
     def _observed(self, fold: int) -> BoolArray:
-        return (self.members >= 0) & (fold_of(self.roster.draw, self.seed)[self.members] != fold)
+        return (self.peer >= 0) & (fold_of(self.roster.draw, self.seed)[self.peer] != fold)
 
     def _solution(self, fold: int) -> FloatArray:
         """Every node's values, and last whether it fell back on the mean."""
         if fold not in self._solutions:
-            solved = Harmonic(self._graph, self._observed(fold)).extend(self.roster.values[self.members])
+            solved = Harmonic(self._graph, self._observed(fold)).extend(self.roster.values[self.peer])
             self._solutions[fold] = np.column_stack([solved.values, solved.fallback])
         return self._solutions[fold]
 

@@ -30,10 +30,10 @@ _KEPT_ERROR = 0.4
 
 @dataclass(frozen=True)
 class LearnedGraph:
-    """`points` are the places of the roster's `members`. One that was cut short in several ways has several."""
+    """Each of the `points` is the place of a `peer` of the roster. One that was cut in several ways has several."""
 
     roster: Roster
-    members: IntArray
+    peer: IntArray
     points: FloatArray
     neighbors: int
     adjustment: float  # the share of the difference between places by which a peer is moved
@@ -43,7 +43,7 @@ class LearnedGraph:
         return f"learned, {self.neighbors} peers"
 
     def locate(self, cases: Cases) -> FloatArray:
-        return cases.fitted
+        return cases.places
 
     def lend(self, cases: Cases, points: FloatArray) -> Loan:
         n = len(cases)
@@ -62,14 +62,14 @@ class LearnedGraph:
     def terms(self, case: Cases, point: FloatArray) -> Terms:
         near, weights = self._nearest(case, point)
         robust = self._barycenters(point, near, weights)[1]
-        by_peer = row_lists(np.vstack([robust, weights]), self.members[near[[0, 0]]], len(self.roster)).toarray()
+        by_peer = row_lists(np.vstack([robust, weights]), self.peer[near[[0, 0]]], len(self.roster)).toarray()
         return Terms(by_peer[0], by_peer[1], self._mixture(point, near, weights)[1][0])
 
     def _nearest(self, cases: Cases, points: FloatArray) -> tuple[IntArray, FloatArray]:
-        distances, near = self._index.query(_coordinates(points), min(self.neighbors, len(self.members)))
+        distances, near = self._index.query(_coordinates(points), min(self.neighbors, len(self.peer)))
         # Weights fade to nothing at the edge, so that rounding cannot change an estimate by swapping two peers.
         weights = 1 - (distances / (distances[:, -1:] + 1e-3)) ** 4
-        weights[self.roster.draw[self.members[near]] == cases.draw[:, None]] *= 1e-200
+        weights[self.roster.draw[self.peer[near]] == cases.draw[:, None]] *= 1e-200
         weights /= weights.sum(axis=1, keepdims=True)
         return near, np.where(weights > 1e-100, weights, 0)
 
@@ -87,8 +87,8 @@ class LearnedGraph:
     def _mixture(self, points: FloatArray, near: IntArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The peers' mean CDF, and the factor on its odds that carries it toward the account's own place."""
         scale = self.roster.scale
-        mixture = (row_lists(weights, self.members[near], len(self.roster)) @ self.roster.cdf).clip(0, 1)
-        fitted = row_lists(weights, near, len(self.members)) @ self.points[:, :N_ANCHORS].astype(float)
+        mixture = (row_lists(weights, self.peer[near], len(self.roster)) @ self.roster.cdf).clip(0, 1)
+        fitted = row_lists(weights, near, len(self.peer)) @ self.points[:, :N_ANCHORS].astype(float)
         theirs = _KEPT_ERROR * fitted + (1 - _KEPT_ERROR) * mixture[:, scale.anchors]
         gap = logit(points[:, :N_ANCHORS].astype(float)) - logit(theirs)
         return mixture, np.exp(self.adjustment * gap @ scale.interpolation)
@@ -100,7 +100,7 @@ class LearnedGraph:
 
     @cached_property
     def _residuals(self) -> FloatArray:
-        real = angle(self.roster.cdf[:, self.roster.scale.steps])[self.members]
+        real = angle(self.roster.cdf[:, self.roster.scale.steps])[self.peer]
         return np.ascontiguousarray(real.T - self._expected(self.points), dtype=np.float32)
 
     @cached_property

@@ -49,7 +49,7 @@ class PaymentLearner:
 
 @dataclass(frozen=True)
 class ProfileLearner:
-    """For a short history it starts from the `PaymentLearner`'s place, which it finds in `Cases.fitted`."""
+    """For a short history it starts from the `PaymentLearner`'s place, which it finds in `Cases.places`."""
 
     network: Network
     prior: FloatArray
@@ -79,6 +79,6 @@ def _row_weights(histories: Histories, fold: IntArray) -> FloatArray:
 
 
 def _inputs(cases: Cases, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
-    start = cases.fitted[:, :N_ANCHORS] if cases.fitted.shape[1] else prior
+    start = cases.places[:, :N_ANCHORS] if cases.places.shape[1] else prior
     trust = (cases.n_rows / (cases.n_rows + 10))[:, None]
-    return np.hstack([cases.features.values, cases.fitted]), logit(prior + trust * (start - prior)).astype(np.float32)
+    return np.hstack([cases.features.values, cases.places]), logit(prior + trust * (start - prior)).astype(np.float32)

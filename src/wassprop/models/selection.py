@@ -46,7 +46,7 @@ class Offer:
     kind: Kind
     roster: Roster
     rehearsal: Rehearsal
-    members: IntArray  # the roster's place for each case of the rehearsal
+    peer: IntArray  # the roster's place for each case of the rehearsal
     hidden: Cases
     settings: Settings
     population: int
@@ -54,8 +54,8 @@ class Offer:
     def graphs(self, lends: BoolArray) -> Iterator[Peers]:
         """The candidates in which only these peers lend, `none` first."""
         yield NoGraph(self.roster, lends)
-        graph, cases, lent = self.settings.graph, self.rehearsal.cases, lends[self.members]
-        if graph in ("auto", "learned") and cases.fitted.shape[1]:
+        graph, cases, lent = self.settings.graph, self.rehearsal.cases, lends[self.peer]
+        if graph in ("auto", "learned") and cases.places.shape[1]:
             # In order of the hash, so that ties between places do not favor the first keys.
             order = np.flatnonzero(lent)[np.argsort(cases.draw[lent], kind="stable")]
             # Peers that are a large part of all would not be the account's like, whatever the adjustment made of them.
@@ -63,12 +63,12 @@ class Offer:
             first, *others = _LEARNED
             wider = [pair for pair in others if pair[0] <= most and self.population <= _LARGE]
             for neighbors, adjustment in [(min(first[0], most), first[1]), *wider]:
-                yield LearnedGraph(self.roster, self.members[order], cases.fitted[order], neighbors, adjustment)
+                yield LearnedGraph(self.roster, self.peer[order], cases.places[order], neighbors, adjustment)
         if graph in _PAPERS and len(np.unique(fold_of(self.roster.draw[lends], self.settings.seed))) > 1:
             columns = np.flatnonzero(~cases.features.among(Group.OWN))
             if len(columns):
                 yield self._fixed(graph, lends, columns, None)
-        if graph == "auto" and self.kind is Kind.BLANK and cases.fitted.shape[1]:
+        if graph == "auto" and self.kind is Kind.BLANK and cases.places.shape[1]:
             # The papers' own method, on their three counts and at about their size.
             yield from (self._fixed(name, lends, COUNTS, _PAPERS_NODES) for name in _PAPERS)
 
@@ -76,11 +76,11 @@ class Offer:
         first = np.flatnonzero(self.rehearsal.first)
         # An account is one node, though it may be both a peer and short of `min_amounts`.
         hidden = self.hidden[~np.isin(self.hidden.draw, self.roster.draw)]
-        peers = replace(self.rehearsal.cases[first], fitted=np.empty((len(first), 0)))
-        nodes = Cases.joined([peers, replace(hidden, fitted=np.empty((len(hidden), 0)))])
-        members = np.r_[np.where(lends[self.members[first]], self.members[first], -1), np.full(len(hidden), -1)]
+        peers = replace(self.rehearsal.cases[first], places=np.empty((len(first), 0)))
+        nodes = Cases.joined([peers, replace(hidden, places=np.empty((len(hidden), 0)))])
+        peer = np.r_[np.where(lends[self.peer[first]], self.peer[first], -1), np.full(len(hidden), -1)]
         order = np.lexsort((nodes.draw, np.arange(len(nodes)) >= len(first)))[:most]
-        return FixedGraph.over(name, self.roster, self.settings.seed, nodes[order], members[order], columns)
+        return FixedGraph.over(name, self.roster, self.settings.seed, nodes[order], peer[order], columns)
 
 
 def choose(

@@ -6,7 +6,7 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.models.cases import Kind
-from wassprop.models.conformal import Bounds, Scores, needed_accounts
+from wassprop.models.conformal import Bounds, Residuals, needed_accounts
 from wassprop.models.method import Method
 from wassprop.models.resemblance import Resemblance
 from wassprop.models.selection import Candidate, Offer, choose, with_tail_trust
@@ -39,7 +39,7 @@ class Plan:
 def tune(offer: Offer, judge: Judge) -> tuple[Plan, KindScore | None]:
     """The plan for this kind of account, and its score unless there is nobody to test it on."""
     trials, settings, first = _Trials(offer, judge), offer.settings, offer.rehearsal.first
-    cases, held_out = offer.rehearsal.cases, judge.held_out[offer.members]
+    cases, held_out = offer.rehearsal.cases, judge.held_out[offer.peer]
     best, methods, candidates = trials.choose()
 
     rng = np.random.default_rng([settings.seed, list(Kind).index(offer.kind)])
@@ -48,16 +48,16 @@ def tune(offer: Offer, judge: Judge) -> tuple[Plan, KindScore | None]:
     tried = trials.some(first | ~held_out, _CALIBRATING_CASES)
     outcome = trials.outcome(methods[best], tried)
 
-    def scores(among: BoolArray, weights: FloatArray) -> Scores | None:
+    def residuals(among: BoolArray, weights: FloatArray) -> Residuals | None:
         kept = among[tried]
-        if len(np.unique(offer.members[tried[kept]])) < needed_accounts(settings.confidence):
+        if len(np.unique(offer.peer[tried[kept]])) < needed_accounts(settings.confidence):
             return None
-        return Scores.of(outcome.estimate.difficulty[kept], outcome.errors[kept], weights[tried[kept]])
+        return Residuals.of(outcome.estimate.difficulty[kept], outcome.errors[kept], weights[tried[kept]])
 
     long = cases.own.counts >= settings.min_amounts
     bounds, long_bounds = (
         None if found is None else found.bounds(settings.confidence)
-        for found in (scores(~long, weights), scores(long, np.ones(len(cases))))
+        for found in (residuals(~long, weights), residuals(long, np.ones(len(cases))))
     )
     label = methods[best].peers.label
     everyone = next(graph for graph in offer.graphs(np.ones(len(offer.roster), dtype=bool)) if graph.label == label)
@@ -66,9 +66,9 @@ def tune(offer: Offer, judge: Judge) -> tuple[Plan, KindScore | None]:
     tested = np.flatnonzero(first & (held_out if judge.held_out.any() else len(offer.roster) > 1))
     if not len(tested):
         return plan, None
-    others = scores(~long & ~held_out, weights) if judge.held_out.any() else None
+    others = residuals(~long & ~held_out, weights) if judge.held_out.any() else None
     chosen, baseline = trials.outcome(methods[best], tested), trials.outcome(methods[0], tested)
-    scorer, members = Scorer(chosen, baseline, weights[tested], others, settings.confidence), offer.members[tested]
+    scorer, peer = Scorer(chosen, baseline, weights[tested], others, settings.confidence), offer.peer[tested]
     return plan, KindScore(
         graph=methods[best].peers.label,
         candidates=candidates,
@@ -80,8 +80,8 @@ def tune(offer: Offer, judge: Judge) -> tuple[Plan, KindScore | None]:
         percentiles=scorer.percentiles(settings.percentile_names, methods[best].levels),
         calibration=scorer.calibration(),
         by_activity=scorer.by_activity(),
-        by_segment=[] if judge.segments is None else scorer.by_segment(judge.segments[members]),
-        examples=scorer.examples(offer.roster.table["account"].take(members).to_pylist()),
+        by_segment=[] if judge.segments is None else scorer.by_segment(judge.segments[peer]),
+        examples=scorer.examples(offer.roster.table["account"].take(peer).to_pylist()),
     )
 
 
@@ -100,9 +100,9 @@ class _Trials:
         ]
         if not held_out.any():
             return len(methods) - 1, methods, []
-        free = ~held_out[offer.members]
+        free = ~held_out[offer.peer]
         trial = self.some(free & rehearsal.first, _CHOOSING_CASES * (3 if offer.kind is Kind.NEW else 1))
-        truth = self.judge.truth[offer.members[trial]]
+        truth = self.judge.truth[offer.peer[trial]]
         best, methods, candidates = choose(methods, rehearsal[trial], truth, offer.settings.graph)
         if len(trial := self.some(free & (rehearsal.cases.own.counts > 0), _CHOOSING_CASES)):
             methods[best] = with_tail_trust(methods[best], rehearsal[trial])
@@ -115,4 +115,4 @@ class _Trials:
     def outcome(self, method: Method, chosen: IntArray) -> Outcome:
         trial = self.offer.rehearsal[chosen]
         estimate = method.estimate(trial.cases)
-        return Outcome.of(method, trial, estimate, self.judge.truth[self.offer.members[chosen]])
+        return Outcome.of(method, trial, estimate, self.judge.truth[self.offer.peer[chosen]])

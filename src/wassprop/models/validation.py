@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
-from wassprop.models.conformal import Scores
+from wassprop.models.conformal import Residuals
 from wassprop.models.method import Estimate, Method
 from wassprop.models.rehearsal import Rehearsal
 from wassprop.models.selection import Candidate
@@ -92,18 +92,18 @@ class Validation:
 
 @dataclass(frozen=True)
 class Scorer:
-    """Summaries of one outcome. `scores` come from other accounts, and give the bounds that are tested."""
+    """Summaries of one outcome. `residuals` come from other accounts, and give the bounds that are tested."""
 
     outcome: Outcome
     baseline: Outcome
     weights: FloatArray
-    scores: Scores | None
+    residuals: Residuals | None
     confidence: float
 
     def held(self, confidence: float) -> BoolArray | None:
-        if self.scores is None:
+        if self.residuals is None:
             return None
-        lower, upper = self.scores.bounds(confidence)(self.outcome.estimate.difficulty)
+        lower, upper = self.residuals.bounds(confidence)(self.outcome.estimate.difficulty)
         return (lower <= self.outcome.errors) & (self.outcome.errors <= upper)
 
     def slice(self, label: str, among: BoolArray) -> Slice:

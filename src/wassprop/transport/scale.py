@@ -129,8 +129,8 @@ class Scale:
 
     def bins(self, amounts: FloatArray, currency: IntArray) -> IntArray:
         found = np.zeros(len(amounts), dtype=np.intp)
-        for code, members in self._each(currency):
-            found[members] = classify(amounts[members], self.edges[code, 1:-1])
+        for code, among in self._each(currency):
+            found[among] = classify(amounts[among], self.edges[code, 1:-1])
         return found
 
     def cdf(self, amounts: Amounts, currency: IntArray) -> FloatArray:
@@ -155,8 +155,8 @@ class Scale:
         if not self.log:
             return profiles
         carried = profiles.copy()
-        for code, members in self._each(np.where(currency == 0, -1, currency)):
-            carried[members] = np.interp(profiles[members], self.log_centers[0], self.log_centers[code])
+        for code, among in self._each(np.where(currency == 0, -1, currency)):
+            carried[among] = np.interp(profiles[among], self.log_centers[0], self.log_centers[code])
         return carried
 
     def log_profile(self, cdf: FloatArray, currency: IntArray) -> FloatArray:
