@@ -167,7 +167,10 @@ def _graded(pairs: Entries) -> Entries:
 
 
 def _commonest(ledger: Ledger, cells: Frame, columns: list[str]) -> Frame:
-    """The cells of the keys with the most payers, so that the driver and the model stay small."""
+    """The cells of the keys with the most payers, so that the driver and the model stay small.
+
+    Keys that tie at the limit all go, since any choice among them would have to be the same on every engine.
+    """
     payers = cells.group_by(columns).agg(payers=nw.len())
     sizes = payers.group_by("payers").agg(keys=nw.len()).sort("payers", descending=True)
     census = ledger.collect(sizes)

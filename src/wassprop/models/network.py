@@ -1,4 +1,7 @@
-"""Small neural networks, one for each fold, trained side by side so that every account has one that never saw it."""
+"""Small neural networks, one for each fold, trained side by side so that every account has one that never saw it.
+
+scikit-learn's networks take no offset and train one at a time. These are also plain arrays, as the model file needs.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

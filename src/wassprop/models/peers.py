@@ -69,7 +69,7 @@ class Terms:
 
 
 class Peers(Protocol):
-    """A graph between accounts and peers. No account borrows from itself."""
+    """A graph between accounts and peers. No profile borrows from itself."""
 
     @property
     def label(self) -> str:

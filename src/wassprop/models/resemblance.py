@@ -53,6 +53,7 @@ class Resemblance:
         recipe = Recipe((16,), steps=120, batch=96, decay=2.0, noise=0.3)
         network = train(x, offset, target, fold, weight, binary=1, recipe=recipe, rng=rng)
         chance = network.predict(x, offset, fold)[:, 0]
+        # The AUC by ranks, which the threshold below needs too, and which spares loading scikit-learn.
         ranked = np.sort(chance[~is_hidden])
         beaten = sum(np.searchsorted(ranked, chance[is_hidden], side=side) for side in ("left", "right"))
         auc = float(np.mean(beaten) / 2 / len(peers))
