@@ -7,7 +7,7 @@ import pytest
 import wassprop
 from tests.jobs.bank import BANK, fitted
 from wassprop.features.folds import HELD_OUT, fold_of
-from wassprop.models.fitting import fit
+from wassprop.models.fitting.fit import fit
 from wassprop.models.settings import Settings
 from wassprop.tables.ledger import open_ledger
 from wassprop.tables.reading import Reading

@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 from wassprop.errors import WasspropError
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
-from wassprop.models.fitting import fit
+from wassprop.models.fitting.fit import fit
+from wassprop.models.fitting.validation import Validation
 from wassprop.models.known import Ranking
 from wassprop.models.settings import Settings
-from wassprop.models.validation import Validation
 from wassprop.report.page import framed
 from wassprop.tables.engine import Frame
 from wassprop.tables.ledger import open_ledger

@@ -16,8 +16,8 @@ from wassprop.models.cases import Cases, Kind
 from wassprop.models.describer import TEACHING_AMOUNTS, Describer
 from wassprop.models.layout import Layout
 from wassprop.models.peers import Roster
+from wassprop.models.plan import Plan
 from wassprop.models.settings import Settings
-from wassprop.models.tuning import Plan
 from wassprop.tables.engine import Block
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import Scale

@@ -36,9 +36,9 @@ from wassprop.models.method import Method
 from wassprop.models.model import Model
 from wassprop.models.network import Network
 from wassprop.models.peers import NoGraph, Roster
+from wassprop.models.plan import Plan
 from wassprop.models.resemblance import Resemblance
 from wassprop.models.settings import Settings
-from wassprop.models.tuning import Plan
 from wassprop.transport.scale import Scale
 
 FORMAT = 1

@@ -17,7 +17,7 @@ from wassprop.tables.ledger import Ledger
 def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Protocol) -> pa.Table:
     """Every account's answers from a model fitted on this ledger alone."""
     # The papers' protocols need no learner, and it is slow to load.
-    from wassprop.models.fitting import fit
+    from wassprop.models.fitting.fit import fit
 
     settings = Settings(
         graph=graph,

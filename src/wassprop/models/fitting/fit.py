@@ -15,15 +15,15 @@ from wassprop.features.sample import ENOUGH_PEERS, draw_sample
 from wassprop.features.traits import traits_of
 from wassprop.models.cases import Kind
 from wassprop.models.describer import Describer
+from wassprop.models.fitting.rehearsal import rehearse
+from wassprop.models.fitting.selection import Offer
+from wassprop.models.fitting.signal import signal
+from wassprop.models.fitting.tuning import Judge, tune
+from wassprop.models.fitting.validation import Validation
 from wassprop.models.layout import Layout
 from wassprop.models.model import Model
 from wassprop.models.peers import Roster
-from wassprop.models.rehearsal import rehearse
-from wassprop.models.selection import Offer
 from wassprop.models.settings import Settings
-from wassprop.models.signal import signal
-from wassprop.models.tuning import Judge, tune
-from wassprop.models.validation import Validation
 from wassprop.tables.ledger import Ledger
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import N_MIDDLE, Scale, grid_levels

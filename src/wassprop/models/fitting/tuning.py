@@ -6,11 +6,12 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.models.cases import Kind
-from wassprop.models.conformal import Bounds, Residuals, needed_accounts
+from wassprop.models.conformal import Residuals, needed_accounts
+from wassprop.models.fitting.selection import Candidate, Offer, choose, with_tail_trust
+from wassprop.models.fitting.validation import KindScore, Outcome, Scorer
 from wassprop.models.method import Method
+from wassprop.models.plan import Plan
 from wassprop.models.resemblance import Resemblance
-from wassprop.models.selection import Candidate, Offer, choose, with_tail_trust
-from wassprop.models.validation import KindScore, Outcome, Scorer
 
 # Attributes say less than payments, so it takes three times as many new accounts to tell that they help.
 _CHOOSING_CASES = 1000
@@ -24,16 +25,6 @@ class Judge:
     truth: FloatArray
     held_out: BoolArray
     segments: np.ndarray | None
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How one kind of account is answered. `long_bounds` serve observed accounts; either may be too thin to exist."""
-
-    method: Method
-    resemblance: Resemblance
-    bounds: Bounds | None
-    long_bounds: Bounds | None
 
 
 def tune(offer: Offer, judge: Judge) -> tuple[Plan, KindScore | None]:

@@ -6,9 +6,9 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.models.conformal import Residuals
+from wassprop.models.fitting.rehearsal import Rehearsal
+from wassprop.models.fitting.selection import Candidate
 from wassprop.models.method import Estimate, Method
-from wassprop.models.rehearsal import Rehearsal
-from wassprop.models.selection import Candidate
 from wassprop.transport.distances import w2
 
 _NOMINAL = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)

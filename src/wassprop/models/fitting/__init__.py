@@ -1,0 +1,1 @@
+"""How a model is made and measured. A saved model answers without any of it."""
