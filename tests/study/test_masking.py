@@ -1,6 +1,7 @@
 """Each kind of mask, as a whole study applies it."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from tests.study.payments import QUICK
 from wassprop.errors import WasspropError
 from wassprop.report.study import error_figures, tables
 from wassprop.study.checks import run_checks
+from wassprop.study.findings import cautions
 
 
 def hidden_sets(result):
@@ -59,6 +61,14 @@ def test_the_group_mask_hides_whole_branches(payments, source):
     for label, hidden in zip(labels, hidden_sets(result).values(), strict=True):
         assert hidden == {account for account in sampled if branch[account] == label}
     assert labels[0] in error_figures.hidden_groups(result.study).axes[0].get_yticklabels()[0].get_text()
+
+
+@pytest.mark.parametrize(("accounts", "held", "named"), [(40, 0.8, False), (40, 0.65, True), (4000, 0.8, True)])
+def test_a_group_is_named_where_its_bound_falls_short_beyond_chance(payments, accounts, held, named):
+    study = run(payments, mask="group:branch", rate=0.01).study
+    rows = [row | {"hidden": accounts, "coverage": held} for row in study.replications]
+    found = cautions(replace(study, replications=rows), [])
+    assert any(f"{held:.0%} of {accounts:,} accounts" in caution for caution in found) == named
 
 
 def test_one_group_cannot_be_hidden(payments):

@@ -4,17 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from scipy.special import betainc
-
 from wassprop.report.page import Bar, Table, counted, money, number, percent
+from wassprop.study.coverage import falls_short
 
 Record = dict[str, Any]
 
 _KINDS = {"blank": "withheld amounts", "short": "a short history", "new": "no transactions"}
 _MOST_NOTES = 4
 _FEW_ACCOUNTS = 30
-# A bound is said to fall short when it misses its aim by this much, and a sound one would do so only by this chance.
-_SHORTFALL, _CHANCE = 0.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -210,20 +207,16 @@ class Findings(Summary):
         """Where a bound held clearly less often than it should: overall, or else by segment."""
         aim = self.settings["confidence"]
 
-        def fails(part: Record, chance: float) -> bool:
-            if (held := part["bound_held"]) is None or held >= aim - _SHORTFALL:
-                return False
+        def fails(part: Record, looks: int) -> bool:
             # Unequal weights leave about as much noise as half as many accounts would.
             accounts = part["accounts"] / (2 if trial.score["weighted"] else 1)
-            # The binomial CDF, in the form that takes fractional counts.
-            return bool(betainc(accounts * (1 - held), accounts * held + 1, 1 - aim) < chance)
+            return falls_short(part["bound_held"], accounts, aim, looks=looks)
 
-        if fails(trial.overall, _CHANCE):
+        if fails(trial.overall, 1):
             held = percent(trial.overall["bound_held"])
         else:
-            # The segments share the chance, or one among many would fall short by luck alone.
             segments = trial.score["by_segment"]
-            short = [part for part in segments if fails(part, _CHANCE / len(segments))]
+            short = [part for part in segments if fails(part, len(segments))]
             held = ", ".join(f'{percent(part["bound_held"])} in segment "{part["label"]}"' for part in short)
         promise = f"The error bound should hold for {percent(aim)} of accounts with {trial.label}"
         return f"{promise}, but held for {held}." if held else ""

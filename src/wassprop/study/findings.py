@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 
 from wassprop.study.checks import Check
+from wassprop.study.coverage import falls_short
 from wassprop.study.regimes import REGIMES, Origin
 from wassprop.study.results import Study
 from wassprop.study.summaries import candidate_of
-
-# Coverage further below its aim than this is called out, where it rests on enough accounts.
-_COVERAGE_SLACK = 0.05
-_FEWEST_COUNTED = 30
 
 _MASK_WORDING = {
     "random": "at random",
@@ -75,7 +72,7 @@ def _short_coverage(study: Study) -> list[str]:
         marked = row["reliable"] is not None
         held = row["reliable_coverage"] if marked else row["coverage"]
         count = round(row["hidden"] * row["reliable"]) if marked else row["hidden"]
-        if held is not None and count >= _FEWEST_COUNTED and held < protocol.confidence - _COVERAGE_SLACK:
+        if falls_short(held, count, protocol.confidence, looks=len(rows)):
             where = f" with {row['groups']} hidden" if row.get("groups") else ""
             short.append(f"{held:.0%} of {count:,} {'reliable ' if marked else ''}accounts on {row['graph']}{where}")
     return [f"The error bound aims at {protocol.confidence:.0%}, but held for {'; '.join(short)}."] if short else []

@@ -1,0 +1,17 @@
+"""Whether a bound held less often than it should, beyond what chance explains."""
+
+from scipy.special import betainc
+
+_SHORTFALL = 0.05
+_CHANCE = 0.01
+
+
+def falls_short(held: float | None, accounts: float, aim: float, *, looks: int = 1) -> bool:
+    """Whether the share `held` misses its aim by a margin that matters, and that a sound bound would hardly ever show.
+
+    Several `looks` share the chance, or one among many groups would fall short by luck alone.
+    """
+    if held is None or held >= aim - _SHORTFALL:
+        return False
+    # The binomial CDF, in the form that takes fractional counts.
+    return bool(betainc(accounts * (1 - held), accounts * held + 1, 1 - aim) < _CHANCE / looks)
