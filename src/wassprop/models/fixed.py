@@ -31,7 +31,7 @@ class FixedGraph:
     spread: FloatArray
     names: pa.Array
     points: FloatArray
-    peer: IntArray  # each node's place in the roster, or -1 if it is hidden
+    peer: IntArray  # each node's row of the roster, or -1 if it is hidden
     _solutions: dict[int, FloatArray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod

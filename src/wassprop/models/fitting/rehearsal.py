@@ -21,7 +21,7 @@ _STRANGERS = 11  # one account in so many
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """`account` is each case's place in the sample, and `later` holds the amounts that the case does not show."""
+    """`account` is each case's row of the sample, and `later` holds the amounts that the case does not show."""
 
     cases: Cases
     account: IntArray

@@ -46,7 +46,7 @@ class Offer:
     kind: Kind
     roster: Roster
     rehearsal: Rehearsal
-    peer: IntArray  # the roster's place for each case of the rehearsal
+    peer: IntArray  # the roster's row for each case of the rehearsal
     hidden: Cases
     settings: Settings
     population: int
@@ -86,7 +86,7 @@ class Offer:
 def choose(
     methods: list[Method], trial: Rehearsal, truth: FloatArray, graph: str
 ) -> tuple[int, list[Method], list[Candidate]]:
-    """The place of the best method, every method with its best `trust`, and their errors. `none` comes first.
+    """The index of the best method, every method with its best `trust`, and their errors. `none` comes first.
 
     `auto` takes a graph only if it has found something.
     """

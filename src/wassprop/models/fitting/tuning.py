@@ -82,7 +82,7 @@ class _Trials:
     judge: Judge
 
     def choose(self) -> tuple[int, list[Method], list[Candidate]]:
-        """The place of the best method among all, in none of which the held-out fold lends, and how they compare."""
+        """The index of the best method among all, in none of which the held-out fold lends, and how they compare."""
         offer, rehearsal, held_out = self.offer, self.offer.rehearsal, self.judge.held_out
         levels = np.array(offer.settings.percentiles) / 100
         methods = [
