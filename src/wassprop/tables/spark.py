@@ -186,7 +186,8 @@ def _start(reading: Reading) -> Any:
             "spark.sql.shuffle.partitions": str(4 * (reading.threads or os.cpu_count() or 1)),
         }
     try:
-        return SparkSession.builder.master(master).appName("wassprop").config(map=settings).getOrCreate()
+        with without_pandas():
+            return SparkSession.builder.master(master).appName("wassprop").config(map=settings).getOrCreate()
     except Exception as error:  # Java's failures arrive under several unrelated types.
         raise WasspropError(
             f'Spark did not start with the master "{master}": {" ".join(str(error).splitlines()[:2])}',
