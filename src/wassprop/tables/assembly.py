@@ -8,7 +8,6 @@ import narwhals as nw
 
 from wassprop.errors import WasspropError
 from wassprop.tables.attributes import Attributes, read_attributes
-from wassprop.tables.cells import Workspace
 from wassprop.tables.engine import Frame
 from wassprop.tables.headers import find_column
 from wassprop.tables.matching import match_accounts, note_large_keys
@@ -19,6 +18,7 @@ from wassprop.tables.roles import Roles, expected_names, recognize
 from wassprop.tables.sources import Source, open_sources
 from wassprop.tables.staging import ROWS
 from wassprop.tables.transactions import Transactions, read_transactions
+from wassprop.tables.workspace import Workspace
 
 # The accounts file outvotes any number of rows.
 _DECISIVE = 2**40

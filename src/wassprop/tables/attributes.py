@@ -6,13 +6,13 @@ import narwhals as nw
 
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
-from wassprop.tables.amounts import is_number, parse_numbers, points_in_doubt
-from wassprop.tables.cells import Workspace
 from wassprop.tables.engine import Frame, first_rows, totals
-from wassprop.tables.headers import find_column, fold, quoted
+from wassprop.tables.headers import find_column, folded, quoted
+from wassprop.tables.numerals import is_number, parse_numbers, points_in_doubt
 from wassprop.tables.roles import only_candidate
 from wassprop.tables.sources import ParquetFiles, Source
 from wassprop.tables.times import is_date, parse_times, with_plain_times
+from wassprop.tables.workspace import Workspace
 
 MOST_ATTRIBUTES = 500
 # A column with this share of numbers or dates is meant to hold nothing else.
@@ -38,7 +38,7 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
     others = [name for name in source.header if name not in key]
     named = space.reading.currency and find_column(others, space.reading.currency)
     currency = named or only_candidate(others, "currency")
-    names = sorted((n for n in others if n != currency and not n.startswith("Unnamed: ")), key=lambda n: (fold(n), n))
+    names = sorted((n for n in others if n != currency and not n.startswith("Unnamed: ")), key=lambda n: (folded(n), n))
     if len(names) > MOST_ATTRIBUTES:
         raise WasspropError(
             f"{source.name} has {len(names):,} attributes, and the limit is {MOST_ATTRIBUTES}.",
@@ -114,7 +114,7 @@ def _key_columns(source: Source, names: tuple[str, ...]) -> tuple[str, ...]:
         return found
     if len(names) == 2:
         # IBM's accounts file calls the two parts "Bank ID" and "Account Number".
-        banks = [name for name in source.header if fold(name) in ("bank", "bankid", "bankcode", "frombank")]
+        banks = [name for name in source.header if folded(name) in ("bank", "bankid", "bankcode", "frombank")]
         if len(banks) == 1 and (number := only_candidate(source.header, "account")):
             return (banks[0], number)
     if column := only_candidate(source.header, "account") or find_column(source.header, "id"):

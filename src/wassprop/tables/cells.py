@@ -1,19 +1,15 @@
 """Cells as text and as keys, whatever type their column has."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 
 import narwhals as nw
 
 from wassprop.errors import WasspropError
-from wassprop.tables.delimited import Delimited, Irregular, regularize
-from wassprop.tables.engine import Engine, Frame, first_rows, totals
-from wassprop.tables.reading import Reading
-from wassprop.tables.sources import Source, reading_file
+from wassprop.tables.engine import Frame, first_rows, totals
+from wassprop.tables.sources import Source
+from wassprop.tables.workspace import Workspace
 
 KEY_SEPARATOR = "/"
 NO_TEXT = nw.lit(None, nw.String)
@@ -39,43 +35,6 @@ EMPTY_WORDS = (
 _TOTALS = r"(?i)^(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt):?$"
 _ROUNDED = r"(^|/)\d((\.\d+)?[eE]\+\d+|\.\d+E\d\d)($|/)"
 _EXACT_FLOATS = 2.0**53
-# Up to this share of a column's values may be unreadable before the run stops.
-TRACE = 0.001
-
-
-@dataclass(frozen=True)
-class Workspace:
-    """What every step of reading needs: the engine, the options, a folder for copies, and the notes so far."""
-
-    engine: Engine
-    reading: Reading
-    scratch: Path
-    notes: list[str]
-    text_attributes: Collection[str] = ()
-
-    def stage(self, source: Source, columns: Sequence[str], prepare: Callable[[Frame], Frame]) -> Frame:
-        """Read a source once, keeping what `prepare` makes of some of its columns, with the rows numbered."""
-        columns = list(dict.fromkeys(columns))
-
-        def read(source: Source) -> Frame:
-            return self.engine.cache(prepare(self.engine.scan(source, columns)), numbered=True)
-
-        is_text = isinstance(source.data, Delimited)
-        if is_text and source.data.regular:
-            with suppress(Irregular):
-                return read(source)
-        with reading_file(source.name):
-            if is_text:
-                source = replace(source, data=regularize(source.data, source.name, self.scratch, self.notes))
-            return read(source)
-
-    def report(self, source: Source, column: str, bad: Frame, counts: tuple[int, int], what: str, hint: str) -> None:
-        """Note a trace of unreadable values (the `text` of `bad`), and stop at more. `counts` are bad and all."""
-        shown = "; ".join(f'row {row["row"]:,}: "{row["text"][:80]}"' for row in first_rows(self.engine, bad))
-        message = f'In {source.name}, {counts[0]:,} of {counts[1]:,} values of "{column}" are not {what} ({shown}).'
-        if counts[0] > TRACE * counts[1]:
-            raise WasspropError(message, hint)
-        self.notes.append(message)
 
 
 def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.Expr:

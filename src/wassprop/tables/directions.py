@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import narwhals as nw
 
 from wassprop.errors import WasspropError
-from wassprop.tables.headers import find_column, fold
+from wassprop.tables.headers import find_column, folded
 from wassprop.tables.reading import Reading
 from wassprop.tables.roles import CREDIT_COLUMNS, DEBIT_COLUMNS, Roles, named_roles
 from wassprop.tables.sources import Source
@@ -25,7 +25,7 @@ def opposite_column(header: Sequence[str], amount: str) -> list[str]:
 
 
 def _stem(name: str) -> str:
-    return fold(name.partition("(")[0])
+    return folded(name.partition("(")[0])
 
 
 def marker_columns(sources: Sequence[Source], roles: Roles, reading: Reading) -> list[str]:
@@ -41,7 +41,7 @@ def marker_columns(sources: Sequence[Source], roles: Roles, reading: Reading) ->
         for name, values in source.first_values(unused).items():
             words = [value.strip().lower() for value in values if isinstance(value, str) and value.strip()]
             if words and sum(word in _DEBITS + _CREDITS for word in words) >= 0.9 * len(words):
-                markers.setdefault(fold(name), name)
+                markers.setdefault(folded(name), name)
     return sorted(markers.values())
 
 

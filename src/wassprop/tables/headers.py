@@ -10,7 +10,7 @@ MOST_COLUMNS = 2_000
 SEARCHED_ROWS = 100
 
 
-def fold(name: str) -> str:
+def folded(name: str) -> str:
     """A column's name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
 
@@ -24,7 +24,7 @@ def header_row(rows: Sequence[Sequence[str | None]], expected: Collection[str]) 
 
     def merit(index: int) -> tuple[bool, bool, bool]:
         cells = filled[index]
-        named = any(fold(cell) in expected for cell in cells)
+        named = any(folded(cell) in expected for cell in cells)
         worded = not any(re.fullmatch(r"[\d\W]+", cell) or cell.rstrip().endswith(":") for cell in cells)
         return named and 2 * len(cells) > widest, named and worded, len(cells) >= max(widest - 1, min(widest, 2))
 
@@ -52,7 +52,7 @@ def find_column(header: Sequence[str], name: str) -> str | None:
     """The column that a name means: spelled the same, or else the only one that differs in case and punctuation."""
     if name in header:
         return name
-    alike = [column for column in header if fold(column) == fold(name)]
+    alike = [column for column in header if folded(column) == folded(name)]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -24,6 +24,7 @@ from wassprop.tables.output import LocalOutput, Output
 from wassprop.tables.quantiles import amount_quantiles
 from wassprop.tables.reading import Reading
 from wassprop.tables.sources import fingerprint, is_spark
+from wassprop.tables.workspace import Workspace
 
 __all__ = ["Block", "Ledger", "open_ledger"]
 
@@ -142,7 +143,7 @@ def open_ledger(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wassprop-")))
         engine = stack.enter_context(closing(_engine(tables, reading, scratch)))
         inputs = stack.enter_context(ThreadPoolExecutor(1)).map(fingerprint, sources)
-        space = cells.Workspace(engine, reading, scratch, [], text_attributes)
+        space = Workspace(engine, reading, scratch, [], text_attributes)
         contents = assemble(space, tables)
         yield Ledger(
             **vars(contents),

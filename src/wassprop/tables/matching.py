@@ -5,10 +5,10 @@ from dataclasses import replace
 import narwhals as nw
 
 from wassprop.errors import WasspropError
-from wassprop.tables.cells import Workspace
 from wassprop.tables.engine import Frame, totals
 from wassprop.tables.headers import quoted
 from wassprop.tables.reconciliation import Reconciliation
+from wassprop.tables.workspace import Workspace
 
 # A key is named if it holds this share of the rows, and five times what the average key holds.
 _LARGE_SHARE = 0.1

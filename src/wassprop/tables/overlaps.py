@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import narwhals as nw
 
-from wassprop.tables.cells import Workspace
 from wassprop.tables.engine import Frame, totals
 from wassprop.tables.sources import Source
+from wassprop.tables.workspace import Workspace
 
 
 def repeated_files(

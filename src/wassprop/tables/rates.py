@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
-from wassprop.tables.amounts import parse_numbers
-from wassprop.tables.cells import Workspace
 from wassprop.tables.engine import Frame
 from wassprop.tables.headers import quoted
+from wassprop.tables.numerals import parse_numbers
 from wassprop.tables.roles import only_candidate
 from wassprop.tables.sources import Source
 from wassprop.tables.times import parse_times, with_plain_times
+from wassprop.tables.workspace import Workspace
 
 # The currency of the results, where no currency has the rate 1.
 UNNAMED = "converted"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from wassprop.errors import WasspropError
-from wassprop.tables.headers import find_column, fold, quoted
+from wassprop.tables.headers import find_column, folded, quoted
 from wassprop.tables.reading import Reading
 from wassprop.tables.sources import Source
 
@@ -66,15 +66,15 @@ def named_roles(reading: Reading) -> Roles:
 def expected_names(reading: Reading, *roles: str) -> frozenset[str]:
     """The folded names by which the columns of these roles may go."""
     named = named_roles(reading)
-    return frozenset(name for role in roles for name in (*SYNONYMS[role], *map(fold, named.get(role, ()))))
+    return frozenset(name for role in roles for name in (*SYNONYMS[role], *map(folded, named.get(role, ()))))
 
 
 def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
     """The columns of each role, spelled as in the first file that has them."""
     header: list[str] = []
     for source in sources:
-        known = set(map(fold, header))
-        header += [name for name in source.header if fold(name) not in known]
+        known = set(map(folded, header))
+        header += [name for name in source.header if folded(name) not in known]
     roles = {
         role: tuple(find_column(header, name) or sources[0].column(name, f"--{role}") for name in names)
         for role, names in named_roles(reading).items()
@@ -83,7 +83,7 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
     free = [name for name in header if name not in taken]
     if all(find_column(header, name) for names in _IBM.values() for name in names):
         layout = {role: tuple(find_column(header, name) or name for name in names) for role, names in _IBM.items()}
-        if "amount" in roles and fold(roles["amount"][0]) == "amountreceived":
+        if "amount" in roles and folded(roles["amount"][0]) == "amountreceived":
             layout["currency"] = (find_column(header, "Receiving Currency") or layout["currency"][0],)
         roles = {role: names for role, names in layout.items() if taken.isdisjoint(names)} | roles
     for role in SYNONYMS:
@@ -103,7 +103,7 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
 def only_candidate(header: Sequence[str], role: str, amount: str = "") -> str | None:
     """The column whose name suits a role. Two are an error: an exact name is no surer than a synonym."""
     names = _RATE_NAMES if role == "rate" else SYNONYMS[role]
-    candidates = [name for name in header if fold(re.sub(r"\.\d+$|\s*\(.*\)$", "", name)) in names]
+    candidates = [name for name in header if folded(re.sub(r"\.\d+$|\s*\(.*\)$", "", name)) in names]
     if role == "currency" and len(candidates) > 1:
         # Of ORIGINAL CUR and BILLING CUR, the currency of ORIGINAL AMT is the first.
         candidates = [name for name in candidates if _first_word(name) == _first_word(amount)] or candidates

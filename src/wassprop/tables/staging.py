@@ -9,14 +9,15 @@ import pyarrow as pa
 
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
-from wassprop.tables.amounts import parse_numbers, points_in_doubt, unit
-from wassprop.tables.cells import NO_TEXT, NO_TIME, Workspace
+from wassprop.tables.cells import NO_TEXT, NO_TIME
 from wassprop.tables.directions import opposite_column, side
 from wassprop.tables.engine import Frame, totals
 from wassprop.tables.headers import find_column, quoted
+from wassprop.tables.numerals import parse_numbers, points_in_doubt, unit
 from wassprop.tables.roles import Roles
 from wassprop.tables.sources import ParquetFiles, Source
 from wassprop.tables.times import parse_times, with_plain_times
+from wassprop.tables.workspace import Workspace
 
 ROWS = pa.schema(
     {

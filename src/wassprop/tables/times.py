@@ -5,9 +5,10 @@ import re
 import narwhals as nw
 
 from wassprop.errors import WasspropError
-from wassprop.tables.cells import Workspace, is_empty_word
+from wassprop.tables.cells import is_empty_word
 from wassprop.tables.engine import Frame, first_rows, totals
 from wassprop.tables.sources import Source
+from wassprop.tables.workspace import Workspace
 
 # A shape is a value with every digit written 0. Those with a month's name or a leading year have one reading.
 _CLOCK = re.compile(r"(?P<gap>,? |T)00?:00(?P<seconds>:00(?P<fraction>\.0+)?)?(?P<half> ?[AaPp][Mm])?(?P<zone>.*)$")

@@ -8,7 +8,6 @@ from typing import Any
 import narwhals as nw
 
 from wassprop.errors import WasspropError
-from wassprop.tables.cells import Workspace
 from wassprop.tables.directions import check_marker, marker_columns, payment_sign
 from wassprop.tables.engine import Frame
 from wassprop.tables.overlaps import repeated_files
@@ -16,6 +15,7 @@ from wassprop.tables.reconciliation import Reconciliation
 from wassprop.tables.roles import Roles
 from wassprop.tables.sources import Source
 from wassprop.tables.staging import ROWS, context_columns, stage
+from wassprop.tables.workspace import Workspace
 
 
 @dataclass(frozen=True)

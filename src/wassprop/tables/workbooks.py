@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.errors import WasspropError
-from wassprop.tables.headers import SEARCHED_ROWS, column_names, fold, header_row, quoted
+from wassprop.tables.headers import SEARCHED_ROWS, column_names, folded, header_row, quoted
 
 # fastexcel warns of every empty column.
 logging.getLogger("fastexcel").setLevel(logging.ERROR)
@@ -35,7 +35,7 @@ def read_workbook(path: Path, name: str, expected: Collection[str], sheet: str |
         }
         if not headers:
             raise WasspropError(f"{name} is empty.")
-        fitting = [title for title, (_, cells) in headers.items() if any(fold(c or "") in expected for c in cells)]
+        fitting = [title for title, (_, cells) in headers.items() if any(folded(c or "") in expected for c in cells)]
         title, *others = fitting or headers
         if others:
             raise WasspropError(

@@ -5,9 +5,10 @@ import re
 import narwhals as nw
 
 from wassprop.errors import WasspropError
-from wassprop.tables.cells import Workspace, is_empty_word
+from wassprop.tables.cells import is_empty_word
 from wassprop.tables.engine import Frame, first_rows, totals
 from wassprop.tables.sources import Source
+from wassprop.tables.workspace import Workspace
 
 # The patterns mean the same in RE2 and in Java.
 _SPACE = "[ \u00a0\u202f\u2009]"
