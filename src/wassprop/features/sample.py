@@ -7,14 +7,13 @@ import numpy as np
 
 from wassprop.arrays import IntArray
 from wassprop.features.accounts import Accounts
-from wassprop.tables.engine import Frame
+from wassprop.tables.engine import DRAWS, Frame
 from wassprop.tables.ledger import Ledger
 from wassprop.transport.scale import Scale
 
 ENOUGH_PEERS = 36
 """With fewer, nothing is learned, and no graph is chosen."""
 
-_DRAWS = 2**31
 _MOST_ACCOUNTS = 12_000
 _MOST_ROWS = 600_000
 # Deep histories may take more rows, so that there are still this many accounts.
@@ -51,7 +50,7 @@ def draw_sample(ledger: Ledger, scale: Scale, min_amounts: int, shares: tuple[st
     if peers == others == 1 and rows.sum() <= 2 * _LARGEST_HISTORY:
         block = ledger.block(ledger.rows, ledger.attributes)
     else:
-        limit = nw.when(nw.col("amounts") >= least).then(int(peers * _DRAWS)).otherwise(int(others * _DRAWS))
+        limit = nw.when(nw.col("amounts") >= least).then(int(peers * DRAWS)).otherwise(int(others * DRAWS))
         drawn = units.filter(nw.col("draw") < limit)
         # A few giant histories would fill the driver and teach little, unless they are all that there is.
         if count[(amounts >= least) & (rows <= count * _LARGEST_HISTORY)].sum() >= ENOUGH_PEERS:

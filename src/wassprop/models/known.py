@@ -14,7 +14,7 @@ from wassprop.features.accounts import Accounts
 from wassprop.features.codes import names_of, positions_in
 from wassprop.models.answers import activity, numbers
 from wassprop.models.model import Model
-from wassprop.tables.engine import Block
+from wassprop.tables.engine import DRAWS, Block
 from wassprop.tables.output import LocalOutput, Output
 
 _MOST_RANKED = 1_000_000
@@ -29,7 +29,7 @@ class Ranking:
     @classmethod
     def among(cls, work: Output) -> "Ranking":
         count = work.query(lambda frame: frame.select(nw.col("deviation").count()))[0][0].as_py()
-        drawn = nw.col("_draw") < int(2**31 * _MOST_RANKED / max(count, 1))
+        drawn = nw.col("_draw") < int(DRAWS * _MOST_RANKED / max(count, 1))
         found = work.query(lambda frame: frame.select("deviation", "_draw").drop_nulls().filter(drawn))
         return cls(np.sort(found["deviation"].to_numpy()))
 

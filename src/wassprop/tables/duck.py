@@ -157,7 +157,7 @@ class DuckDBEngine:
         return _with_column(frame, name, time_sql(text, formats, iso=iso))
 
     def with_draw(self, frame: Frame) -> Frame:
-        return _with_column(frame, "draw", "(md5_number(account) & 2147483647)::BIGINT")
+        return _with_column(frame, "draw", f"(md5_number(account) & {engine.DRAWS - 1})::BIGINT")
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         try:

@@ -14,6 +14,8 @@ from wassprop.tables.sources import Source
 Frame = nw.LazyFrame[Any]
 
 SPACES = " \t\r\n\u00a0"
+DRAWS = 2**31
+"""An account's `draw` is below this."""
 BLOCK_ROWS = 500_000
 BLOCK_ACCOUNTS = 60_000
 
@@ -52,7 +54,7 @@ class Engine(Protocol):
         """Add the column `text` as naive UTC, by the first format that fits, then ISO 8601 if asked, else null."""
 
     def with_draw(self, frame: Frame) -> Frame:
-        """Add `draw`: the MD5 of `account` as a little-endian number, modulo 2**31."""
+        """Add `draw`: the MD5 of `account` as a little-endian number, modulo `DRAWS`."""
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         """Compute a frame once and keep it. `numbered` adds `row`, counting from 1 in the source's order."""

@@ -26,8 +26,6 @@ from wassprop.tables.reading import Reading
 from wassprop.tables.sources import fingerprint, is_spark
 from wassprop.tables.workspace import Workspace
 
-__all__ = ["Block", "Ledger", "open_ledger"]
-
 _EXCLUDED = pa.schema({"file": pa.string(), "row": pa.int64(), "reason": pa.string()})
 
 
@@ -35,7 +33,7 @@ _EXCLUDED = pa.schema({"file": pa.string(), "row": pa.int64(), "reason": pa.stri
 class Ledger(Contents):
     """Clean input. `dataclasses.replace` may swap `rows` or `attributes` for any frame derived from them.
 
-    `rows` has `account`, `currency` ("" where the data has none), `draw` (a hash of the account, below 2**31),
+    `rows` has `account`, `currency` ("" where the data has none), `draw` (a hash of the account, below `DRAWS`),
     `amount` (positive, or null if hidden), `counterparty`, `channel`, `time` and `context_0`...
     `attributes` has `account`, `draw`, `currency` and `attribute_0`..., one row for each account.
     `native` turns an Arrow table into the kind of frame that went in, and outlives the ledger.

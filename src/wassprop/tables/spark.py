@@ -84,7 +84,8 @@ class SparkEngine:
     def with_draw(self, frame: Frame) -> Frame:
         digest = functions.md5("account")
         digits = functions.concat(*(digest.substr(start, 2) for start in (7, 5, 3, 1)))
-        return nw.from_native(frame.to_native().withColumn("draw", functions.conv(digits, 16, 10).cast("long") % 2**31))
+        draw = functions.conv(digits, 16, 10).cast("long") % engine.DRAWS
+        return nw.from_native(frame.to_native().withColumn("draw", draw))
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         data = frame.to_native()
