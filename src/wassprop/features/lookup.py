@@ -1,13 +1,18 @@
 """Sums by key that can be read without any one fold's part."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import positions_in
 from wassprop.features.folds import FOLDS, NO_FOLD
+
+# One binary search takes as long as hashing this many keys.
+_KEYS_PER_SEARCH = 2000
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,11 @@ class Lookup:
         return self.sums.take(self.slots[key, fold], axis=0)
 
     def find(self, keys: pa.Array | pa.ChunkedArray) -> IntArray:
-        return positions_in(keys, self.keys)
+        if len(keys) * _KEYS_PER_SEARCH >= len(self.keys):
+            return positions_in(keys, self.keys)
+        # The keys are sorted, so the few that one account brings need no pass over all of them.
+        found = np.array([bisect_left(self.keys, key, key=str) for key in keys.to_pylist()], dtype=np.intp)
+        return np.where(pc.equal(self.keys.take(found % len(self.keys)), keys), found, -1)
 
 
 @dataclass(frozen=True)
