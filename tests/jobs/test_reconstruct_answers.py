@@ -160,7 +160,8 @@ def test_where_amounts_depend_on_nothing_no_feature_is_credited(without_signal):
 def test_the_features_that_carry_the_signal_are_named():
     signal = fitted("LARGE", segment="trade").validation.signal
     assert max(signal, key=signal.get) in ("what others pay its counterparties", "attributes")
-    assert signal["timing"] < 0.05
+    # Dates are random here, so timing can only echo the number of rows, through the number of days.
+    assert signal["timing"] < signal["activity and repeats"] < 0.2 < 0.8 < signal["attributes"]
 
 
 def test_a_hidden_group_unlike_the_observed_is_not_reliable():
