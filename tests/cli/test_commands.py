@@ -97,3 +97,13 @@ def test_users_text_cannot_move_the_cursor_or_start_a_line(tmp_path):
     assert r"\x1b[2J\nError: x" in output
     assert "\x1b" not in output
     assert "\nError" not in output
+
+
+def test_predict_takes_the_models_folder_and_does_not_replace_it(fitted, tmp_path):
+    parquet.write_table(pa.table({"account": ["a3"] * 30, "amount": [1e9] * 30}), later := tmp_path / "july.parquet")
+    output = " ".join(run("predict", fitted[0], later, "-o", tmp_path / "scored").split())
+    assert "The model knew every profile" in output
+    assert "Caution: Exceeded clearly more often" in output
+    with pytest.raises(WasspropError):
+        run("predict", fitted[0], later, "-o", fitted[0])
+    assert (fitted[0] / "model.wassprop").is_file()

@@ -186,3 +186,33 @@ def test_roles_given_as_any_collection_are_remembered(tmp_path):
     rows = BANK.transactions.head(300)
     result = wassprop.reconstruct(rows, account=rows.columns[:1], context={"terminal"})
     assert by_account(reloaded(result, tmp_path).predict(rows)).known.all()
+
+
+def test_the_models_column_settles_a_later_file_with_two_candidates(model, expected):
+    rows = OTHERS.transactions.assign(gross=1.0)
+    assert model.predict(rows, accounts=OTHERS.accounts).table.equals(expected.table)
+    assert model.predict(rows, amount="gross").record()["roles"]["amount"] == ["gross"]
+    with pytest.raises(WasspropError, match="could be any"):
+        model.predict(rows.rename(columns={"amount": "value"}))
+
+
+def test_a_missing_column_is_said_to_come_from_the_model_only_if_it_does(model):
+    rows = OTHERS.transactions.drop(columns="terminal")
+    with pytest.raises(WasspropError, match='fitted with --context "terminal"'):
+        model.predict(rows)
+    with pytest.raises(WasspropError, match='has no column "till"'):
+        model.predict(rows, context="till")
+
+
+def test_payments_from_the_models_own_period_are_noted(model):
+    later = BANK.transactions.assign(time=BANK.transactions.time + pd.Timedelta(days=700))
+    for rows, noted in [(BANK.transactions, True), (later, False), (OTHERS.transactions, False)]:
+        assert any("no test" in note for note in model.predict(rows.head(50)).record()["notes"]) == noted
+
+
+def test_notes_and_refusals_name_the_option_that_helps(model):
+    notes = " ".join(model.predict(OTHERS.transactions.drop(columns="channel")).record()["notes"])
+    assert "--channel" in notes
+    assert "--accounts" in notes
+    with pytest.raises(WasspropError, match='--where "CCY='):
+        model.predict(MIXED.transactions.rename(columns={"currency": "CCY"}))

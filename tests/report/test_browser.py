@@ -47,7 +47,7 @@ def test_the_first_screen_answers_in_plain_words_and_the_rest_follows_in_order(s
     tab = show(reconstruction_page(record))
     filled = sum(record["profiles"].values()) - record["profiles"]["observed"]
     read = f"Read {record['reconciliation']['read']:,} rows"
-    for words in (read, f"{filled} of", "with no graph", "In money, half of", "What not to trust"):
+    for words in (read, f"{filled} of", "with no graph", "In money, for accounts", "What not to trust"):
         box = tab.get_by_text(words).first.bounding_box()
         assert box["y"] + box["height"] < 800, words
     assert tab.locator("h2").all_inner_texts() == [

@@ -80,3 +80,13 @@ def test_the_text_gives_the_weights_and_no_control_code():
     weights = explanation.peers["weight"].to_numpy()
     assert f"effectively {1 / (weights**2).sum():.1f} of equal weight" in repr(explanation)
     assert "\x1b" not in repr(explanation)
+
+
+def test_a_short_history_shows_its_amounts_and_the_percentiles_that_fall_on_them(tmp_path):
+    runs.result("noise").save(tmp_path)
+    rows = pa.table({"account": ["z"] * 15, "amount": [12.5] + [700.0] * 14})
+    why = wassprop.load(tmp_path / "model.wassprop").predict(rows).explain("z")
+    assert "Its own amounts: 12.50; 700;" in repr(why)
+    names = [name for name in ("p50", "p85", "p95", "p99") if why.answer[name] == 700]
+    assert f"these fall on one: {', '.join(names)}." in repr(why)
+    assert "Its own amounts" not in repr(runs.result("noise").explain("a0"))

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from tests.report import runs
+from wassprop.report.prediction import Scoring
 from wassprop.report.reconstruction import reconstruction_page
 from wassprop.report.summary import Findings
 
@@ -103,3 +104,40 @@ def test_many_notes_leave_the_first_screen_short_and_all_reach_the_page():
 def test_histograms_get_no_word_on_money_and_one_row_no_error():
     assert "money" not in text(runs.record("shares"))
     assert "The error could not be measured" in text(runs.record("one row"))
+
+
+def test_every_kind_in_the_input_has_its_error_in_money():
+    findings = Findings(runs.record("currencies"))
+    for label in ("withheld amounts", "a short history", "no transactions"):
+        assert f"In money, for accounts with {label}" in findings.in_money
+
+
+def test_an_error_in_money_from_a_few_accounts_says_so():
+    record = with_errors(0.3, 0.8)
+    assert "only" not in Findings(record).in_money
+    record["validation"]["kinds"]["blank"]["overall"]["accounts"] = 3
+    assert "judged by only 3" in Findings(record).in_money
+
+
+def test_paying_accounts_that_the_accounts_file_lacks_are_a_caution():
+    record = runs.record("currencies")
+    assert "accounts file lacks" not in text(record)
+    record["reconciliation"]["accounts_without_attributes"] = 1200
+    assert "accounts file lacks 1,200 accounts" in text(record)
+
+
+def scored(payments, above, known):
+    counts = {"payments": payments, "above": above, "expected": payments / 20}
+    return " ".join(Scoring(runs.record("tiny") | {"known": known, "above": {"p95": counts}}).cautions)
+
+
+@pytest.mark.parametrize(
+    ("payments", "above", "named"), [(2000, 165, True), (10**6, 55_000, False), (20, 3, False), (0, 0, False)]
+)
+def test_a_later_excess_is_a_caution_if_it_matters_and_is_beyond_chance(payments, above, named):
+    assert ("more often than expected: p95" in scored(payments, above, 4)) == named
+
+
+def test_counts_of_mostly_unknown_accounts_are_said_to_be_no_test():
+    assert "no test" in scored(100, 5, 0)
+    assert "no test" not in scored(100, 5, 4) + scored(0, 0, 0)

@@ -14,7 +14,10 @@ def reconstruction(record: Record) -> None:
     _input(findings)
     terminal.paragraph(findings.profiles)
     terminal.say()
-    terminal.paragraph(findings.verdict, findings.in_money)
+    terminal.paragraph(findings.verdict)
+    if findings.in_money:
+        terminal.say()
+        terminal.paragraph(findings.in_money)
     show(findings.errors)
     cautions(findings.cautions)
 
@@ -24,7 +27,7 @@ def prediction(record: Record) -> None:
     _input(scoring)
     terminal.paragraph(scoring.profiles, scoring.known)
     show(scoring.above)
-    cautions(scoring.unreliable)
+    cautions(scoring.cautions)
 
 
 def files(directory: Path, names: Iterable[str], record: Record) -> None:

@@ -9,7 +9,7 @@ from wassprop.cli.options import Accounts, Files, Output, ReadingOptions
 
 
 def command(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.wassprop that reconstruct wrote.")],
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.wassprop, or the folder that holds it.")],
     output: Output,
     reading: ReadingOptions,
     files: Files = None,
@@ -22,11 +22,14 @@ def command(
 
     \b
     wassprop predict out/model.wassprop next-month.csv -o scored
+    wassprop predict out/model.wassprop --accounts new-cards.csv -o new
     """
     from wassprop.cli import closing
     from wassprop.jobs.folder import check_destination
     from wassprop.jobs.predict import FILES, load
+    from wassprop.jobs.result import Result
 
+    model = model / Result.model_file if model.is_dir() else model
     check_destination(output, FILES, [path for path in [model, *(files or []), accounts] if path])
     result = load(model).predict(files or None, accounts=accounts, **reading)
     result.save(output)

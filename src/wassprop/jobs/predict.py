@@ -2,11 +2,13 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from os import PathLike
 from typing import Any
 
 import narwhals as nw
+import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
 from wassprop.errors import WasspropError
@@ -18,8 +20,8 @@ from wassprop.models.known import Rescorer
 from wassprop.models.storage import Stored, read_model
 from wassprop.tables.duck import DuckDBEngine
 from wassprop.tables.ledger import open_ledger
-from wassprop.tables.output import query_name
-from wassprop.tables.reading import Reading
+from wassprop.tables.output import Output, query_name
+from wassprop.tables.roles import Rereading
 
 # These belong to one file or one date, and the next file is read without them unless they are given again.
 _NOT_INHERITED = {"as_of", "sheet", "rates", "segment"}
@@ -75,11 +77,12 @@ class SavedModel:
         model, earlier = self.stored.model, self.stored.reading
         if unknown := set(options) - READING:
             raise WasspropError(f'predict has no option "{min(unknown)}".', f"It has: {', '.join(sorted(READING))}.")
-        given = {key: value for key, value in earlier.items() if key not in _NOT_INHERITED}
-        given |= {key: value for key, value in options.items() if value is not None}
+        options = {key: value for key, value in options.items() if value is not None}
+        given = {key: value for key, value in earlier.items() if key not in _NOT_INHERITED} | options
         if "rates" in earlier and "rates" not in given and transactions is not None:
             raise WasspropError("the model was fitted on converted amounts.", "Give the exchange rates with --rates.")
-        reading, texts = Reading(**given), [name for name, kind in model.layout.attributes.items() if kind == "text"]
+        reading = Rereading(**given, earlier=model.layout.roles, inherited=frozenset(given.keys() - options.keys()))
+        texts = [name for name, kind in model.layout.attributes.items() if kind == "text"]
         limits = threadpool_limits(reading.threads) if reading.threads else nullcontext()
         with limits, open_ledger(transactions, accounts, reading, text_attributes=texts) as ledger:
             ledger = model.layout.align(ledger, model.scale.currencies)
@@ -90,13 +93,33 @@ class SavedModel:
                 )
             answers = ledger.keep(self._rescorer.work, self._rescorer.schema)
             used = repeatable({key: getattr(reading, key) for key in given})
-            return Prediction(model, answers, used, ledger.record(), ledger.excluded(), ledger.native)
+            data = ledger.record()
+            data["notes"] += self._overlap(answers)
+            return Prediction(model, answers, used, data, ledger.excluded(), ledger.native)
 
     def explain(self, account: str, currency: str | None = None) -> Explanation:
         """The peers and weights behind the stored profile of an account that the model knows."""
         if not len(self.stored.known):
             raise WasspropError("this result was too large for its accounts to be stored.", "Explain them in Python.")
         return Explanation(derive(self.stored.model, self.stored.known, str(account), currency), lambda table: table)
+
+    def _overlap(self, answers: Output) -> list[str]:
+        """A note where known accounts' payments go back into the model's own period, which flatters the counts."""
+        if (last := self._last_seen) is None:
+            return []
+        found = answers.query(lambda frame: frame.filter(nw.col("known")).select(nw.col("first_seen").min()))
+        first = found[0][0].as_py()
+        if first is None or first.date() >= last.date():
+            return []
+        return [
+            f"Payments of known accounts start on {first.date()}, and the model learned from payments up to "
+            f"{last.date()}. Any that it has seen are no test of its percentiles."
+        ]
+
+    @cached_property
+    def _last_seen(self) -> datetime | None:
+        known = self.stored.known
+        return pc.max(known["last_seen"]).as_py() if "last_seen" in known.column_names else None
 
     @cached_property
     def _rescorer(self) -> Rescorer:

@@ -51,7 +51,7 @@ class Layout:
         if "amount" in ledger.roles and self.shares:
             raise WasspropError("the model was fitted on histograms, and takes only --accounts.")
         notes = [
-            f"The model learned from a {role}, and these transactions have none."
+            f"The model learned from a {role}, and none was recognized here. If there is one, give --{role}."
             for role in ("counterparty", "channel", "time")
             if role in self.roles and "amount" in ledger.roles and role not in ledger.roles
         ]
@@ -65,14 +65,21 @@ class Layout:
         if lacking and self.shares:
             raise WasspropError(f"the accounts file lacks {quoted(lacking)}, which the model was fitted with.")
         if lacking:
-            notes.append(f"Accounts that the model does not know are estimated without {quoted(lacking)}.")
+            notes.append(
+                f"Any account that the model does not know is estimated without {quoted(lacking)}, "
+                "which it reads from --accounts."
+            )
         if ledger.has_currency != self.has_currency:
             currency = nw.lit(self._only_currency(ledger, currencies), nw.String())
             rows, attributes = (
                 rows.with_columns(currency=currency),
                 attributes and attributes.with_columns(currency=currency),
             )
-            notes.append("Amounts are taken to be in the model's currency.")
+            notes.append(
+                f"This input names no currency, and is taken to be in the model's: {currencies[0]}."
+                if self.has_currency
+                else "The model names no currency, and is taken to be in the only one of this input."
+            )
         return replace(ledger, rows=rows, attributes=attributes, notes=(*ledger.notes, *notes))
 
     def _attributes(self, ledger: Ledger) -> tuple[Frame | None, list[str]]:
@@ -99,9 +106,10 @@ class Layout:
         frames = [frame.select("currency") for frame in (ledger.rows, ledger.attributes) if frame is not None]
         named = ledger.collect(nw.concat(frames).unique().sort("currency"))["currency"].to_pylist()
         if len(named) > 1:
+            (column,) = ledger.roles.get("currency", ("COLUMN",))
             raise WasspropError(
-                f"these accounts are in {quoted(named)}, and the model's named no currency.",
-                "Convert them with --rates, or keep one currency with --where.",
+                f"this input is in {quoted(named)}, and the model was fitted on amounts without a currency.",
+                f'Keep the currency of those with --where "{column}=...", or convert to it with --rates.',
             )
         return currencies[0]
 

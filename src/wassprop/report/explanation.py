@@ -12,6 +12,7 @@ from wassprop.report.page import Bar, Table, counted, money, number, percent, re
 
 _PEERS_ON_PAGE = 20
 _TRAITS = 8
+_MOST_AMOUNTS = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Reasons:
         )
         if bound is not None:
             sentences.append(f"At {self._confidence}, its error bound is a W2 of {number(bound, 2)} in {unit}.")
-        return sentences + self._limited()
+        return sentences + self._own() + self._limited()
 
     @property
     def cautions(self) -> list[str]:
@@ -71,6 +72,7 @@ class Reasons:
         }
         table = Table.of((name for name in weights if answer.get(name) is not None), columns)
         legend = {
+            "A percentile is the amount that this share of its payments should not exceed.": {"Amount"},
             f"Low and high hold the true percentile at {self._confidence}.": {"Low", "High"},
             "At least and at most are the limits that its own amounts set on the amount.": {"At least", "At most"},
         }
@@ -113,6 +115,23 @@ class Reasons:
     @property
     def _confidence(self) -> str:
         return f"{100 * self.derivation.confidence:g}% confidence"
+
+    def _own(self) -> list[str]:
+        """A short history's amounts, and the percentiles that stand on one of them, which can make two equal."""
+        amounts = np.sort(self.derivation.own_amounts)
+        if not 0 < len(amounts) <= _MOST_AMOUNTS:
+            return []
+        sentences = [f"Its own amounts: {'; '.join(map(money, amounts))}."]
+        names = [
+            name
+            for name in self.derivation.tail_weights
+            if self.answer.get(name) is not None and np.isclose(amounts, self.answer[name], rtol=1e-5, atol=0).any()
+        ]
+        if names:
+            sentences.append(
+                f"Own amounts have a separate weight in each percentile, and these fall on one: {', '.join(names)}."
+            )
+        return sentences
 
     def _limited(self) -> list[str]:
         """One sentence, or none where no percentile stands at a limit."""

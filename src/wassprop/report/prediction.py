@@ -1,9 +1,10 @@
 """What `predict` found, from the content of its run.json."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 from wassprop.report.page import Table, counted, number, percent, render
-from wassprop.report.summary import Record, Summary
+from wassprop.report.summary import TOO_OFTEN, Record, Summary
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,8 @@ class Scoring(Summary):
     @property
     def known(self) -> str:
         known = self.record["known"]
+        if known == self.total:
+            return "The model knew every profile, and each keeps its stored answers."
         return (
             f"The model knew {known:,} of {counted(self.total, 'profile')}, which keep their stored answers, and "
             f"worked out the other {self.total - known:,} from this input."
@@ -29,6 +32,32 @@ class Scoring(Summary):
         }
         payments = counted(rows[0]["payments"] if rows else 0, "payment")
         return Table.of(rows, columns, f"{payments} against the percentiles of their own accounts.")
+
+    @property
+    def cautions(self) -> list[str]:
+        counted_any = any(counts["payments"] for counts in self.record["above"].values())
+        cautions = [*self._drift(), *self.unreliable]
+        if counted_any and 2 * self.record["known"] < self.total:
+            cautions.append(
+                "Most accounts are new to the model. Their percentiles come from these same payments, so the counts "
+                "are no test of them. If it should know them, check that the keys are spelled as they were."
+            )
+        return cautions
+
+    def _drift(self) -> list[str]:
+        """One sentence for the percentiles that were exceeded too often, by a margin that matters and beyond chance."""
+        low = []
+        for name, counts in self.record["above"].items():
+            above, expected, payments = counts["above"], counts["expected"], counts["payments"]
+            # Three standard deviations of a Poisson count, and two more for the skew of a small one.
+            if above > max(TOO_OFTEN * expected, expected + 3 * sqrt(expected) + 2):
+                low.append(
+                    f"{name} ({percent(above / payments, 1)} of payments, not {percent(expected / payments, 1)})"
+                )
+        advice = (
+            "See in the profiles whether a few accounts cause it. If not, run reconstruct with these rows included."
+        )
+        return [f"Exceeded clearly more often than expected: {', '.join(low)}. {advice}"] if low else []
 
 
 def prediction_page(record: Record) -> str:

@@ -12,6 +12,8 @@ Record = dict[str, Any]
 _KINDS = {"blank": "withheld amounts", "short": "a short history", "new": "no transactions"}
 _MOST_NOTES = 4
 _FEW_ACCOUNTS = 30
+TOO_OFTEN = 1.5
+"""A percentile is too low if it is exceeded this many times as often as it should be."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,14 @@ class Summary:
             f"Read {counted(counts['read'], 'row')} = {counts['used']:,} used + {counts['hidden']:,} with a hidden "
             f"amount + {sum(excluded.values()):,} excluded{f' ({reasons})' if reasons else ''}."
         )
+
+    @property
+    def unlisted(self) -> list[str]:
+        """One sentence, or none unless the accounts file leaves out accounts that pay."""
+        count = self.record["reconciliation"]["accounts_without_attributes"]
+        if not count:
+            return []
+        return [f"The accounts file lacks {counted(count, 'account')} with transactions, so those have no attributes."]
 
     @property
     def profiles(self) -> str:
@@ -160,16 +170,20 @@ class Findings(Summary):
 
     @property
     def in_money(self) -> str:
-        """The commonest kind's error as an amount. Empty where there are no amounts."""
-        if not self.trials or not (score := self.trials[0].limit):
-            return ""
+        """Each relevant kind's error as an amount. Empty where there are no amounts."""
+        return " ".join(self._in_money(trial, trial.limit) for trial in self.relevant if trial.limit)
+
+    def _in_money(self, trial: Trial, score: Record) -> str:
+        tried = trial.overall["accounts"]
+        few = f", judged by only {tried}" if tried < _FEW_ACCOUNTS else ""
         name, miss = score["name"], f"within a factor of {number(score['typical_factor'], 1)} of the truth"
         if score["typical_amount"] is not None:
             amount = f"{money(score['typical_amount'])} {self.currency}".strip()
             miss += f" (a typical {name} of {amount}, a typical miss of {money(score['typical_miss'])})"
         return (
-            f"In money, half of the {name} forecasts were {miss}. On average {percent(score['above'], 1)} of an "
-            f"account's payments exceeded its {name}, where {percent(score['expected_above'], 1)} should."
+            f"In money, for accounts with {trial.label}{few}, half of the {name} forecasts were {miss}, and "
+            f"{percent(score['above'], 1)} of an account's payments exceeded its {name} on average, where "
+            f"{percent(score['expected_above'], 1)} should."
         )
 
     @property
@@ -190,7 +204,7 @@ class Findings(Summary):
     @property
     def cautions(self) -> list[str]:
         notes = self.record["validation"]["notes"]
-        cautions = [*self.unreliable, *notes[:_MOST_NOTES]]
+        cautions = [*self.unreliable, *self.unlisted, *notes[:_MOST_NOTES]]
         if len(notes) > _MOST_NOTES:
             cautions.append(f"See the end of the report for {counted(len(notes) - _MOST_NOTES, 'more such note')}.")
         if self.trials and (tried := self.trials[0].overall["accounts"]) < _FEW_ACCOUNTS:
@@ -225,7 +239,7 @@ class Findings(Summary):
 def _low_limit(trial: Trial) -> str:
     """Where enough accounts were tried, and their limit was exceeded half as often again as it should be."""
     score = trial.limit
-    if not score or trial.overall["accounts"] < _FEW_ACCOUNTS or score["above"] < 1.5 * score["expected_above"]:
+    if not score or trial.overall["accounts"] < _FEW_ACCOUNTS or score["above"] < TOO_OFTEN * score["expected_above"]:
         return ""
     above = percent(score["above"], 1)
     return f"For accounts with {trial.label}, {score['name']} is too low: {above} of payments exceeded it."

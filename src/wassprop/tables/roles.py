@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from wassprop.errors import WasspropError
 from wassprop.tables.headers import find_column, folded, quoted
@@ -57,6 +58,14 @@ _IBM: Roles = {
 _REQUIRED = ("account", "amount")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Rereading(Reading):
+    """How to read a later file for a model. Its columns settle what the header leaves open."""
+
+    earlier: Roles
+    inherited: frozenset[str]  # the options that come from the model, not from this run
+
+
 def named_roles(reading: Reading) -> Roles:
     """The roles that the user gave."""
     given = {role: getattr(reading, role) for role in (*SYNONYMS, "context")}
@@ -76,7 +85,7 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
         known = set(map(folded, header))
         header += [name for name in source.header if folded(name) not in known]
     roles = {
-        role: tuple(find_column(header, name) or sources[0].column(name, f"--{role}") for name in names)
+        role: tuple(find_column(header, name) or _named(sources[0], name, role, reading) for name in names)
         for role, names in named_roles(reading).items()
     }
     taken = {name for names in roles.values() for name in names}
@@ -86,8 +95,10 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
         if "amount" in roles and folded(roles["amount"][0]) == "amountreceived":
             layout["currency"] = (find_column(header, "Receiving Currency") or layout["currency"][0],)
         roles = {role: names for role, names in layout.items() if taken.isdisjoint(names)} | roles
+    earlier = reading.earlier if isinstance(reading, Rereading) else {}
     for role in SYNONYMS:
-        if role not in roles and (found := only_candidate(free, role, roles.get("amount", ("",))[0])):
+        amount, usual = roles.get("amount", ("",))[0], earlier.get(role, ())
+        if role not in roles and (found := only_candidate(free, role, amount, usual)):
             roles[role] = (found,)
         if role not in roles and role in _REQUIRED:
             raise WasspropError(
@@ -100,16 +111,27 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
     return {role: roles[role] for role in (*SYNONYMS, "context") if role in roles}
 
 
-def only_candidate(header: Sequence[str], role: str, amount: str = "") -> str | None:
-    """The column whose name suits a role. Two are an error: an exact name is no surer than a synonym."""
+def only_candidate(header: Sequence[str], role: str, amount: str = "", usual: Sequence[str] = ()) -> str | None:
+    """The column whose name suits a role. Two are an error, unless one is `usual`: an exact name is no surer."""
     names = _RATE_NAMES if role == "rate" else SYNONYMS[role]
     candidates = [name for name in header if folded(re.sub(r"\.\d+$|\s*\(.*\)$", "", name)) in names]
     if role == "currency" and len(candidates) > 1:
         # Of ORIGINAL CUR and BILLING CUR, the currency of ORIGINAL AMT is the first.
         candidates = [name for name in candidates if _first_word(name) == _first_word(amount)] or candidates
+    if len(usual) == 1 and (same := find_column(candidates, usual[0])):
+        return same
     if len(candidates) > 1:
         raise WasspropError(f"The {role} could be any of the columns {quoted(candidates)}.", f"Choose with --{role}.")
     return candidates[0] if candidates else None
+
+
+def _named(source: Source, name: str, role: str, reading: Reading) -> str:
+    if isinstance(reading, Rereading) and role in reading.inherited:
+        raise WasspropError(
+            f'The model was fitted with --{role} "{name}", and {source.name} has no such column.',
+            f"Name this file's with --{role}. Its columns are {quoted(source.header)}.",
+        )
+    return source.column(name, f"--{role}")
 
 
 def _first_word(name: str) -> str:
