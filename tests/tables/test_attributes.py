@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from wassprop.errors import WasspropError
+from wassprop.tables.duck import DuckDBEngine
 from wassprop.tables.ledger import open_ledger
 
 PAYMENTS = pa.table({"card": ["a", "b", "047"], "amount": [1, 2, 3]})
@@ -29,6 +30,29 @@ def test_attributes_are_typed_by_what_they_hold(read, file):
         ("vip", ["true", "false"]),
         ("zip", ["01067", "10115"]),
     ]
+
+
+def test_many_columns_are_typed_without_a_copy_of_the_table_for_each(read, file, monkeypatch):
+    widths, cache = [], DuckDBEngine.cache
+
+    def counted(engine, frame, **options):
+        widths.append(len(frame.columns))
+        return cache(engine, frame, **options)
+
+    monkeypatch.setattr(DuckDBEngine, "cache", counted)
+    written, expected = {"account": ["a", "b"]}, {}
+    for n in range(1, 21):
+        written |= {f"plain{n}": [f"{n}.5", ""], f"comma{n}": ["", f"{n},25"], f"day{n}": [f"31.01.{2000 + n}", ""]}
+        expected |= {f"plain{n}": [n + 0.5, None], f"comma{n}": [None, n + 0.25]}
+        expected[f"day{n}"] = [datetime(2000 + n, 1, 31), None]
+    text = "\n".join(map(";".join, [written, *zip(*written.values(), strict=True)]))
+    assert values(read(None, file(text))) == expected
+    assert sum(widths) < 12 * len(expected)
+
+
+def test_a_repeated_row_with_parsed_columns_counts_once(read, file):
+    text = "account;income;opened\na;1,5;31.01.2020\nb;2,5;\na;1,50;31.01.2020\n"
+    assert values(read(None, file(text))) == {"income": [1.5, 2.5], "opened": [datetime(2020, 1, 31), None]}
 
 
 def test_an_attribute_can_be_held_to_text():

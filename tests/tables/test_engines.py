@@ -125,7 +125,7 @@ def test_untidy_files_read_the_same_on_every_engine(engine, read, file):
         "4711.0;03.02.2024 00:00;***;usd\n4711.0;04.02.2024 01:00; 10 ;USD\n9;05.02.2024 02:00;2,5;EUR\n"
         "9;06.03.2024 02:00;7;EUR\n;;1.242,00;\n"
     )
-    accounts = file('Konto,income,opened,team\n007,"1,200.5",2020-01-02,red\n8,N/A,,blue\n', "accounts.csv")
+    accounts = file('Konto,income,opened,team,years\n007,"1,200.5",2020-01-02,red,3\n8,N/A,,blue,\n', "accounts.csv")
     rates = file("currency,rate,date\nEUR,1,\nUSD,0.5,2024-01-01\nUSD,0.25,2024-02-04\n", "rates.csv")
     result = read(file(text), accounts, rates=rates, as_of="2024-02-29", engine=engine)
     assert [(row["account"], row["time"], row["amount"], row["currency"]) for row in result.rows] == [
@@ -139,9 +139,9 @@ def test_untidy_files_read_the_same_on_every_engine(engine, read, file):
         (6, "after --as-of"),
         (7, "no account"),
     ]
-    assert [[row[f"attribute_{i}"] for i in range(3)] for row in result.attributes] == [
-        [1200.5, datetime(2020, 1, 2), "red"],
-        [None, None, "blue"],
+    assert [[row[f"attribute_{i}"] for i in range(4)] for row in result.attributes] == [
+        [1200.5, datetime(2020, 1, 2), "red", 3],
+        [None, None, "blue", None],
     ]
 
 

@@ -1,14 +1,15 @@
 """The accounts file: one row for each account, with attributes typed by what they hold."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import narwhals as nw
 
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
-from wassprop.tables.engine import Frame, first_rows, totals
+from wassprop.tables.engine import Engine, Frame, first_rows, totals
 from wassprop.tables.headers import find_column, folded, quoted
-from wassprop.tables.numerals import is_number, parse_numbers, points_in_doubt
+from wassprop.tables.numerals import has_point, is_number, may_set_off_thousands, parse_numbers
 from wassprop.tables.roles import only_candidate
 from wassprop.tables.sources import ParquetFiles, Source
 from wassprop.tables.times import is_date, parse_times, with_plain_times
@@ -17,6 +18,8 @@ from wassprop.tables.workspace import Workspace
 MOST_ATTRIBUTES = 500
 # A column with this share of numbers or dates is meant to hold nothing else.
 _MOSTLY = 0.9
+# The most joins in one query; planning more takes longer than running them.
+_JOINS = 16
 _WORDS = nw.col("account").str.contains(" ", literal=True)
 
 
@@ -140,26 +143,45 @@ def _retype(space: Workspace, source: Source, frame: Frame, columns: dict[str, s
         "plain": ~nw.col("plain").is_null(),
         "filled": ~cells.is_empty_word(value),
         "numbers": is_number(value),
+        "points": has_point(value),
+        "doubts": may_set_off_thousands(value),
         "codes": value.str.contains(r"^0\d+$"),
         "percents": value.str.contains(r"^[-+]?\d+([.,]\d+)? ?%$"),
         "dates": is_date(value),
     }
     survey = distinct.group_by("name").agg(**{kind: test.cast(nw.Int64).sum() for kind, test in tests.items()})
+    # Each column is parsed apart from the others, or the work would grow with the square of their number.
+    plain: list[str] = []
+    parsed: dict[str, Frame] = {}
     for counts in sorted(engine.collect(survey).to_pylist(), key=lambda counts: counts["name"]):
         name, enough = counts["name"], max(1, _MOSTLY * int(counts["filled"]))
         percents = counts["percents"] >= enough
-        if counts["plain"] == counts["all"] and not counts["codes"] and not points_in_doubt(space, frame, name):
-            frame = engine.with_number(frame, name, name)
+        if counts["plain"] == counts["all"] and not counts["codes"] and not 0 < counts["points"] == counts["doubts"]:
+            plain.append(name)
         elif percents or (counts["numbers"] >= enough and not counts["codes"]):
-            pending = frame.with_columns(text=nw.col(name).str.strip_chars(" %"))
-            parsed = parse_numbers(space, source, columns[name], pending, nw.lit(True))
+            pending = frame.select("row", "account", text=nw.col(name).str.strip_chars(" %"))
+            numbers = parse_numbers(space, source, columns[name], pending, nw.lit(True))
             number = nw.col("number") / 100 if percents else nw.col("number")
-            frame = parsed.with_columns(number.alias(name)).select(schema.names())
+            parsed[name] = numbers.with_columns(number.alias(name))
         elif counts["dates"] >= enough:
-            pending = with_plain_times(space, frame.rename({name: "text"}), "time", "text")
-            parsed = parse_times(space, source, columns[name], engine.cache(pending), nw.lit(True))
-            frame = parsed.rename({"time": name}).select(schema.names())
-    return frame
+            pending = with_plain_times(space, frame.select("row", "account", text=name), "time", "text")
+            times = parse_times(space, source, columns[name], engine.cache(pending), nw.lit(True))
+            parsed[name] = times.rename({"time": name})
+    if plain:
+        frame = engine.with_numbers(frame, plain)
+    if not parsed:
+        return frame
+    # Spark may number rows anew when it loses an executor, so the account is the safer key.
+    key = "row" if _repeated(space, frame) else "account"
+    parts = [part.select(key, name) for name, part in parsed.items()]
+    return frame.drop(list(parsed)).join(_side_by_side(engine, parts, key), on=key)
+
+
+def _side_by_side(engine: Engine, frames: list[Frame], key: str) -> Frame:
+    if len(frames) > _JOINS:
+        groups = [frames[start : start + _JOINS] for start in range(0, len(frames), _JOINS)]
+        frames = [engine.cache(_side_by_side(engine, group, key)) for group in groups]
+    return reduce(lambda left, right: left.join(right, on=key), frames)
 
 
 def _without_gaps(name: str, dtype: nw.dtypes.DType) -> nw.Expr:

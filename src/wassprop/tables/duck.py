@@ -153,6 +153,10 @@ class DuckDBEngine:
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         return _with_column(frame, name, number_sql(text))
 
+    def with_numbers(self, frame: Frame, names: Sequence[str]) -> Frame:
+        numbers = ", ".join(f"{number_sql(name)} AS {name}" for name in names)
+        return nw.from_native(frame.to_native().project(f"* REPLACE ({numbers})"))
+
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
         return _with_column(frame, name, time_sql(text, formats, iso=iso))
 

@@ -50,6 +50,9 @@ class Engine(Protocol):
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         """Add the column `text` as a finite number, null where it is not plainly one."""
 
+    def with_numbers(self, frame: Frame, names: Sequence[str]) -> Frame:
+        """Replace columns of text by their numbers, as `with_number` reads them, in one step."""
+
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
         """Add the column `text` as naive UTC, by the first format that fits, then ISO 8601 if asked, else null."""
 

@@ -53,10 +53,20 @@ def unit(value: nw.Expr) -> nw.Expr:
     return value.str.replace_all(rf"\d[eE][-+]?\d|[\d.,()+]|{_MINUS}|{_GROUP}", "")
 
 
+def has_point(value: nw.Expr) -> nw.Expr:
+    """Whether text has a point in it."""
+    return value.str.contains(".", literal=True)
+
+
+def may_set_off_thousands(value: nw.Expr) -> nw.Expr:
+    """Whether text ends in a point and three digits."""
+    return value.str.contains(r"\.\d{3}$")
+
+
 def points_in_doubt(space: Workspace, frame: Frame, text: str) -> bool:
     """Whether a column has points, each followed by three digits. The first row usually settles it."""
-    pointed = frame.select(text).filter(nw.col(text).str.contains(".", literal=True))
-    decisive = pointed.filter(~nw.col(text).str.contains(r"\.\d{3}$"))
+    pointed = frame.select(text).filter(has_point(nw.col(text)))
+    decisive = pointed.filter(~may_set_off_thousands(nw.col(text)))
     return not len(space.engine.collect(decisive.head(1))) and bool(len(space.engine.collect(pointed.head(1))))
 
 

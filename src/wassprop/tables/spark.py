@@ -62,10 +62,10 @@ class SparkEngine:
         return nw.from_native(self._session.read.parquet(f"file://{path}"))
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
-        column = functions.col(text)
-        number = functions.when(column.rlike(_PLAIN_NUMBER), column.try_cast("double"))
-        finite = functions.when(functions.abs(number) < math.inf, number)
-        return nw.from_native(frame.to_native().withColumn(name, finite))
+        return nw.from_native(frame.to_native().withColumn(name, _number(text)))
+
+    def with_numbers(self, frame: Frame, names: Sequence[str]) -> Frame:
+        return nw.from_native(frame.to_native().withColumns({name: _number(name) for name in names}))
 
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
         # Spark spells date formats differently and reads them more strictly, so the executors call DuckDB.
@@ -164,6 +164,12 @@ def _cell(data: Any, name: str) -> Any:
         return data[name]
     text = functions.btrim(data[name].cast("string"), functions.lit(engine.SPACES))
     return functions.nullif(text, functions.lit("")).alias(name)
+
+
+def _number(text: str) -> Any:
+    column = functions.col(text)
+    number = functions.when(column.rlike(_PLAIN_NUMBER), column.try_cast("double"))
+    return functions.when(functions.abs(number) < math.inf, number)
 
 
 def _start(reading: Reading) -> Any:
