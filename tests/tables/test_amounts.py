@@ -95,6 +95,12 @@ def test_zero_and_infinite_amounts_are_excluded_not_hidden(read):
     assert (counts.used, counts.hidden, counts.excluded) == (1, 1, {"impossible amount": 1, "zero amount": 1})
 
 
+def test_vanishing_amounts_are_excluded_but_the_smallest_coin_is_kept(read):
+    result = read(column(1e-300, 5e-324, 1e-18, 3.0))
+    assert result.ledger.reconciliation.excluded == {"impossible amount": 2}
+    assert sorted(result.column("amount")) == [1e-18, 3.0]
+
+
 def test_symbols_of_different_currencies_are_not_pooled(read):
     with pytest.raises(WasspropError, match="cannot be pooled"):
         read(column("$5.00", "€6.00"))

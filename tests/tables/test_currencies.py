@@ -52,6 +52,8 @@ def test_amounts_are_multiplied_by_the_latest_rate(read, file, rates, amounts, c
         ("currency,rate,date\nEUR,1,\nUSD,2,2024-01-11\n", 'no rate for "USD" on or before 2024-01-10'),
         ("currency,rate\nEUR,1\nUSD,2\nUSD,3\n", "second rate"),
         ("currency,rate\nEUR,1\nUSD,0\n", "not positive"),
+        ("currency,rate\nEUR,1\nUSD,1e308\n", "not between"),
+        ("currency,rate\nEUR,1\nUSD,1e-308\n", "not between"),
         ("currency,price\nEUR,1\n", "currency and rate"),
     ],
 )

@@ -14,6 +14,7 @@ from wassprop.tables.headers import quoted
 from wassprop.tables.numerals import parse_numbers
 from wassprop.tables.roles import only_candidate
 from wassprop.tables.sources import Source
+from wassprop.tables.staging import LARGEST, SMALLEST
 from wassprop.tables.times import parse_times, with_plain_times
 from wassprop.tables.workspace import Workspace
 
@@ -84,6 +85,8 @@ def read_rates(space: Workspace, source: Source) -> Rates:
         where, rate = f"In {source.name}, row {row['row']:,}", row["rate"]
         if rate <= 0:
             raise WasspropError(f"{where}, the rate {rate:g} is not positive.")
+        if not SMALLEST <= rate <= LARGEST:
+            raise WasspropError(f"{where}, the rate {rate:g} is not between {SMALLEST:g} and {LARGEST:g}.")
         spelling[row["currency"].upper()] = row["currency"]
         if history.setdefault(row["currency"].upper(), {}).setdefault(row["day"] or datetime.min, rate) != rate:
             raise WasspropError(f'{where}, "{row["currency"]}" has a second rate.', "Keep one rate for each day.")

@@ -36,8 +36,9 @@ _DEFAULTS = dict.fromkeys(("counterparty", "channel", "currency", "segment", "am
 _NO_CURRENCY = ("NULL", "null", "N/A", "n/a", "NA", "#N/A", "\\N", "-")
 _LABELS = ("channel", "currency", "segment")
 _KEYS = ("account", "counterparty")
-# No payment in any currency is this large, and sums of squares must not overflow.
-_LARGEST = 1e18
+# No payment in any currency lies outside these sizes. Sums of squares must not overflow, and on the log scale one
+# vanishing amount would outweigh all others.
+SMALLEST, LARGEST = 1e-18, 1e18
 
 
 def context_columns(roles: Roles) -> list[str]:
@@ -83,7 +84,8 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
             frame = engine.cache(engine.with_draw(repaired))
     if placeholders := cells.numbers_among(space.reading.missing):
         frame = frame.with_columns(amount=nw.when(~nw.col("amount").is_in(placeholders)).then("amount"))
-    reasons = [_reason(nw.col("amount").abs() > _LARGEST, "impossible amount")]
+    size = nw.col("amount").abs()
+    reasons = [_reason((size > LARGEST) | ((size > 0) & (size < SMALLEST)), "impossible amount")]
     if found["opposite"]:
         reasons.append(_reason(nw.col("opposite") & (nw.col("amount").fill_null(0) == 0), "other side of the books"))
     return frame.select(
