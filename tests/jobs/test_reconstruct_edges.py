@@ -44,6 +44,17 @@ def test_a_tiny_file_runs_and_says_how_little_it_had(name, options, tmp_path):
         assert "little to go on" in (tmp_path / "out/report.html").read_text()
 
 
+def test_a_single_amount_is_not_said_to_repeat():
+    notes = wassprop.reconstruct(pd.DataFrame({"account": ["a"], "amount": [5.0]})).validation.notes
+    assert any(note.startswith("Too few amounts differ") for note in notes)
+
+
+def test_a_file_without_usable_amounts_is_told_what_became_of_them():
+    rows = pd.DataFrame({"account": list("abcd"), "amount": [np.nan, 0, 0, 1e300]})
+    with pytest.raises(WasspropError, match="hidden amount: 1; impossible amount: 1; zero amount: 2"):
+        wassprop.reconstruct(rows)
+
+
 @pytest.mark.parametrize("graph", ["learned", "full", "mst"])
 def test_every_graph_runs_on_a_handful_of_accounts(graph):
     bank = make_bank(9, seed=3)
@@ -89,7 +100,7 @@ def test_equal_amounts_are_forecast_as_that_amount(scale):
     )
     assert_sound(result)
     np.testing.assert_allclose(by_account(result)[list(PERCENTILES)], 9.99)
-    assert any("equal" in note for note in result.validation.notes)
+    assert any("amounts differ" in note for note in result.validation.notes)
 
 
 def test_tied_quartiles_leave_fewer_classes():
@@ -140,6 +151,12 @@ def test_keys_stay_exact_text():
     result = wassprop.reconstruct(pd.DataFrame({"account": keys * 3, "amount": np.arange(1.0, 22)}))
     assert sorted(result.table["account"].to_pylist()) == sorted(keys)
     assert [result.explain(key).derivation.answer["account"] for key in keys] == keys
+
+
+def test_attributes_at_the_ends_of_the_floats_do_not_overflow():
+    n = len(BANK.accounts)
+    vast, tight = np.resize([1.7e308, -1.7e308], n), np.r_[1e300, np.arange(n - 1) * 1e-300]
+    assert_sound(wassprop.reconstruct(BANK.transactions, accounts=BANK.accounts.assign(vast=vast, tight=tight)))
 
 
 def test_gaps_in_every_optional_column_are_borne():

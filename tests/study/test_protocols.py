@@ -1,6 +1,7 @@
 from dataclasses import fields
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -75,6 +76,7 @@ def test_too_few_eligible_accounts_are_all_taken_and_the_notes_say_so(payments):
     ("options", "message"),
     [
         ({"min_amounts": 500}, "Lower --min-amounts"),
+        ({"sample_size": 5}, "Raise --sample-size"),
         ({"sample_size": 1000, "short_sample": "refuse"}, "asks for 1,000"),
         ({"samples": 2, "replications": 1000, "rate": list(np.linspace(0.1, 0.9, 200))}, "limit is 200,000,000"),
     ],
@@ -82,3 +84,9 @@ def test_too_few_eligible_accounts_are_all_taken_and_the_notes_say_so(payments):
 def test_a_study_that_cannot_be_run_is_refused(payments, options, message):
     with pytest.raises(WasspropError, match=message):
         wassprop.evaluate(payments, **QUICK | options)
+
+
+def test_a_refusal_names_the_threshold_that_keeps_accounts_out():
+    rows = pa.table({"account": ["busy"] * 8 + [f"a{n}" for n in range(40)], "amount": np.arange(1.0, 49)})
+    with pytest.raises(WasspropError, match="Lower min_transactions"):
+        wassprop.evaluate(rows, min_amounts=1)

@@ -17,6 +17,8 @@ from wassprop.transport.scale import N_MIDDLE
 _LEVELS = np.linspace(0, 1, 21)
 # The weight, in accounts, of the overall mean in a category's evidence.
 _PRIOR = 3
+# Numbers are held within this size, so that their differences and ratios stay finite.
+_VAST = 1e150
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,9 @@ class Number:
     date: bool
 
     def encode(self, values: pa.ChunkedArray, fold: IntArray) -> Part:
-        numbers, knots = as_numbers(values), self.quantiles
+        numbers, knots = _bounded(values), self.quantiles
         rank = (np.interp(numbers, knots, _LEVELS) + np.interp(-numbers, -knots[::-1], _LEVELS[::-1])) / 2
-        size = np.arcsinh((numbers - knots[10]) / (knots[18] - knots[2] or 1))
+        size = np.arcsinh((numbers - knots[10]) / (spread if (spread := knots[18] - knots[2]) > 1 / _VAST else 1))
         group = Group.DATES if self.date else Group.ATTRIBUTES
         return group, np.nan_to_num(np.column_stack([rank - 0.5, size, np.isnan(numbers)]), posinf=0, neginf=0)
 
@@ -53,6 +55,10 @@ class Category:
 Attribute = Number | Category
 
 
+def _bounded(values: pa.ChunkedArray) -> FloatArray:
+    return np.clip(as_numbers(values), -_VAST, _VAST)
+
+
 def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray) -> tuple[Attribute, ...]:
     """An encoder for each attribute. Only the accounts that `lends` marks give their amounts."""
     cdf = accounts.cdf[lends][:, accounts.scale.anchors[:N_MIDDLE]]
@@ -64,7 +70,7 @@ def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray) -> tupl
             continue
         if pa.types.is_floating(values.type) or pa.types.is_timestamp(values.type):
             attributes.append(
-                Number(name, np.nanquantile(as_numbers(values), _LEVELS), pa.types.is_timestamp(values.type))
+                Number(name, np.nanquantile(_bounded(values), _LEVELS), pa.types.is_timestamp(values.type))
             )
             continue
         keys, key = sorted_codes(as_text(values).filter(lends))

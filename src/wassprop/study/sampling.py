@@ -105,6 +105,14 @@ def _sample_size(eligible: int, protocol: Protocol) -> tuple[int, list[str]]:
         raise WasspropError(
             f"a study needs a sample of {SMALLEST_SAMPLE} accounts or more, and this one would have {size}: "
             f"{eligible:,} accounts have {max(protocol.min_amounts, protocol.min_transactions)} or more amounts.",
-            "Lower --min-amounts, raise --sample-size, or give more data.",
+            "Raise --sample-size." if asked < SMALLEST_SAMPLE else _more_accounts(protocol),
         )
     return size, notes
+
+
+def _more_accounts(protocol: Protocol) -> str:
+    if protocol.min_amounts > protocol.min_transactions:
+        return "Lower --min-amounts, or give more data."
+    if protocol.min_transactions > 1:
+        return "Lower min_transactions in a --protocol file, or give more data."
+    return "Give more data."

@@ -84,7 +84,13 @@ def _scale(ledger: Ledger, settings: Settings) -> Scale:
         return Scale.of_classes(settings.n_classes)
     quantiles = ledger.amount_quantiles(grid_levels(settings.n_classes))
     if not quantiles:
-        raise WasspropError("no row has a usable amount, so there is nothing to learn from.", "Check --amount.")
+        counts = ledger.reconciliation
+        reasons = {"hidden amount": counts.hidden} | counts.excluded
+        found = "; ".join(f"{reason}: {count:,}" for reason, count in reasons.items() if count)
+        raise WasspropError(
+            "no row has a usable amount, so there is nothing to learn from" + (f" ({found})." if found else "."),
+            "Check --amount.",
+        )
     if settings.cuts is not None and len(quantiles) > 1:
         raise WasspropError(
             f"--cuts are amounts in one currency, but the data has {len(quantiles)}: {', '.join(quantiles)}.",
@@ -113,7 +119,7 @@ def _notes(scale: Scale, settings: Settings, peers: int, peer_amounts: int, *, e
     if not enough:
         notes.append(f"There is little to go on: the peers number only {peers}, so no graph is learned or chosen.")
     if scale.n_classes < settings.n_classes:
-        notes.append(f"Many amounts are equal, which leaves {scale.n_classes} classes of {settings.n_classes}.")
+        notes.append(f"Too few amounts differ, which leaves {scale.n_classes} classes of {settings.n_classes}.")
     for currency, size, thin in zip(scale.currencies, scale.sizes, scale.thin, strict=False):
         if thin:
             notes.append(f"{currency or 'The data'} has too few visible amounts to cut into classes: {size}.")
