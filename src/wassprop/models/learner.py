@@ -36,7 +36,7 @@ class PaymentLearner:
             drawn = np.maximum(weight[rows] * density, 1)
             parts.append((x, payments.expected[rows], payments.outcome[rows], fold[owner], drawn))
         x, offset, outcome, fold, weight = map(np.concatenate, zip(*parts, strict=True))
-        recipe = Recipe((48, 24), steps=int(np.clip(len(x) / 50, 100, 450)), batch=384, decay=0.5, rate=0.017)
+        recipe = Recipe((48, 24), steps=int(np.clip(len(x) / 50, 100, 700)), batch=384, decay=0.5, rate=0.017)
         return cls(train(x, offset, outcome, fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng))
 
     def place(self, histories: Histories, fold: IntArray) -> FloatArray:
@@ -59,7 +59,7 @@ class ProfileLearner:
         cls, cases: Cases, cdf: FloatArray, fold: IntArray, weight: FloatArray, rng: np.random.Generator
     ) -> "ProfileLearner":
         prior = np.average(cdf, axis=0, weights=weight * (fold < MEMBERS)).astype(np.float32)
-        steps = int(np.clip(len(cdf) / 8, 80, 400 if cases.n_rows.any() else 150))
+        steps = int(np.clip(len(cdf) / 8, 80, 600 if cases.n_rows.any() else 150))
         recipe = Recipe((64, 24), steps, batch=224, decay=1.0, rate=0.015, noise=0.5)
         x, offset = _inputs(cases, prior)
         network = train(x, offset, cdf.astype(np.float32), fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng)
