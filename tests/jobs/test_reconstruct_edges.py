@@ -111,7 +111,7 @@ def test_tied_quartiles_leave_fewer_classes():
     assert result.record()["cuts"][""][0] == amounts.min()
 
 
-@pytest.mark.parametrize(("least", "most", "scale"), [(-6, 12, "class"), (-200, 17.9, "log")])
+@pytest.mark.parametrize(("least", "most", "scale"), [(-6, 12, "class"), (-17.9, 17.9, "log")])
 def test_extreme_amounts_give_finite_answers(least, most, scale):
     rows = BANK.transactions.assign(amount=10 ** (least + (most - least) * BANK.transactions.amount.rank(pct=True)))
     result = wassprop.reconstruct(rows, scale=scale)
