@@ -189,3 +189,9 @@ def test_account_and_amount_are_enough():
     assert_sound(result)
     assert "first_seen" not in result.table.column_names
     assert not result.validation.kinds["blank"].found
+
+
+def test_no_estimate_is_reliable_where_short_histories_have_to_serve_as_peers():
+    table = by_account(wassprop.reconstruct(BANK.transactions.groupby("account").head(8)))
+    assert not table.reliable.any()
+    assert table.reason.mode()[0] == "too few observed accounts to learn from"

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
+from wassprop.features.sample import ENOUGH_PEERS
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.layout import Layout
 from wassprop.models.method import Estimate
@@ -34,6 +35,7 @@ REASONS = (
     "no peer in reach",
     "unlike any observed account",
     "too few observed accounts to calibrate a bound",
+    "too few observed accounts to learn from",
     "error bound too wide to use",
 )
 
@@ -66,6 +68,7 @@ class Sheet:
         # A bound is of no use once it exceeds the distance between two peers drawn at random.
         self._widest = np.sqrt(2) * roster.dispersion + 1e-9
         self.observed = accounts.has_profile(settings.min_amounts)
+        self._too_few = peer_amounts < settings.min_amounts or len(roster) < ENOUGH_PEERS
         self._lends = accounts.has_profile(peer_amounts)
         self._profile, self._shares = np.empty((n, GRID.size)), np.empty((n, roster.scale.n_classes))
         self._percentiles, self._bounds = np.empty((n, n_levels)), np.full((2, n, 1 + n_levels), np.nan)
@@ -103,7 +106,7 @@ class Sheet:
         accounts, bound = self._accounts, self._bounds[1, :, 0]
         estimated, visible = ~self.observed, accounts.amounts.counts > 0
         source = _first([self.observed, visible, self._reached & (accounts.currency >= 0), np.ones_like(visible)])
-        doubts = [~self._reached, self._unlike, np.isnan(bound), bound > self._widest]
+        doubts = [~self._reached, self._unlike, np.isnan(bound), self._too_few, bound > self._widest]
         reason = _first([self._scale.thin[accounts.currency], *(estimated & doubt for doubt in doubts)])
         columns = {
             "account": accounts.table["account"],

@@ -102,7 +102,8 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
 def _row(known: pa.Table, account: str, currency: str | None) -> pa.Table:
     places = np.flatnonzero(pc.equal(known["account"], account))
     if not len(places):
-        examples = ", ".join(f'"{key}"' for key in known["account"][:3].to_pylist())
+        similar = known["account"].filter(pc.match_substring(known["account"], account, ignore_case=True))
+        examples = ", ".join(f'"{key}"' for key in (similar if len(similar) else known["account"])[:3].to_pylist())
         raise WasspropError(f'there is no account "{account}" in this result.', f"Its keys read like {examples}.")
     rows = pa.concat_tables(known.slice(place, 1) for place in places)
     currencies = rows["currency"].to_pylist() if "currency" in rows.column_names else []

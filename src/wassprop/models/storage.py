@@ -101,6 +101,8 @@ def read_model(path: str | PathLike[str]) -> Stored:
             if manifest["format"] == FORMAT:
                 return _unpack_all(archive, manifest["sha256"])
             newer = manifest["format"] > FORMAT
+        except MemoryError:
+            raise
         except Exception:  # each library has its own ways to reject damaged bytes
             newer = False
     if newer:

@@ -11,6 +11,7 @@ Record = dict[str, Any]
 
 _KINDS = {"blank": "withheld amounts", "short": "a short history", "new": "no transactions"}
 _MOST_NOTES = 4
+_NAMED_ATTRIBUTES = 12
 _FEW_ACCOUNTS = 30
 TOO_OFTEN = 1.5
 """A percentile is too low if it is exceeded this many times as often as it should be."""
@@ -64,6 +65,8 @@ class Summary:
         pairs = [(role, (", " if role == "context" else " + ").join(names)) for role, names in roles]
         lists = {"shares": self.settings["shares"], "attributes": self.record["attributes"]}
         lists["attributes"] = [name for name in lists["attributes"] if name not in lists["shares"]]
+        if (more := len(lists["attributes"]) - _NAMED_ATTRIBUTES) > 1:
+            lists["attributes"][_NAMED_ATTRIBUTES:] = [f"and {more:,} more"]
         return pairs + [(label, ", ".join(names)) for label, names in lists.items() if names]
 
     @property

@@ -29,7 +29,9 @@ def match_accounts(space: Workspace, rows: Frame, listed: Frame, name: str, coun
         ours, theirs = (engine.collect(keys.filter(side).sort("account").head(3))[0] for side in (paying, listing))
         raise WasspropError(
             f"No account of the transactions is in {name}.",
-            f"The transactions have keys such as {quoted(ours.to_pylist())}, and it has {quoted(theirs.to_pylist())}.",
+            f"The transactions have keys such as {quoted(ours.to_pylist())}, and it has {quoted(theirs.to_pylist())}.\n"
+            "If it lists only new accounts, add the established ones, whose attributes are what is learned from. "
+            "A saved model scores new accounts by themselves: predict MODEL --accounts FILE.",
         )
     if found["paying"] and found["listing"]:
         keys = engine.cache(keys)
