@@ -102,8 +102,8 @@ def choose(
 
 
 def _clearly_positive(gains: FloatArray) -> bool:
-    """Whether the mean is more than two and a half standard errors above zero."""
-    return len(gains) > 1 and bool(gains.mean() > 2.5 * gains.std(ddof=1) / np.sqrt(len(gains)))
+    """Whether the mean is more than two standard errors above zero."""
+    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
 
 
 def _with_trust(method: Method, cases: Cases, truth: FloatArray) -> tuple[Method, FloatArray]:
