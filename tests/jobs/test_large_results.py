@@ -10,7 +10,7 @@ import pytest
 import wassprop
 from tests.jobs.bank import BANK, fitted
 from wassprop.models import known, storage
-from wassprop.tables import engine, output
+from wassprop.tables import blocks, output
 
 
 def test_a_result_past_the_limit_is_saved_whole_but_its_model_knows_no_account(tmp_path, monkeypatch):
@@ -28,7 +28,7 @@ def test_a_result_past_the_limit_is_saved_whole_but_its_model_knows_no_account(t
 
 def test_known_accounts_are_found_from_every_block(tmp_path, monkeypatch):
     fitted().save(tmp_path)
-    monkeypatch.setattr(engine, "BLOCK_ACCOUNTS", 30)
+    monkeypatch.setattr(blocks, "BLOCK_ACCOUNTS", 30)
     prediction = wassprop.load(tmp_path / "model.wassprop").predict(BANK.transactions, accounts=BANK.accounts)
     assert prediction.profiles.known.all()
     assert prediction.table.select(fitted().table.column_names).equals(fitted().table)

@@ -11,7 +11,7 @@ import wassprop
 from tests.jobs.bank import MIXED, make_bank
 from tests.spark_session import spark  # noqa: F401
 from wassprop.jobs import predict
-from wassprop.tables import engine
+from wassprop.tables import blocks
 
 pytestmark = pytest.mark.spark
 
@@ -36,7 +36,7 @@ def local():
 @pytest.fixture(scope="module")
 def distributed(distribute):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(engine, "BLOCK_ROWS", 2500)
+        patch.setattr(blocks, "BLOCK_ROWS", 2500)
         return wassprop.reconstruct(distribute(PAYMENTS), accounts=distribute(MIXED.accounts), **OPTIONS)
 
 
@@ -75,7 +75,7 @@ def test_summaries_and_explanations_fetch_no_whole_table(distributed, local, mon
 
 
 def test_the_same_files_are_saved(distributed, local, tmp_path, monkeypatch):
-    monkeypatch.setattr(engine, "BLOCK_ACCOUNTS", 100)
+    monkeypatch.setattr(blocks, "BLOCK_ACCOUNTS", 100)
     ours, theirs = tmp_path / "spark", tmp_path / "duckdb"
     distributed.save(ours)
     local.save(theirs)

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from wassprop.errors import WasspropError
-from wassprop.tables import engine as limits
+from wassprop.tables import blocks as limits
 from wassprop.tables.accounts import account_table
 from wassprop.tables.ledger import open_ledger
 from wassprop.tables.reading import Reading

@@ -12,11 +12,11 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.features.codes import positions_in
 from wassprop.runs import Runs
-from wassprop.tables.engine import Block
+from wassprop.tables.blocks import Block, codes_of
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.scale import Scale
 
-_KEY = ["account", "currency", "draw"]
+_KEY = pa.schema({"account": pa.string(), "currency": pa.string(), "draw": pa.int64()})
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,17 @@ class Accounts(Runs):
 
     @classmethod
     def of(cls, block: Block, scale: Scale, shares: tuple[str, ...] = ()) -> "Accounts":
-        rows = block.rows.combine_chunks()
-        changes = [pc.not_equal(rows[name][1:], rows[name][:-1]).to_numpy() for name in ("account", "currency")]
-        starts = np.flatnonzero(np.r_[True, changes[0] | changes[1]][: len(rows)])
-        table = rows.select(_KEY).take(starts).append_column("n", pa.array(np.diff(starts, append=len(rows))))
+        rows = block.rows
+        changes = [np.diff(codes_of(rows[name]), prepend=-2) != 0 for name in ("account", "currency")]
+        starts = np.flatnonzero(changes[0] | changes[1])
+        table = rows.select(_KEY.names).take(starts).cast(_KEY)
+        table = table.append_column("n", pa.array(np.diff(starts, append=len(rows))))
         if (listed := block.attributes) is not None:
-            new = listed.select(_KEY).filter(pc.invert(pc.is_in(listed["account"], table["account"])))
+            new = listed.select(_KEY.names).filter(pc.invert(pc.is_in(listed["account"], table["account"])))
             new = new.append_column("n", pa.array(np.zeros(len(new), dtype=np.int64)))
             table = pa.concat_tables([table, new.cast(table.schema)])
             table = table.sort_by([("account", "ascending"), ("currency", "ascending")])
-            attributes = listed.drop_columns(_KEY).take(pc.index_in(table["account"], listed["account"]))
+            attributes = listed.drop_columns(_KEY.names).take(pc.index_in(table["account"], listed["account"]))
             table = pa.table([*table.columns, *attributes.columns], [*table.column_names, *attributes.column_names])
         return cls(scale, table.drop_columns("n"), rows, table["n"].to_numpy(), shares)
 

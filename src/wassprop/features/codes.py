@@ -5,11 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.tables.blocks import coded
 
 SEPARATOR = "\x1f"
 """Joins several columns into one key."""
 
 _MOST_VALUES = 24
+# Up to this many possible codes for each entry, counting them is quicker than hashing.
+_CODES_PER_ENTRY = 2
 
 
 def positions_in(keys: pa.Array | pa.ChunkedArray, known: pa.Array) -> IntArray:
@@ -26,21 +29,26 @@ def positions_in(keys: pa.Array | pa.ChunkedArray, known: pa.Array) -> IntArray:
 
 def sorted_codes(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, IntArray]:
     """The distinct values in order, and the position of each value among them."""
-    distinct = pc.unique(values).sort()
-    return distinct, pc.index_in(values, distinct).to_numpy()
-
-
-def codes_of(values: pa.ChunkedArray) -> IntArray:
-    """Codes from 0 in order of appearance, and -1 for a gap."""
-    return values.combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+    found = coded(values)
+    return found.dictionary, found.indices.to_numpy()
 
 
 def combine(codes: IntArray, *others: IntArray) -> IntArray:
     """Codes from 0 for the combinations of several codes, each of which starts at -1 or above."""
     for other in others:
-        pairs = (codes.astype(np.int64) + 1) * (int(other.max(initial=0)) + 2) + other
-        codes = pa.array(pairs).dictionary_encode().indices.to_numpy()
+        pairs = (codes.astype(np.int64) + 1) * (int(other.max(initial=0)) + 2) + other + 1
+        if pairs.max(initial=0) < _CODES_PER_ENTRY * len(pairs):
+            codes = (np.cumsum(np.bincount(pairs) > 0) - 1).take(pairs)
+        else:
+            codes = pa.array(pairs).dictionary_encode().indices.to_numpy()
     return codes
+
+
+def representatives(codes: IntArray) -> IntArray:
+    """For each code from 0, an entry that has it."""
+    entries = np.zeros(codes.max(initial=-1) + 1, dtype=np.intp)
+    entries[codes] = np.arange(len(codes))
+    return entries
 
 
 def common_values(values: pa.ChunkedArray, least: int) -> pa.Array:

@@ -31,6 +31,7 @@ class Encoder:
 
     def histories(self, accounts: Accounts, fold: IntArray) -> Histories:
         """For accounts that all have rows."""
+        accounts = self.payments.located(accounts)
         known = self.listing(accounts, fold) + Columns.of(len(accounts), self.payments.incoming(accounts, fold))
         return Histories(self.payments, *self.payments.encode(accounts, fold), accounts.n_rows, known)
 

@@ -1,6 +1,6 @@
 """What is known of each payment by itself: the evidence about its counterparty and categories, and its date."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import narwhals as nw
 import numpy as np
@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features import sums
 from wassprop.features.accounts import Accounts
-from wassprop.features.codes import as_numbers, as_text, codes_of, combine, positions_in
+from wassprop.features.codes import as_numbers, as_text, combine, positions_in, representatives
 from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.evidence import N_GRADES, SCORE_LIMIT, Categories, Evidence, keyed
 from wassprop.features.folds import FOLDS, NO_FOLD
+from wassprop.tables.blocks import codes_of
 from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS
 
@@ -52,57 +53,84 @@ class PaymentEncoder:
     prior: FloatArray  # the mean of each sum over all payments
     evidence: Evidence | None
 
+    def located(self, accounts: Accounts) -> Accounts:
+        """The accounts with their places in the tables of evidence. Searching costs less for many at once."""
+        if self.evidence is None or "in_pair" in accounts.rows.column_names:
+            return accounts
+        rows, table, tables = accounts.rows, accounts.table, self.evidence.tables
+        for name, named in self.categories.keys.items():
+            columns = named or ("currency",)
+            key = combine(np.zeros(len(rows), dtype=np.intp), *(codes_of(rows[column]) for column in columns))
+            distinct = nw.from_native(rows.select(columns).take(representatives(key)), eager_only=True)
+            found = tables[name].find(as_text(keyed(distinct, columns).to_native()["key"]))
+            rows = rows.append_column(f"in_{name}", pa.array(found.take(key)))
+        if self.categories.counterparty:
+            table = table.append_column("as_payee", pa.array(tables["counterparty"].find(as_text(table["account"]))))
+        return replace(accounts, rows=rows, table=table)
+
     def encode(self, accounts: Accounts, fold: IntArray) -> tuple[Payments, Columns]:
-        """The payments, and the evidence about each of their cells."""
-        rows, columns = accounts.rows, self.categories.columns
+        """The payments of `located` accounts, and the evidence about each of their cells."""
+        rows, columns, fold = accounts.rows, self.categories.columns, fold[accounts.owner]
         codes = {name: codes_of(rows[name]) for name in {"counterparty", "channel", *columns}}
         combination = combine(np.zeros(len(rows), dtype=np.intp), *(codes[name] for name in self.categories.coarse))
-        fine = (codes[name] for name in columns if name not in self.categories.coarse)
-        cell = combine(combination * (FOLDS + 1) + fold[accounts.owner], codes["counterparty"], *fine)
-        first, outcome = _representatives(cell), outcomes(accounts)
-        cells, folds = rows.take(first), fold[accounts.owner[first]]
-        borrowed, means, pair = self._borrow(cells, folds)
-        common = [positions_in(as_text(cells[name]), values) for name, values in zip(columns, self.common, strict=True)]
+        # Rows of one sort share their categories and their fold. Rows of one cell also share their counterparty.
+        sort = combine(combination, fold, *(codes[name] for name in columns if name not in self.categories.coarse))
+        cell = combine(sort, codes["counterparty"])
+        of_sort, of_cell = representatives(sort), representatives(cell)
+        sorts, outcome = rows.take(of_sort), outcomes(accounts)
+        broad, means = self._by_categories(sorts, fold[of_sort])
+        cells, means = rows.take(of_cell), means.take(sort[of_cell], axis=0)
+        narrow, means, pair = self._by_counterparty(cells, fold[of_cell], means)
+        common = [positions_in(as_text(sorts[name]), values) for name, values in zip(columns, self.common, strict=True)]
         payments = Payments(
             counterparty=codes["counterparty"],
             channel=codes["channel"],
             combination=combination,
-            common=np.column_stack([np.empty((len(first), 0), dtype=np.intp), *common]).take(cell, axis=0),
+            common=np.column_stack([np.empty((len(sorts), 0), dtype=np.intp), *common]).take(sort, axis=0),
             seconds=seconds_of(rows["time"]),
             to_itself=pc.equal(as_text(rows["account"]), as_text(rows["counterparty"])).to_numpy(),
             cell=cell,
             expected=np.column_stack([logit(means[:, sums.CDF]), means[:, sums.SCORE]]).take(cell, axis=0),
             amount=accounts.amount,
             outcome=outcome,
-            alike=self._alike(pair[cell], folds[cell], means[:, : sums.N_LENDER_SUMS].take(cell, axis=0), outcome),
+            alike=self._alike(pair[cell], fold, means[:, : sums.N_LENDER_SUMS].take(cell, axis=0), outcome),
         )
-        return payments, borrowed
+        return payments, broad[sort[of_cell]] + narrow
 
     def incoming(self, accounts: Accounts, fold: IntArray) -> list[Part]:
         """What accounts of other folds pay each of these."""
         if not (self.evidence and self.categories.counterparty):
             return []
-        table = self.evidence.tables["counterparty"]
-        key = table.find(as_text(accounts.table["account"]))
-        received = table(key, fold)
+        key = accounts.table["as_payee"].to_numpy()
+        received = self.evidence.tables["counterparty"](key, fold)
         summary = _summary(_shrunk(received, self.prior), received, _lending(self.evidence, fold))
         return [(Group.INCOMING, summary), (Group.INCOMING, np.log1p(self.evidence.payers[key]))]
 
-    def _borrow(self, cells: pa.Table, fold: IntArray) -> tuple[Columns, FloatArray, IntArray]:
-        """Each cell's features, its means shrunk from the broadest evidence to the narrowest, and its pair's key."""
-        means = np.tile(self.prior, (len(cells), 1))
+    def _by_categories(self, sorts: pa.Table, fold: IntArray) -> tuple[Columns, FloatArray]:
+        """Each sort's features, and its means: shrunk from the broadest evidence to that of its combination."""
+        means = np.tile(self.prior, (len(sorts), 1))
+        if (evidence := self.evidence) is None:
+            return Columns.of(len(sorts), []), means
+        parts: list[Part] = []
+        for name in (*self.categories.columns, "combination"):
+            found = evidence.tables[name](sorts[f"in_{name}"].to_numpy(), fold)
+            shrunk = _shrunk(found, means if name == "combination" else self.prior)
+            means = shrunk if name in ("channel", "combination") else means
+            parts.append((Group.CATEGORIES, _summary(shrunk, found, _lending(evidence, fold))))
+        if self.categories.counterparty:
+            parts.append((Group.CATEGORIES, means[:, sums.LENDER_CDF]))
+        return Columns.of(len(sorts), parts), means
+
+    def _by_counterparty(
+        self, cells: pa.Table, fold: IntArray, means: FloatArray
+    ) -> tuple[Columns, FloatArray, IntArray]:
+        """Each cell's features, its means shrunk further to the narrowest evidence, and its pair's key."""
         if (evidence := self.evidence) is None:
             return Columns.of(len(cells), []), means, np.zeros(len(cells), dtype=np.intp)
         parts: list[Part] = []
-        lending, group, pair = _lending(evidence, fold), Group.CATEGORIES, self._find(evidence, "pair", cells)
-        for name in (*self.categories.columns, "combination"):
-            found = evidence.tables[name](self._find(evidence, name, cells), fold)
-            shrunk = _shrunk(found, means if name == "combination" else self.prior)
-            means = shrunk if name in ("channel", "combination") else means
-            parts.append((group, _summary(shrunk, found, lending)))
+        lending, group, pair = _lending(evidence, fold), Group.CATEGORIES, cells["in_pair"].to_numpy()
         if self.categories.counterparty:
-            parts.append((group, means[:, sums.LENDER_CDF]))
-            payee, group = self._find(evidence, "counterparty", cells), Group.COUNTERPARTIES
+            payee, group = cells["in_counterparty"].to_numpy(), Group.COUNTERPARTIES
             for name, key in (("counterparty", payee), ("pair", pair)):
                 found = evidence.tables[name](key, fold)
                 means = _shrunk(found, means)
@@ -116,10 +144,6 @@ class PaymentEncoder:
             return np.empty((len(fold), 0), dtype=np.float32)
         grade = np.nan_to_num(N_ANCHORS - np.einsum("ra->r", outcome[:, :N_ANCHORS])).astype(np.intp)
         return _shrunk(self.evidence.graded(pair * N_GRADES + grade, fold), means)[:, 1:]
-
-    def _find(self, evidence: Evidence, table: str, cells: pa.Table) -> IntArray:
-        frame = keyed(nw.from_native(cells, eager_only=True), self.categories.keys[table])
-        return evidence.tables[table].find(as_text(frame.to_native()["key"]))
 
 
 def overall_means(evidence: Evidence) -> FloatArray:
@@ -145,12 +169,6 @@ def outcomes(accounts: Accounts) -> FloatArray:
 def seconds_of(times: pa.ChunkedArray) -> FloatArray:
     """Seconds since 1970, NaN where there is no time."""
     return as_numbers(times) / 1e6
-
-
-def _representatives(codes: IntArray) -> IntArray:
-    rows = np.zeros(codes.max(initial=-1) + 1, dtype=np.intp)
-    rows[codes] = np.arange(len(codes))
-    return rows
 
 
 def _shrunk(found: FloatArray, prior: FloatArray) -> FloatArray:

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wassprop.arrays import IntArray
 from wassprop.features.accounts import Accounts
-from wassprop.features.codes import sorted_codes
+from wassprop.tables.blocks import codes_of
 
 _COUNTERPARTIES = 5
 _MOST_ATTRIBUTES = 10
@@ -13,25 +14,32 @@ _MOST_ATTRIBUTES = 10
 
 def traits_of(accounts: Accounts, labels: dict[str, str]) -> pa.ListArray:
     """Each account's usual counterparties, channel and contexts, and its categorical attributes, as "label: value"."""
-    owners, texts = [np.empty(0, dtype=np.intp)], [pa.array([], pa.string())]
+    owners: list[IntArray] = [np.empty(0, dtype=np.intp)]
+    texts = [pa.array([], pa.string())]
 
-    def add(column: str, owner: np.ndarray, values: pa.Array) -> None:
+    def add(column: str, owner: IntArray, values: pa.ChunkedArray) -> None:
         owners.append(owner)
-        texts.append(pc.binary_join_element_wise(labels[column], values.cast(pa.string()), ": "))
+        texts.extend(pc.binary_join_element_wise(labels[column], values.cast(pa.string()), ": ").chunks)
 
     for name in (name for name in labels if name in accounts.rows.column_names):
-        present = accounts.rows[name].is_valid().to_numpy()
-        values, codes = sorted_codes(accounts.rows[name].drop_null())
-        pairs, counts = np.unique(accounts.owner[present] * len(values) + codes, return_counts=True)
-        owner, code = np.divmod(pairs, max(len(values), 1))
-        order = np.argsort(owner * (counts.max(initial=0) + 1) - counts, kind="stable")
-        rank = np.arange(len(owner)) - np.searchsorted(owner, owner)
-        usual = order[rank < (_COUNTERPARTIES if name == "counterparty" else 1)]
-        add(name, owner[usual], values.take(code[usual]))
+        usual = _usual(accounts.owner, codes_of(accounts.rows[name]), _COUNTERPARTIES if name == "counterparty" else 1)
+        add(name, accounts.owner[usual], accounts.rows[name].take(usual))
     listed = [field.name for field in accounts.table.schema if field.name in labels and field.type == pa.string()]
     for name in listed[:_MOST_ATTRIBUTES]:
-        values = accounts.table[name].combine_chunks()
+        values = accounts.table[name]
         add(name, np.flatnonzero(values.is_valid()), values.drop_null())
     owner = np.concatenate(owners)
     offsets = np.r_[0, np.cumsum(np.bincount(owner, minlength=len(accounts)))].astype(np.int32)
     return pa.ListArray.from_arrays(offsets, pa.concat_arrays(texts).take(np.argsort(owner, kind="stable")))
+
+
+def _usual(owner: IntArray, codes: IntArray, most: int) -> IntArray:
+    """A row for each of every owner's commonest codes, ties in order."""
+    rows = np.flatnonzero(codes >= 0)
+    pairs = owner[rows] * (int(codes.max(initial=0)) + 1) + codes[rows]
+    order = np.argsort(pairs, kind="stable")
+    starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+    rows, counts = rows[order[starts]], np.diff(starts, append=len(pairs))
+    owner = owner[rows]
+    rank = np.arange(len(rows)) - np.maximum.accumulate(np.arange(len(rows)) * (np.diff(owner, prepend=-1) > 0))
+    return rows[np.argsort(owner * (counts.max(initial=0) + 1) - counts, kind="stable")[rank < most]]

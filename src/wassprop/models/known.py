@@ -14,7 +14,8 @@ from wassprop.features.accounts import Accounts
 from wassprop.features.codes import names_of, positions_in
 from wassprop.models.answers import activity, numbers
 from wassprop.models.model import Model
-from wassprop.tables.engine import DRAWS, Block
+from wassprop.tables.blocks import Block
+from wassprop.tables.engine import DRAWS
 from wassprop.tables.output import LocalOutput, Output
 
 _MOST_RANKED = 1_000_000

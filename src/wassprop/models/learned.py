@@ -10,22 +10,18 @@ from functools import cached_property
 
 import numpy as np
 
-from wassprop.arrays import FloatArray, IntArray
+from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.graphs.graph import row_lists
 from wassprop.graphs.neighbors import NeighborIndex
 from wassprop.models.cases import Cases
 from wassprop.models.peers import Loan, Roster, Terms
+from wassprop.models.places import Mover, coordinates, fading
 from wassprop.threads import in_parallel, slices
-from wassprop.transport.links import angle, logit
-from wassprop.transport.quantiles import GRID, step_places
-from wassprop.transport.scale import N_ANCHORS, N_MIDDLE
-from wassprop.transport.steps import robust_barycenters
+from wassprop.transport.quantiles import GRID
+from wassprop.transport.scale import N_ANCHORS
+from wassprop.transport.steps import barycenters, median_weights
 
-_CELLS_PER_TASK = 2**17
-# Places are compared at the three middle anchors and at the one where the tail begins.
-_COMPARED = [*range(N_MIDDLE), N_MIDDLE + 1]
-# A few dozen peers measure their own mean error only roughly, so a mixture keeps this share of it.
-_KEPT_ERROR = 0.4
+STEPS_PER_TASK = 2**17
 
 
 @dataclass(frozen=True)
@@ -36,77 +32,77 @@ class LearnedGraph:
     peer: IntArray
     points: FloatArray
     neighbors: int
-    adjustment: float  # the share of the difference between places by which a peer is moved
+    adjustment: float
 
     @property
     def label(self) -> str:
         return f"learned, {self.neighbors} peers"
 
+    @cached_property
+    def mover(self) -> Mover:
+        return Mover(self.roster.scale, self.adjustment)
+
+    @cached_property
+    def residuals(self) -> FloatArray:
+        """(steps, points)"""
+        return self.mover.residuals(self.roster.cdf[self.peer], self.points)
+
     def locate(self, cases: Cases) -> FloatArray:
         return cases.places
 
     def lend(self, cases: Cases, points: FloatArray) -> Loan:
-        n = len(cases)
-        near, weights = self._nearest(cases, points)
+        n, scale = len(cases), self.roster.scale
+        near, weights = self._links(cases, points)
         profile, spread = np.empty((n, GRID.size)), np.empty(n)
 
         def fill(part: slice) -> None:
-            profile[part], _, spread[part] = self._barycenters(points[part], near[part], weights[part])
+            steps = self.steps(near[part], points[part])
+            robust, spread[part] = self.robust(steps, weights[part])
+            profile[part] = barycenters(steps, scale.positions, robust)
 
-        in_parallel(fill, slices(n, _CELLS_PER_TASK // (near.shape[1] * len(self.roster.scale.steps))))
-        mixture, odds = self._mixture(points, near, weights)
-        moved = mixture * odds
-        cdf = np.maximum.accumulate(moved / (1 - mixture + moved), axis=1)
-        return Loan(points, profile, cdf, spread, np.ones(n, bool))
+        in_parallel(fill, slices(n, STEPS_PER_TASK // (near.shape[1] * len(scale.steps))))
+        return Loan(points, profile, self.mover.cdf(*self.means(near, weights), points), spread, np.ones(n, bool))
 
     def terms(self, case: Cases, point: FloatArray) -> Terms:
-        near, weights = self._nearest(case, point)
-        robust = self._barycenters(point, near, weights)[1]
-        by_peer = row_lists(np.vstack([robust, weights]), self.peer[near[[0, 0]]], len(self.roster)).toarray()
-        return Terms(by_peer[0], by_peer[1], self._mixture(point, near, weights)[1][0])
+        near, weights = self._links(case, point)
+        robust, _ = self.robust(self.steps(near, point), weights)
+        odds = self.mover.odds(*self.means(near, weights), point)[0]
+        return Terms(self.by_peer(near, robust), self.by_peer(near, weights), odds)
 
-    def _nearest(self, cases: Cases, points: FloatArray) -> tuple[IntArray, FloatArray]:
-        distances, near = self._index.query(_coordinates(points), min(self.neighbors, len(self.peer)))
-        # Weights fade to nothing at the edge, so that rounding cannot change an estimate by swapping two peers.
-        weights = 1 - (distances / (distances[:, -1:] + 1e-3)) ** 4
-        weights[self.roster.draw[self.peer[near]] == cases.draw[:, None]] *= 1e-200
-        weights /= weights.sum(axis=1, keepdims=True)
-        return near, np.where(weights > 1e-100, weights, 0)
+    def nearest(self, points: FloatArray) -> tuple[FloatArray, IntArray]:
+        """The distances to each place's neighbors, and which points they are."""
+        return self._index.query(coordinates(points), min(self.neighbors, len(self.peer)))
 
-    def _barycenters(
-        self, points: FloatArray, near: IntArray, weights: FloatArray
-    ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        angles = self._residuals[:, near]
-        angles += self._expected(points)[:, :, None]
-        np.clip(angles, 0, np.pi / 2, out=angles)
-        for step in range(1, len(angles)):
-            np.maximum(angles[step], angles[step - 1], out=angles[step])
-        places, smoothing = step_places(np.sin(angles) ** 2), 0.01 * self.roster.scale.span
-        return robust_barycenters(places, self.roster.scale.positions, weights, rounds=2, smoothing=smoothing)
+    def steps(self, near: IntArray, points: FloatArray) -> IntArray:
+        """The neighbors' profiles, moved to these places."""
+        return self.mover.steps(self.residuals.take(near, axis=1), points)
 
-    def _mixture(self, points: FloatArray, near: IntArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The peers' mean CDF, and the factor on its odds that carries it toward the account's own place."""
+    def robust(self, steps: IntArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The weights of the barycenter, and how far the neighbors lie from it."""
         scale = self.roster.scale
-        mixture = (row_lists(weights, self.peer[near], len(self.roster)) @ self.roster.cdf).clip(0, 1)
-        fitted = row_lists(weights, near, len(self.peer)) @ self.points[:, :N_ANCHORS].astype(float)
-        theirs = _KEPT_ERROR * fitted + (1 - _KEPT_ERROR) * mixture[:, scale.anchors]
-        gap = logit(points[:, :N_ANCHORS].astype(float)) - logit(theirs)
-        return mixture, np.exp(self.adjustment * gap @ scale.interpolation)
+        return median_weights(steps, scale.positions, weights, rounds=2, smoothing=0.01 * scale.span)
 
-    def _expected(self, points: FloatArray) -> FloatArray:
-        """(steps, n): the part of each step's angle that the place accounts for."""
-        scale = self.roster.scale
-        return (self.adjustment * angle(points[:, :N_ANCHORS]) @ scale.interpolation[:, scale.steps]).T
+    def means(self, near: IntArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The neighbors' mean real CDF, and their mean fitted one."""
+        mixture = row_lists(weights, self.peer[near], len(self.roster)) @ self.roster.cdf
+        return mixture.clip(0, 1), row_lists(weights, near, len(self.peer)) @ self.points[:, :N_ANCHORS].astype(float)
 
-    @cached_property
-    def _residuals(self) -> FloatArray:
-        real = angle(self.roster.cdf[:, self.roster.scale.steps])[self.peer]
-        return np.ascontiguousarray(real.T - self._expected(self.points), dtype=np.float32)
+    def by_peer(self, near: IntArray, weights: FloatArray) -> FloatArray:
+        """The total weight of each peer of the roster."""
+        return np.bincount(self.peer[near].ravel(), weights.ravel(), len(self.roster)).astype(float)
+
+    def _links(self, cases: Cases, points: FloatArray) -> tuple[IntArray, FloatArray]:
+        distances, near = self.nearest(points)
+        return near, lending_weights(distances, self.roster.draw[self.peer[near]] == cases.draw[:, None])
 
     @cached_property
     def _index(self) -> NeighborIndex:
-        return NeighborIndex(_coordinates(self.points))
+        return NeighborIndex(coordinates(self.points))
 
 
-def _coordinates(points: FloatArray) -> FloatArray:
-    return np.hstack([angle(points[:, _COMPARED]), points[:, N_ANCHORS:]])
+def lending_weights(distances: FloatArray, barred: BoolArray) -> FloatArray:
+    """Weights that sum to one. The `barred` neighbors have none, unless there are no others."""
+    weights = fading(distances)
+    weights[barred] *= 1e-200
+    weights /= weights.sum(axis=1, keepdims=True)
+    return np.where(weights > 1e-100, weights, 0)

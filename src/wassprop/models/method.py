@@ -56,7 +56,10 @@ class Method:
         profile, shares = scale.in_currency(loan.profile, cases.currency).copy(), scale.shares(loan.cdf)
         own = cases.own[some]
         cdf, weight = scale.cdf(own, cases.currency[some]), self.own_weight(own.counts)[:, None]
-        profile[some] = weight * scale.own_profile(own, cdf) + (1 - weight) * profile[some]
+        mixed, lent = scale.own_profile(own, cdf), profile[some]
+        mixed *= weight
+        lent *= 1 - weight
+        profile[some] = np.add(mixed, lent, out=mixed)
         shares[some] = weight * scale.shares(cdf) + (1 - weight) * shares[some]
         return profile if scale.log else profile.clip(1, scale.n_classes, out=profile), shares
 

@@ -18,7 +18,7 @@ from wassprop.models.layout import Layout
 from wassprop.models.peers import Roster
 from wassprop.models.plan import Plan
 from wassprop.models.settings import Settings
-from wassprop.tables.engine import Block
+from wassprop.tables.blocks import Block
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import Scale
 
@@ -58,7 +58,8 @@ class Model:
     def table(self, accounts: Accounts, schema: pa.Schema) -> pa.Table:
         if not len(accounts):
             return schema.empty_table()
-        return pa.concat_tables(in_parallel(lambda part: self._part(part, schema), accounts.parts(_ROWS_PER_TASK)))
+        parts = self.describer.encoder.payments.located(accounts).parts(_ROWS_PER_TASK)
+        return pa.concat_tables(in_parallel(lambda part: self._part(part, schema), parts))
 
     def _part(self, accounts: Accounts, schema: pa.Schema) -> pa.Table:
         sheet = Sheet(accounts, self.settings, self.roster, self.describer.peer_amounts)

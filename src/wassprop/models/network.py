@@ -11,7 +11,7 @@ import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.folds import HELD_OUT
-from wassprop.threads import in_parallel, one_blas_thread
+from wassprop.threads import in_parallel, slices
 
 MEMBERS = HELD_OUT
 """One for each fold but the held-out one, which none of them sees."""
@@ -19,6 +19,8 @@ MEMBERS = HELD_OUT
 # Two teams share two cores. They are the same on any number of cores, and so is the result.
 _TEAMS = (range(3), range(3, MEMBERS))
 _WARM_UP = 20
+_ROWS_PER_TASK = 4096
+_JOINED_ROWS = 64
 
 Batch = tuple[FloatArray, FloatArray, FloatArray]
 
@@ -53,26 +55,35 @@ class Network:
 
         `shared` holds further inputs that many rows have in common, and the index of each row's.
         """
-        width = x.shape[1]
-        outputs = np.zeros(offset.shape, dtype=np.float32)
-        if shared is not None:
-            with one_blas_thread():
-                common = _clip(shared[0].copy(), self.low[width:], self.high[width:])
-                firsts = common @ self.weights[0][:, width:] + self.biases[0]
+        outputs, group = np.empty(offset.shape, dtype=np.float32), np.minimum(fold, MEMBERS)
 
-        def fill(group: int) -> None:
-            rows = np.flatnonzero(np.minimum(fold, MEMBERS) == group)
-            inputs = _clip(x.take(rows, axis=0), self.low[:width], self.high[:width])
-            members = range(MEMBERS) if group == MEMBERS else [group]
+        def fill(rows: IntArray) -> None:
+            members = range(MEMBERS) if group[rows[0]] == MEMBERS else [group[rows[0]]]
+            own, start = self._clipped(x.take(rows, axis=0), 0), offset.take(rows, axis=0)
+            if shared is not None:
+                index = shared[1][rows]
+                opens = np.diff(index, prepend=-1) != 0
+                common, place = self._clipped(shared[0].take(index[opens], axis=0), x.shape[1]), np.cumsum(opens) - 1
+            total = np.zeros(start.shape, dtype=np.float32)
             for member in members:
-                hidden = inputs @ self.weights[0][member, :width]
-                hidden += self.biases[0][member] if shared is None else firsts[member].take(shared[1][rows], axis=0)
+                first, bias = self.weights[0][member], self.biases[0][member]
+                hidden = own @ first[: x.shape[1]]
+                hidden += bias if shared is None else (common @ first[x.shape[1] :] + bias).take(place, axis=0)
                 for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
-                    hidden = _rectify(hidden) @ weights[member] + biases[member]
-                outputs[rows] += _link(hidden + offset[rows], self.binary) / len(members)
+                    hidden = _rectify(hidden) @ weights[member]
+                    _by_column(np.add, hidden, biases[member, 0])
+                hidden += start
+                total += _link(hidden, self.binary)
+            outputs[rows] = total / len(members)
 
-        in_parallel(fill, np.unique(np.minimum(fold, MEMBERS)).tolist()[::-1])
+        groups = [np.flatnonzero(group == number) for number in range(MEMBERS, -1, -1)]
+        in_parallel(fill, [rows[part] for rows in groups for part in slices(len(rows), _ROWS_PER_TASK)])
         return outputs
+
+    def _clipped(self, inputs: FloatArray, start: int) -> FloatArray:
+        """In place, for the inputs from `start` on."""
+        columns = slice(start, start + inputs.shape[1])
+        return _clip(inputs, self.low[columns], self.high[columns])
 
 
 def train(
@@ -169,17 +180,28 @@ def _draw(weight: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
     return rng.permutation(np.searchsorted(totals, (np.arange(count) + rng.uniform(0.01, 0.99)) * totals[-1] / count))
 
 
+def _by_column(operation: np.ufunc, values: FloatArray, row: FloatArray) -> FloatArray:
+    """`operation(values, row)` in place. NumPy is several times quicker on long rows, so many are taken as one."""
+    whole = len(values) - len(values) % _JOINED_ROWS
+    joined = values[:whole].reshape(whole // _JOINED_ROWS, _JOINED_ROWS * len(row))
+    operation(joined, np.tile(row, _JOINED_ROWS), out=joined)
+    operation(values[whole:], row, out=values[whole:])
+    return values
+
+
 def _clip(values: FloatArray, low: FloatArray, high: FloatArray) -> FloatArray:
-    """In place, and three times as fast as `np.clip` with a bound for each column."""
-    return np.minimum(np.maximum(values, low, out=values), high, out=values)
+    return _by_column(np.minimum, _by_column(np.maximum, values, low), high)
 
 
 def _rectify(values: FloatArray) -> FloatArray:
-    return np.maximum(values, np.zeros(values.shape[-1], dtype=np.float32), out=values)
+    """With both bounds, `clip` is three times as fast as `maximum`."""
+    return values.clip(0, np.inf, out=values)
 
 
 def _link(outputs: FloatArray, binary: int) -> FloatArray:
     """The logistic function of the first columns, by way of the much faster `tanh`."""
-    linked = 0.5 * np.tanh(0.5 * outputs) + 0.5
+    linked = np.tanh(0.5 * outputs)
+    linked *= 0.5
+    linked += 0.5
     linked[..., binary:] = outputs[..., binary:]
     return linked

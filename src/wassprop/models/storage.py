@@ -29,6 +29,7 @@ from wassprop.models.cases import Kind
 from wassprop.models.conformal import Bounds
 from wassprop.models.describer import Describer
 from wassprop.models.fixed import FixedGraph
+from wassprop.models.hubs import HubGraph
 from wassprop.models.layout import Layout
 from wassprop.models.learned import LearnedGraph
 from wassprop.models.learner import PaymentLearner, ProfileLearner
@@ -50,7 +51,7 @@ _RECORDS = {
     for record in (
         *(Model, Settings, Layout, Scale, Roster, Describer, Plan, Method, Bounds, Resemblance),
         *(Encoder, PaymentEncoder, Categories, Evidence, Lookup, Number, Category),
-        *(Network, PaymentLearner, ProfileLearner, NoGraph, LearnedGraph, FixedGraph),
+        *(Network, PaymentLearner, ProfileLearner, NoGraph, LearnedGraph, HubGraph, FixedGraph),
     )
 }
 _MANIFEST, _DOCUMENT, _ANSWERS, _WORKINGS = "manifest.json", "model.json", "answers.parquet", "workings.parquet"

@@ -19,9 +19,10 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.errors import WasspropError
-from wassprop.tables import engine
+from wassprop.tables import blocks, engine
+from wassprop.tables.blocks import Block, BlockFunction
 from wassprop.tables.delimited import Delimited, Irregular
-from wassprop.tables.engine import Block, BlockFunction, Frame, collect_block
+from wassprop.tables.engine import Frame, collect_block
 from wassprop.tables.kinds import FrameKind
 from wassprop.tables.output import LocalOutput, Output, gathered
 from wassprop.tables.reading import Reading
@@ -187,17 +188,17 @@ class DuckDBEngine:
     def map_blocks(
         self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema
     ) -> Iterator[pa.Table]:
-        few = min(engine.BLOCK_ROWS, engine.BLOCK_ACCOUNTS, _FEW_ROWS)
+        few = min(blocks.BLOCK_ROWS, blocks.BLOCK_ACCOUNTS, _FEW_ROWS)
         first = collect_block(self, rows.head(few), attributes and attributes.head(few))
         if (size := len(first.rows) + len(first.attributes or ())) < few:
             yield function(first) if size else schema.empty_table()
             return
-        blocks = self._blocks(rows, attributes, self._key_ranges(rows, attributes))
-        block = next(blocks, None)
+        waiting = self._blocks(rows, attributes, self._key_ranges(rows, attributes))
+        block = next(waiting, None)
         with ThreadPoolExecutor(1) as pool:
             while block is not None:
                 # The next block is sorted while this one is worked on, and is done before the caller can query.
-                ahead = pool.submit(next, blocks, None)
+                ahead = pool.submit(next, waiting, None)
                 if self._threads == 1:
                     ahead.result()
                 result, block = function(block), ahead.result()
@@ -225,8 +226,8 @@ class DuckDBEngine:
         keys, ends = sizes["account"], np.cumsum(sizes["size"].to_numpy())
         ranges, start = [], 0
         while start < len(keys):
-            room = engine.BLOCK_ROWS + (ends[start - 1] if start else 0)
-            stop = int(np.clip(np.searchsorted(ends, room, side="right"), start + 1, start + engine.BLOCK_ACCOUNTS))
+            room = blocks.BLOCK_ROWS + (ends[start - 1] if start else 0)
+            stop = int(np.clip(np.searchsorted(ends, room, side="right"), start + 1, start + blocks.BLOCK_ACCOUNTS))
             ranges.append((keys[start].as_py(), keys[stop - 1].as_py()))
             start = stop
         return ranges

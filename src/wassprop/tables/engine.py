@@ -1,12 +1,12 @@
-"""What an engine must do beyond Narwhals, and the blocks of whole accounts that it hands out."""
+"""What an engine must do beyond Narwhals."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import narwhals as nw
 import pyarrow as pa
 
+from wassprop.tables.blocks import Block, BlockFunction
 from wassprop.tables.kinds import FrameKind
 from wassprop.tables.output import Output
 from wassprop.tables.sources import Source
@@ -16,26 +16,6 @@ Frame = nw.LazyFrame[Any]
 SPACES = " \t\r\n\u00a0"
 DRAWS = 2**31
 """An account's `draw` is below this."""
-BLOCK_ROWS = 500_000
-BLOCK_ACCOUNTS = 60_000
-
-
-@dataclass(frozen=True)
-class Block:
-    """Whole accounts: all of their rows and their attributes, both sorted by key."""
-
-    rows: pa.Table
-    attributes: pa.Table | None
-
-
-BlockFunction = Callable[[Block], pa.Table]
-
-
-def row_order(columns: Sequence[str]) -> list[str]:
-    """The columns that sort a block's rows. Ties fall to content, so that the order of the input cannot matter."""
-    contexts = [name for name in columns if name.startswith("context_")]
-    leading = ["account", "currency", "time", "counterparty", "channel", *contexts, "amount"]
-    return [name for name in leading if name in columns] + [n for n in columns if n not in (*leading, "draw")]
 
 
 class Engine(Protocol):
@@ -96,8 +76,4 @@ def first_rows(engine: Engine, frame: Frame, count: int = 3) -> list[dict[str, A
 
 
 def collect_block(engine: Engine, rows: Frame, attributes: Frame | None) -> Block:
-    """Some accounts' rows and attributes, in their canonical order."""
-    return Block(
-        engine.collect(rows.sort(row_order(rows.columns), nulls_last=True)),
-        None if attributes is None else engine.collect(attributes.sort("account")),
-    )
+    return Block.of(engine.collect(rows), None if attributes is None else engine.collect(attributes))

@@ -17,8 +17,9 @@ from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
 from wassprop.tables.assembly import Contents, Tables, assemble
+from wassprop.tables.blocks import Block, BlockFunction
 from wassprop.tables.duck import DuckDBEngine, check_date_format, engine_errors
-from wassprop.tables.engine import Block, BlockFunction, Engine, Frame, collect_block
+from wassprop.tables.engine import Engine, Frame, collect_block
 from wassprop.tables.kinds import FrameKind, kind_of
 from wassprop.tables.output import LocalOutput, Output
 from wassprop.tables.quantiles import amount_quantiles

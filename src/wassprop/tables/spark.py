@@ -17,9 +17,10 @@ from pyspark.sql import SparkSession, functions, types
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from wassprop.errors import WasspropError
-from wassprop.tables import engine
+from wassprop.tables import blocks, engine
+from wassprop.tables.blocks import Block, BlockFunction
 from wassprop.tables.duck import DuckDBEngine, time_sql
-from wassprop.tables.engine import Block, BlockFunction, Frame, row_order
+from wassprop.tables.engine import Frame
 from wassprop.tables.kinds import FrameKind
 from wassprop.tables.output import LocalOutput, Output
 from wassprop.tables.reading import Reading
@@ -110,7 +111,7 @@ class SparkEngine:
     def map_blocks(self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema) -> Any:
         sides = [frame.to_native() for frame in (rows, attributes) if frame is not None]
         accounts = sum(side.select(functions.approx_count_distinct("account")).first()[0] for side in sides)
-        count = math.ceil(max(sides[0].count() / engine.BLOCK_ROWS, accounts / engine.BLOCK_ACCOUNTS, 1) / _FILL)
+        count = math.ceil(max(sides[0].count() / blocks.BLOCK_ROWS, accounts / blocks.BLOCK_ACCOUNTS, 1) / _FILL)
         # Not by `draw`: a sample taken by draw would fill only some of the blocks.
         bucket = functions.pmod(functions.xxhash64("account"), count)
         groups = [side.toDF(*side.columns).withColumn("block", bucket).repartition(count, "block") for side in sides]
@@ -118,10 +119,8 @@ class SparkEngine:
         carried = to_arrow_schema(result, timezone="UTC")
 
         def apply(rows: pa.Table, attributes: pa.Table | None) -> pa.Table:
-            rows = rows.drop_columns("block")
-            rows = rows.sort_by([(name, "ascending") for name in row_order(rows.column_names)])
-            attributes = None if attributes is None else attributes.drop_columns("block").sort_by("account")
-            return function(Block(rows, attributes)).cast(carried)
+            listed = None if attributes is None else attributes.drop_columns("block")
+            return function(Block.of(rows.drop_columns("block"), listed)).cast(carried)
 
         with without_pandas():
             if attributes is None:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pyspark.errors import PythonException
 
 from wassprop.errors import WasspropError
-from wassprop.tables import engine
+from wassprop.tables import blocks
 from wassprop.tables.output import Output, Query, gathered, query_name, with_own_names
 
 
@@ -63,7 +63,7 @@ class SparkOutput:
                 yield pa.record_batch({"packed": [sink.getvalue().to_pybytes()]})
 
         # The driver is sent one partition at a time.
-        partitions = math.ceil((self.size + 1) / engine.BLOCK_ACCOUNTS)
+        partitions = math.ceil((self.size + 1) / blocks.BLOCK_ACCOUNTS)
         ordered = self.data.repartitionByRange(partitions, *self.order).sortWithinPartitions(*self.order)
         with without_pandas():
             rows = ordered.mapInArrow(pack, "packed binary").toLocalIterator()

@@ -6,17 +6,19 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.scale import Scale
 
+Ends = tuple[FloatArray, FloatArray]
+
 
 class Mixture:
     """`weight * own + (1 - weight) * lent`, where the lent CDF is linear in log amounts within each bin."""
 
     def __init__(self, scale: Scale, currency: IntArray, lent: FloatArray, own: Amounts) -> None:
         self._own = own
-        self._logs = np.log(scale.edges)[currency]
-        self._lent = np.pad(lent, ((0, 0), (1, 1)), constant_values=(0, 1))
+        self._logs, self._currency = np.log(scale.edges), currency % len(scale.edges)
+        self._lent = np.hstack([np.zeros((len(lent), 1)), lent, np.ones((len(lent), 1))])
         owner = own.owner
         bins = scale.bins(own.values, currency[owner])
-        self._lent_at_own = _interpolate(np.log(own.values), self._logs, self._lent, owner, bins)
+        self._lent_at_own = _interpolate(np.log(own.values), *self._bins(owner, bins))
         self._own_at_own = (np.arange(len(owner)) - own.starts[owner] + 1) / own.counts[owner]
 
     def percentiles(self, levels: FloatArray, weight: FloatArray) -> FloatArray:
@@ -35,14 +37,26 @@ class Mixture:
         return np.log(high / low)
 
     def _lent_quantiles(self, levels: FloatArray) -> FloatArray:
-        bins = np.column_stack([(self._lent[:, 1:-1] < column[:, None]).sum(axis=1) for column in levels.T])
-        return np.exp(_interpolate(levels, self._lent, self._logs, np.arange(len(levels))[:, None], bins))
+        accounts, width = np.arange(len(levels))[:, None], self._lent.shape[1]
+        # A binary search in every account's CDF at once, for the last inner knot below the level.
+        bins = np.zeros(levels.shape, dtype=np.intp)
+        for power in reversed(range((width - 2).bit_length())):
+            farther = np.minimum(bins + 2**power, width - 2)
+            bins = np.where(self._lent.take(accounts * width + farther) < levels, farther, bins)
+        logs, cdf = self._bins(accounts, bins)
+        return np.exp(_interpolate(levels, cdf, logs))
+
+    def _bins(self, accounts: IntArray, bins: IntArray) -> tuple[Ends, Ends]:
+        """The log amounts at both ends of some accounts' bins, and the lent CDF there."""
+        width = self._lent.shape[1]
+        logs, cdf = self._currency[accounts] * width + bins, accounts * width + bins
+        return (self._logs.take(logs), self._logs.take(logs + 1)), (self._lent.take(cdf), self._lent.take(cdf + 1))
 
 
-def _interpolate(x: FloatArray, xs: FloatArray, ys: FloatArray, rows: IntArray, bins: IntArray) -> FloatArray:
-    left, width = xs[rows, bins], xs[rows, bins + 1] - xs[rows, bins]
-    share = np.clip(np.divide(x - left, width, out=np.ones(x.shape), where=width > 0), 0, 1)
-    return ys[rows, bins] + share * (ys[rows, bins + 1] - ys[rows, bins])
+def _interpolate(x: FloatArray, xs: Ends, ys: Ends) -> FloatArray:
+    width = xs[1] - xs[0]
+    share = np.clip(np.divide(x - xs[0], width, out=np.ones(x.shape), where=width > 0), 0, 1)
+    return ys[0] + share * (ys[1] - ys[0])
 
 
 def six_digits(amounts: FloatArray) -> FloatArray:

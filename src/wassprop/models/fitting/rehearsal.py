@@ -13,6 +13,7 @@ from wassprop.features.shortening import shortenings
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.describer import TEACHING_AMOUNTS, Describer
 from wassprop.models.learner import PaymentLearner, ProfileLearner
+from wassprop.tables.blocks import coded
 from wassprop.threads import in_parallel
 from wassprop.transport.amounts import Amounts
 
@@ -103,7 +104,7 @@ def _strangers(describer: Describer, accounts: Accounts, fold: IntArray) -> list
     some = accounts[chosen]
     rows = some.rows.drop_columns(contexts)
     for name in contexts:
-        rows = rows.append_column(name, pa.repeat("\0", len(rows)))
+        rows = rows.append_column(name, coded(pa.repeat("\0", len(rows))))
     return [(describer.encoder.histories(replace(some, rows=rows), fold[chosen]), fold[chosen])]
 
 

@@ -12,6 +12,7 @@ from wassprop.features.histories import COUNTS
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.fitting.rehearsal import Rehearsal
 from wassprop.models.fixed import FixedGraph
+from wassprop.models.hubs import HubGraph
 from wassprop.models.learned import LearnedGraph
 from wassprop.models.method import Method
 from wassprop.models.peers import NoGraph, Peers, Roster
@@ -21,8 +22,8 @@ from wassprop.transport.mixture import Mixture
 
 # Peers and adjustment: few peers moved all the way suit a sharp fit, and many moved part of the way a vague one.
 _LEARNED = ((40, 1.0), (100, 0.9), (250, 0.5))
-# Beyond this many accounts, more peers would cost much time and gain little.
-_LARGE = 100_000
+# Beyond this many accounts, the learned graph lends through hubs.
+_LARGE = 10_000
 _PAPERS = ("knn", "full", "mst")
 _PAPERS_NODES = 2000
 _TRUST = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -61,7 +62,7 @@ class Offer:
             # Peers that are a large part of all would not be the account's like, whatever the adjustment made of them.
             most = max(len(self.roster) // 4, 10)
             first, *others = _LEARNED
-            wider = [pair for pair in others if pair[0] <= most and self.population <= _LARGE]
+            wider = [pair for pair in others if pair[0] <= most]
             for neighbors, adjustment in [(min(first[0], most), first[1]), *wider]:
                 yield LearnedGraph(self.roster, self.peer[order], cases.places[order], neighbors, adjustment)
         if graph in _PAPERS and len(np.unique(fold_of(self.roster.draw[lends], self.settings.seed))) > 1:
@@ -71,6 +72,12 @@ class Offer:
         if graph == "auto" and self.kind is Kind.BLANK and cases.places.shape[1]:
             # The papers' own method, on their three counts and at about their size.
             yield from (self._fixed(name, lends, COUNTS, _PAPERS_NODES) for name in _PAPERS)
+
+    def serving(self, peers: Peers) -> Peers:
+        """A chosen graph in the form that answers every account, which is also the form that is measured."""
+        if isinstance(peers, LearnedGraph) and self.population > _LARGE:
+            return HubGraph(peers, self.settings.seed)
+        return peers
 
     def _fixed(self, name: str, lends: BoolArray, columns: IntArray, most: int | None) -> FixedGraph:
         first = np.flatnonzero(self.rehearsal.first)

@@ -52,7 +52,7 @@ def tune(offer: Offer, judge: Judge) -> tuple[Plan, KindScore | None]:
     )
     label = methods[best].peers.label
     everyone = next(graph for graph in offer.graphs(np.ones(len(offer.roster), dtype=bool)) if graph.label == label)
-    plan = Plan(replace(methods[best], peers=everyone), resemblance, bounds, long_bounds or bounds)
+    plan = Plan(replace(methods[best], peers=offer.serving(everyone)), resemblance, bounds, long_bounds or bounds)
 
     tested = np.flatnonzero(first & (held_out if judge.held_out.any() else len(offer.roster) > 1))
     if not len(tested):
@@ -95,6 +95,7 @@ class _Trials:
         trial = self.some(free & rehearsal.first, _CHOOSING_CASES * (3 if offer.kind is Kind.NEW else 1))
         truth = self.judge.truth[offer.peer[trial]]
         best, methods, candidates = choose(methods, rehearsal[trial], truth, offer.settings.graph)
+        methods[best] = replace(methods[best], peers=offer.serving(methods[best].peers))
         if len(trial := self.some(free & (rehearsal.cases.own.counts > 0), _CHOOSING_CASES)):
             methods[best] = with_tail_trust(methods[best], rehearsal[trial])
         return best, methods, candidates
