@@ -40,6 +40,7 @@ def test_core_features_are_the_papers_three_counts(accounts):
 def test_only_own_features_read_the_accounts_amounts(accounts):
     seen, blank = histories_of(accounts), histories_of(with_amounts(accounts, accounts.amount * np.nan))
     np.testing.assert_array_equal(seen.account_features.values, blank.account_features.values)
+    np.testing.assert_array_equal(seen.cell_features.values, blank.cell_features.values)
     np.testing.assert_array_equal(seen.row_features.values, blank.row_features.values)
     assert np.isfinite(seen.account_features.values).all()
     assert (seen.own_features.values != blank.own_features.values).any(axis=1).all()

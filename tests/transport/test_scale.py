@@ -37,7 +37,7 @@ def test_an_accounts_cdf_shares_and_profile_are_those_of_its_amounts(amounts, ow
     cdf, classes = scale.cdf(one_account(own), FIRST), plain_classes(own, cuts)
     np.testing.assert_allclose(cdf[0], [np.mean(np.array(own) <= knot) for knot in scale.edges[0, 1:-1]])
     np.testing.assert_allclose(scale.shares(cdf)[0], np.bincount(classes, minlength=len(cuts) + 2)[1:] / len(own))
-    np.testing.assert_array_equal(scale.own_profile(one_account(own), cdf)[0], plain_profile(classes))
+    np.testing.assert_array_equal(scale.own_profile(one_account(own), scale.shares(cdf))[0], plain_profile(classes))
 
 
 @given(samples, samples)
@@ -67,7 +67,7 @@ def test_a_very_common_amount_has_a_bin_to_itself():
 def test_a_log_profile_is_exact_when_owned_and_close_when_lent():
     scale, own = scale_of({"": SMOOTH}, log=True), SMOOTH[:500]
     cdf, exact = scale.cdf(one_account(own), FIRST), plain_profile(np.log(own))
-    np.testing.assert_array_equal(scale.own_profile(one_account(own), cdf)[0], exact)
+    np.testing.assert_array_equal(scale.own_profile(one_account(own), scale.shares(cdf))[0], exact)
     np.testing.assert_array_equal(scale.log_profile(cdf, FIRST), scale.profile(cdf))
     assert np.abs(scale.profile(cdf)[0] - exact).mean() < 0.05
 

@@ -75,7 +75,7 @@ def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray) -> tupl
             continue
         keys, key = sorted_codes(as_text(values).filter(lends))
         cells, cell = np.unique(key * FOLDS + fold[lends], return_inverse=True)
-        sums = np.column_stack([np.bincount(cell, column, len(cells)) for column in terms.T]).astype(np.int64)
+        sums = np.column_stack([np.bincount(cell, column, len(cells)) for column in terms.T]).astype(float)
         evidence = Entries(keys, cells // FOLDS, cells % FOLDS, sums).lookup(UNIT)
         attributes.append(Category(name, common_values(values.filter(lends), least=3), evidence))
     return tuple(attributes)

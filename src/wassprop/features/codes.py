@@ -33,15 +33,20 @@ def sorted_codes(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, IntArray
     return found.dictionary, found.indices.to_numpy()
 
 
-def combine(codes: IntArray, *others: IntArray) -> IntArray:
-    """Codes from 0 for the combinations of several codes, each of which starts at -1 or above."""
+def combine(first: IntArray, *others: IntArray) -> IntArray:
+    """Codes from 0 for the combinations of several codes, each of which starts at -1 or above.
+
+    They ascend with the first if it is sorted.
+    """
+    packed = first.astype(np.int64) + 1
     for other in others:
-        pairs = (codes.astype(np.int64) + 1) * (int(other.max(initial=0)) + 2) + other + 1
-        if pairs.max(initial=0) < _CODES_PER_ENTRY * len(pairs):
-            codes = (np.cumsum(np.bincount(pairs) > 0) - 1).take(pairs)
-        else:
-            codes = pa.array(pairs).dictionary_encode().indices.to_numpy()
-    return codes
+        width = int(other.max(initial=0)) + 2
+        if int(packed.max(initial=0)) * width >= 2**62:
+            packed = combine(packed).astype(np.int64)
+        packed = packed * width + other + 1
+    if packed.max(initial=0) < _CODES_PER_ENTRY * len(packed):
+        return (np.cumsum(np.bincount(packed) > 0) - 1).take(packed)
+    return pa.array(packed).dictionary_encode().indices.to_numpy()
 
 
 def representatives(codes: IntArray) -> IntArray:

@@ -36,11 +36,15 @@ class Columns:
         groups = tuple(group for (group, _), block in zip(parts, blocks, strict=True) for _ in range(block.shape[1]))
         return cls(np.concatenate([np.empty((n, 0)), *blocks], axis=1, dtype=np.float32), groups)
 
+    @classmethod
+    def joined(cls, *parts: "Columns") -> "Columns":
+        return cls(np.hstack([part.values for part in parts]), tuple(group for part in parts for group in part.groups))
+
     def __getitem__(self, rows: IntArray | BoolArray) -> "Columns":
         return Columns(self.values.take(rows, axis=0) if rows.dtype != bool else self.values[rows], self.groups)
 
     def __add__(self, other: "Columns") -> "Columns":
-        return Columns(np.hstack([self.values, other.values]), self.groups + other.groups)
+        return Columns.joined(self, other)
 
     def among(self, *groups: Group) -> BoolArray:
         return np.array([group in groups for group in self.groups], dtype=bool)

@@ -16,6 +16,7 @@ from wassprop.features.histories import Histories
 from wassprop.features.payments import PaymentEncoder, overall_means, seconds_of
 from wassprop.features.sums import N_SUMS
 from wassprop.tables.ledger import Ledger
+from wassprop.threads import in_parallel
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def fit_encoders(
     seconds = seconds_of(sample.rows["time"])
     period = None if np.isnan(seconds).all() else (float(np.nanmin(seconds)), float(np.nanmax(seconds)))
     gathered = gather(ledger, sample.scale, categories, seed)
-    fitting, answering = gathered.evidence(held_out=True), gathered.evidence(held_out=False)
+    fitting, answering = in_parallel(lambda held_out: gathered.evidence(held_out=held_out), [True, False])
     prior = overall_means(fitting)
     return (
         Encoder(PaymentEncoder(categories, common, period, prior, fitting), attributes),

@@ -2,6 +2,7 @@
 
 An account reads the evidence of the other folds. Leaving out the account alone would not do, since a learner reads
 its amounts back from the gap. All sums are of whole numbers, so every engine gives the same in any order of rows.
+They are held as floats, which engines add faster, and exactly up to a hundred million rows for one key and fold.
 """
 
 from dataclasses import dataclass, replace
@@ -15,9 +16,10 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import SEPARATOR, sorted_codes
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD, fold_of
 from wassprop.features.lookup import Entries, Lookup
-from wassprop.features.sums import N_LENDER_SUMS, N_SUMS, WEIGHT
+from wassprop.features.sums import CDF, N_LENDER_SUMS, N_SUMS, WEIGHT
 from wassprop.tables.engine import Frame
 from wassprop.tables.ledger import Ledger
+from wassprop.threads import in_parallel
 from wassprop.transport.scale import N_ANCHORS, N_MIDDLE, Scale
 
 SCORE_LIMIT = 4.0
@@ -86,35 +88,40 @@ class Gathered:
 
 def gather(ledger: Ledger, scale: Scale, categories: Categories, seed: int) -> Gathered:
     """Sum the evidence of all rows."""
-    cells = ledger.cache(_weighted(ledger.cache(_cells(ledger, scale, categories)), seed))
     pair, weight = categories.keys["pair"], nw.col("weight")
     lenders = [nw.lit(_FINE), *(nw.col(f"lender_{index}") for index in range(N_MIDDLE + 1))]
     below = [nw.col(f"below_{index}") for index in range(N_ANCHORS)]
     terms = [*(nw.col("amounts") * term for term in lenders), nw.col("score"), nw.col("square")]
     terms += [count * _FINE for count in below]
-    by_grade = [below[anchor] * term for anchor in np.argsort(scale.anchors) for term in lenders]
+    by_grade = [below[anchor] * term for anchor in np.argsort(scale.anchors) for term in lenders[1:]]
 
-    crowded = ledger.collect(cells.select(count=nw.len()))["count"][0].as_py() > _MOST_KEYS
     entries: dict[tuple[str, ...], Entries] = {}
     payers: IntArray | FloatArray = np.zeros(1)
-    for columns in dict.fromkeys(categories.keys.values()):
-        sums = {
-            f"sum_{index}": (weight * term).sum() for index, term in enumerate(terms + by_grade * (columns == pair))
-        }
-        grouping = list(columns or ["currency"])
-        kept = _commonest(ledger, cells, grouping) if crowded else cells
-        totals = kept.group_by(*grouping, "fold").agg(payers=nw.len(), **sums)
-        table = ledger.collect(keyed(totals, columns).select("key", "fold", nw.col("payers", *sums).cast(nw.Int64)))
-        keys, key = sorted_codes(table["key"])
-        order = np.lexsort((table["fold"].to_numpy(), key))
-        matrix = np.array([table[name].to_numpy()[order] for name in sums]).T
-        entries[columns] = Entries(keys, key[order], table["fold"].to_numpy()[order], matrix)
-        if columns == ("counterparty",):
-            payers = np.bincount(key, table["payers"].to_numpy(), len(keys) + 1)
-    graded = _graded(entries[pair])
-    entries[pair] = replace(entries[pair], sums=entries[pair].sums[:, :N_SUMS].copy())
+    with ledger.engine.releasing():
+        cells = ledger.cache(_weighted(ledger.cache(_cells(ledger, scale, categories)), seed))
+        crowded = ledger.collect(cells.select(count=nw.len()))["count"][0].as_py() > _MOST_KEYS
+        for columns in dict.fromkeys(categories.keys.values()):
+            wanted = terms + by_grade * (columns == pair)
+            sums = {f"sum_{index}": (weight * term).sum() for index, term in enumerate(wanted)}
+            grouping = list(columns or ["currency"])
+            kept = _commonest(ledger, cells, grouping) if crowded else cells
+            totals = kept.group_by(*grouping, "fold").agg(payers=nw.len(), **sums)
+            table = ledger.collect(keyed(totals, columns).select("key", "fold", "payers", *sums))
+            (keys, key), fold = sorted_codes(table["key"]), table["fold"].to_numpy()
+            order = np.argsort(key * FOLDS + fold)
+            entries[columns] = Entries(keys, key[order], fold[order], _matrix(table.select(list(sums)), order))
+            if columns == ("counterparty",):
+                payers = np.bincount(key, table["payers"].to_numpy(), len(keys) + 1)
+    graded = _graded(entries[pair], scale)
+    entries[pair] = replace(entries[pair], sums=entries[pair].sums[:, :N_SUMS])
     tables = {name: entries[columns] for name, columns in categories.keys.items()}
     return Gathered(tables, graded, payers.astype(np.float32))
+
+
+def _matrix(table: pa.Table, order: IntArray) -> FloatArray:
+    matrix = np.empty(table.shape, order="F")
+    in_parallel(lambda at: table[at].to_numpy().take(order, out=matrix[:, at], mode="clip"), range(table.num_columns))
+    return matrix
 
 
 def _cells(ledger: Ledger, scale: Scale, categories: Categories) -> Frame:
@@ -130,13 +137,14 @@ def _cells(ledger: Ledger, scale: Scale, categories: Categories) -> Frame:
     rows = ledger.rows.join(ledger.lazy(money), on="currency", how="left").with_columns(
         score=nw.when(~amount.is_null()).then(score).otherwise(0.0)
     )
-    counts = {f"below_{index}": (amount <= nw.col(name)).cast(nw.Int32) for index, name in enumerate(anchors)}
-    sums = {"score": _whole(nw.col("score") * _FINE), "square": _whole(nw.col("score") * nw.col("score") * _FINE)}
+    counts = {f"below_{index}": nw.when(amount <= nw.col(name)).then(1) for index, name in enumerate(anchors)}
+    sums = {"score": (nw.col("score") * _FINE).round(), "square": (nw.col("score") * nw.col("score") * _FINE).round()}
     texts = list(dict.fromkeys(["currency", "counterparty", *categories.columns]))
     return (
-        rows.group_by("draw", *texts)
-        .agg(amounts=amount.count(), **{name: term.sum() for name, term in (counts | sums).items()})
-        .with_columns(nw.col("amounts", *counts, *sums).fill_null(0).cast(nw.Int64), nw.col(texts).fill_null(""))
+        rows.with_columns(**counts, **sums)
+        .group_by("draw", *texts)
+        .agg(nw.col(*counts).count(), nw.col(*sums).sum(), amounts=amount.count())
+        .with_columns(nw.col("amounts", *counts).cast(nw.Float64), nw.col(texts).fill_null(""))
     )
 
 
@@ -144,25 +152,30 @@ def _weighted(cells: Frame, seed: int) -> Frame:
     """Add the weight of each of a cell's amounts, and its lender's CDF and mean score."""
     parts = [nw.col(f"below_{index}") * _FINE for index in range(N_MIDDLE)] + [nw.col("score")]
     names = [f"lender_{index}" for index in range(len(parts))]
-    lent = nw.col("lent").cast(nw.Float64).clip(lower_bound=1)
+    lent = nw.col("lent").clip(lower_bound=1)
     lenders = (
         cells.group_by("draw", "currency")
         .agg(lent=nw.col("amounts").sum(), **{name: part.sum() for name, part in zip(names, parts, strict=True)})
-        .with_columns(lent=lent, **{name: _whole(nw.col(name).cast(nw.Float64) / lent) for name in names})
+        .with_columns(lent=lent, **{name: (nw.col(name) / lent).round() for name in names})
     )
     crowding = nw.col("amounts").clip(lower_bound=1) * (nw.col("lent") / _HUB_ROWS).clip(lower_bound=1)
-    return (
-        cells.join(lenders, on=["draw", "currency"])
-        .with_columns(weight=_whole(UNIT / _FINE / crowding.sqrt()), fold=fold_of(nw.col("draw"), seed).cast(nw.Int32))
-        .drop("draw", "lent")
-    )
+    weight, fold = (UNIT / _FINE / crowding.sqrt()).round(), fold_of(nw.col("draw"), seed).cast(nw.Int32)
+    return cells.join(lenders, on=["draw", "currency"]).with_columns(weight=weight, fold=fold).drop("draw", "lent")
 
 
-def _graded(pairs: Entries) -> Entries:
+def _graded(pairs: Entries, scale: Scale) -> Entries:
     """From the sums up to each anchor, and over all amounts, to the sums between two anchors."""
-    running = np.hstack([pairs.sums[:, N_SUMS:], pairs.sums[:, :N_LENDER_SUMS]]).reshape(-1, N_GRADES, N_LENDER_SUMS)
-    entry, grade = np.nonzero(np.diff(running[:, :, WEIGHT], prepend=0))
-    sums = running[entry, grade] - running[entry, grade - 1] * (grade > 0)[:, None]
+    weights = CDF.start + np.argsort(scale.anchors)
+    others = N_SUMS + np.arange(N_ANCHORS * (N_LENDER_SUMS - 1)).reshape(N_ANCHORS, -1)
+    running = np.vstack([np.column_stack([weights, others]), np.arange(N_LENDER_SUMS)])
+    entry, grade = np.nonzero(np.diff(pairs.sums[:, running[:, WEIGHT]], prepend=0))
+    flat, rows = pairs.sums.ravel("F"), len(pairs.sums)
+
+    def between(columns: IntArray) -> FloatArray:
+        starts = columns * rows
+        return flat.take(starts[grade] + entry) - flat.take(starts[grade - 1] + entry) * (grade > 0)
+
+    sums = np.array(in_parallel(between, list(running.T))).T
     return Entries(pairs.keys, pairs.key[entry] * N_GRADES + grade, pairs.fold[entry], sums)
 
 
@@ -178,7 +191,3 @@ def _commonest(ledger: Ledger, cells: Frame, columns: list[str]) -> Frame:
     if not len(beyond):
         return cells
     return cells.join(payers.filter(nw.col("payers") > int(beyond[0])), on=columns, how="semi")
-
-
-def _whole(value: nw.Expr) -> nw.Expr:
-    return value.round().cast(nw.Int64)

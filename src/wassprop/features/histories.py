@@ -11,7 +11,7 @@ from scipy import sparse
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.codes import combine
 from wassprop.features.columns import Columns, Group, Part
-from wassprop.features.payments import PaymentEncoder, Payments
+from wassprop.features.payments import Cells, PaymentEncoder, Payments
 from wassprop.runs import Runs
 from wassprop.transport.amounts import Amounts
 
@@ -26,20 +26,18 @@ class Histories(Runs):
 
     encoder: PaymentEncoder
     payments: Payments
-    borrowed: Columns  # the evidence about each `payments.cell`
+    cells: Cells
     n_rows: IntArray
     known: Columns  # what is known of each account apart from its payments
-
-    def __getitem__(self, chosen: IntArray | BoolArray) -> "Histories":
-        rows = self.entries_of(chosen)
-        return replace(self, payments=self.payments[rows], n_rows=self.n_rows[chosen], known=self.known[chosen])
 
     def keeping(self, rows: BoolArray, amounts: BoolArray) -> "Histories":
         """Only these rows, and only these rows' amounts."""
         payments = self.payments[np.flatnonzero(rows)]
         for values in (payments.amount, payments.outcome, payments.alike):
             values[~amounts[rows]] = np.nan
-        return replace(self, payments=payments, n_rows=np.bincount(self.owner[rows], minlength=len(self.n_rows)))
+        kept, cell = np.unique(payments.cell, return_inverse=True)
+        n_rows = np.bincount(self.owner[rows], minlength=len(self.n_rows))
+        return replace(self, payments=replace(payments, cell=cell), cells=self.cells[kept], n_rows=n_rows)
 
     @property
     def lengths(self) -> IntArray:
@@ -61,28 +59,37 @@ class Histories(Runs):
     @cached_property
     def counts(self) -> FloatArray:
         """The papers' `core` features: log counts of rows, distinct counterparties and distinct channels."""
-        payments = self.payments
-        payees = np.bincount(self.owner, (payments.counterparty >= 0) / self._repeats, len(self.n_rows))
-        channels = np.bincount(self.owner, (payments.channel >= 0) / self._alike(payments.channel), len(self.n_rows))
+        cells, n = self.cells, len(self.n_rows)
+        payees = np.bincount(cells.owner, (cells.counterparty >= 0) * self._sizes / self._repeats, n)
+        channels = np.bincount(cells.owner, (cells.channel >= 0) * self._sizes / self._alike(cells.channel), n)
         return np.log1p(np.column_stack([self.n_rows, payees.round(), channels.round()]))
 
     @cached_property
-    def row_features(self) -> Columns:
-        """Each payment by itself and within its history. No amount of the account is read."""
-        payments, n_rows = self.payments, self.n_rows[self.owner]
+    def cell_features(self) -> Columns:
+        """Each cell by itself and within its history. No amount of the account is read."""
+        cells, n_rows = self.cells, self.n_rows[self.cells.owner]
         if self.encoder.evidence is None:
             return Columns.of(len(n_rows), [])
-        alike = self._alike(payments.combination)
+        alike = self._alike(cells.combination)
         activity = [np.log(self._repeats), self._repeats / n_rows, np.log(alike), alike / n_rows]
-        activity += [payments.counterparty < 0, payments.to_itself]
-        timing = [*self._timing(), *_calendar(self._seconds, self.encoder.period)] if self.encoder.period else []
-        groups = (Group.ACTIVITY,) * len(activity) + (Group.TIMING,) * len(timing)
-        return self.borrowed[payments.cell] + Columns(np.array(activity + timing, dtype=np.float32).T, groups)
+        activity += [cells.counterparty < 0, cells.to_itself]
+        return cells.borrowed + Columns.of(len(n_rows), [(Group.ACTIVITY, column) for column in activity])
+
+    @cached_property
+    def row_features(self) -> Columns:
+        """When each payment was made, by the calendar and within its history."""
+        if not (period := self.encoder.period):
+            return Columns.of(len(self.owner), [])
+        timing = np.array([*self._timing(), *_calendar(self._seconds, period)], dtype=np.float32)
+        return Columns(timing.T.copy(), (Group.TIMING,) * len(timing))
 
     @cached_property
     def account_features(self) -> Columns:
         """Each history as a whole, with the means of its rows' features. No amount of the account is read."""
-        return self._shape + Columns(self.mean(self.row_features.values), self.row_features.groups) + self.known
+        owner, cells, rows = self.cells.owner, self.cell_features, self.row_features
+        by_cell = _summing(np.bincount(owner, minlength=len(self.n_rows)), self._sizes / self.n_rows[owner])
+        means = Columns(by_cell @ cells.values, cells.groups), Columns(self.mean(rows.values), rows.groups)
+        return Columns.joined(self._shape, *means, self.known)
 
     @cached_property
     def _shape(self) -> Columns:
@@ -90,9 +97,9 @@ class Histories(Runs):
         parts: list[Part] = [(Group.ACTIVITY, self.counts)]
         if self.encoder.evidence is None:
             return Columns.of(n, parts)
-        for codes, values in zip(self.payments.common.T, self.encoder.common, strict=True):
+        for codes, values in zip(self.cells.common.T, self.encoder.common, strict=True):
             width = len(values) + 1
-            mix = np.bincount(self.owner * width + codes + 1, minlength=n * width).reshape(n, width)
+            mix = np.bincount(self.cells.owner * width + codes + 1, self._sizes, n * width).reshape(n, width)
             parts.append((Group.CATEGORIES, mix[:, 1:] / self.n_rows[:, None]))
         if self.encoder.period:
             start, end = self.encoder.period
@@ -107,23 +114,31 @@ class Histories(Runs):
     def own_features(self) -> Columns:
         """The visible amounts, by themselves and against what the evidence expected. Zero without any."""
         payments, n = self.payments, len(self.n_rows)
-        rows = np.flatnonzero(~np.isnan(payments.amount))
+        rows = ~np.isnan(payments.amount)
         count = np.bincount(self.owner[rows], minlength=n)
-        outcome, expected = payments.outcome[rows], payments.expected[rows]
-        score, surprise = outcome[:, -1], outcome[:, -1] - expected[:, -1]
-        terms = np.column_stack([outcome[:, :-1] - 0.5, score, score**2, surprise, surprise**2, payments.alike[rows]])
-        means = _averaging(count) @ terms
+        score = payments.outcome[:, -1][rows]
+        surprise = score - self.cells.expected[:, -1][payments.cell[rows]]
+        weights = (1 / np.maximum(count, 1))[self.owner[rows]]
+        visible = _summing(count, weights, rows)
+        within = (visible @ payments.outcome)[:, :-1] - np.float32(0.5) * (count > 0)[:, None]
+        scores = _summing(count, weights) @ np.column_stack([score, score**2, surprise, surprise**2])
+        means = np.hstack([within, scores, visible @ payments.alike])
         trust = (count / (count + 3))[:, None]
         blocks = (means, means * trust, np.log1p(count), count / self.n_rows, count == 0)
         return Columns.of(n, [(Group.OWN, block) for block in blocks])
 
     @cached_property
     def _averaging(self) -> sparse.csr_array:
-        return _averaging(self.n_rows)
+        return _summing(self.n_rows, (1 / self.n_rows)[self.owner])
 
     @cached_property
-    def _repeats(self) -> IntArray:
-        return self._alike(self.payments.counterparty)
+    def _sizes(self) -> IntArray:
+        """How many rows each cell has."""
+        return np.bincount(self.payments.cell)
+
+    @cached_property
+    def _repeats(self) -> FloatArray:
+        return self._alike(self.cells.counterparty)
 
     @cached_property
     def _seconds(self) -> FloatArray:
@@ -132,10 +147,10 @@ class Histories(Runs):
         latest = np.fmax.reduce(seconds, initial=self.encoder.period[1] if self.encoder.period else 0)
         return np.where(np.isnan(seconds), latest, seconds)
 
-    def _alike(self, codes: IntArray) -> IntArray:
-        """How many rows of its account have each row's code."""
-        group = combine(self.owner, codes)
-        return np.bincount(group)[group]
+    def _alike(self, codes: IntArray) -> FloatArray:
+        """How many rows of its account have each cell's code."""
+        group = combine(self.cells.owner, codes)
+        return np.bincount(group, self._sizes).astype(float)[group]
 
     def _timing(self) -> list[FloatArray]:
         seconds = self._seconds
@@ -166,10 +181,13 @@ def _calendar(seconds: FloatArray, period: tuple[float, float]) -> list[FloatArr
 
 def _changes(*sequences: IntArray | FloatArray) -> BoolArray:
     """Where a new run of equal values begins."""
-    return np.any([np.diff(values, prepend=np.nan) != 0 for values in sequences], axis=0)
+    begins = np.ones(len(sequences[0]), dtype=bool)
+    begins[1:] = np.any([values[1:] != values[:-1] for values in sequences], axis=0)
+    return begins
 
 
-def _averaging(counts: IntArray) -> sparse.csr_array:
-    weights = np.repeat(1 / np.maximum(counts, 1), counts).astype(np.float32)
-    starts = np.r_[0, np.cumsum(counts)].astype(np.int32)
-    return sparse.csr_array((weights, np.arange(len(weights), dtype=np.int32), starts), (len(counts), len(weights)))
+def _summing(counts: IntArray, weights: FloatArray, among: BoolArray | None = None) -> sparse.csr_array:
+    """The matrix of weighted sums over runs of so many entries, which may be only some `among` all."""
+    columns = np.arange(len(weights)) if among is None else np.flatnonzero(among)
+    starts, shape = np.r_[0, np.cumsum(counts)], (len(counts), len(weights if among is None else among))
+    return sparse.csr_array((weights.astype(np.float32), columns.astype(np.int32), starts.astype(np.int32)), shape)

@@ -41,15 +41,19 @@ class Entries:
     keys: pa.Array
     key: IntArray
     fold: IntArray
-    sums: IntArray
+    sums: FloatArray
 
     def lookup(self, unit: float, hidden_fold: int = NO_FOLD, per_key: int = 1) -> Lookup:
-        """The sums in multiples of `unit`, as if one fold had no amounts. `key` has `per_key` values a key."""
-        lent = (self.fold != hidden_fold) & (self.sums[:, 0] > 0)
-        key, fold, sums = self.key[lent], self.fold[lent], self.sums[lent]
-        present, place = np.unique(key, return_inverse=True)
-        totals = np.column_stack([np.bincount(place, column, len(present) + 1) for column in sums.T])
-        slots = np.full(((len(self.keys) + 1) * per_key, FOLDS + 1), len(present), dtype=np.int32)
-        slots[present] = np.arange(len(present))[:, None]
-        slots[key, fold] = len(totals) + np.arange(len(key))
-        return Lookup(self.keys, slots, (np.vstack([totals, totals[place] - sums]) / unit).astype(np.float32))
+        """The sums in a `unit`, a power of two, as if one fold had no amounts. `key` has `per_key` values a key."""
+        lent = np.flatnonzero((self.fold != hidden_fold) & (self.sums[:, 0] > 0))
+        key, fold = self.key[lent], self.fold[lent]
+        present = np.bincount(key, minlength=(len(self.keys) + 1) * per_key) > 0
+        count, rank = int(present.sum()), np.cumsum(present) - 1
+        slots = np.repeat(np.where(present, rank, count).astype(np.int32)[:, None], FOLDS + 1, axis=1)
+        slots[key, fold] = count + 1 + np.arange(len(key))
+        place, sums = rank[key], np.empty((self.sums.shape[1], count + 1 + len(key)), dtype=np.float32)
+        for column, filled in zip(self.sums.T, sums, strict=True):
+            own = column.take(lent) / unit
+            filled[: count + 1] = totals = np.bincount(place, own, count + 1)
+            filled[count + 1 :] = totals.take(place) - own
+        return Lookup(self.keys, slots, sums.T.copy())

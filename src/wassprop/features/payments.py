@@ -23,17 +23,31 @@ _PRIOR = 1.5
 
 
 @dataclass(frozen=True)
-class Payments:
-    """One entry for each row. Codes are local to the block, and -1 stands for none."""
+class Cells:
+    """A cell is one account's payments to one counterparty in the same categories, which read the same evidence.
 
+    Cells come account by account. Their codes are local to the block, and -1 stands for none.
+    """
+
+    owner: IntArray
     counterparty: IntArray
     channel: IntArray
     combination: IntArray
-    common: IntArray  # (rows, categories): which of the commonest values it has
-    seconds: FloatArray
+    common: IntArray  # (cells, categories): which of the commonest values it has
     to_itself: BoolArray
-    cell: IntArray  # rows of one cell read the same evidence
-    expected: FloatArray  # (rows, anchors + 1): the evidence's CDF as logits, and its mean score
+    borrowed: Columns
+    expected: FloatArray  # (cells, anchors + 1): the evidence's CDF as logits, and its mean score
+
+    def __getitem__(self, chosen: IntArray) -> "Cells":
+        return Cells(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class Payments:
+    """One entry for each row."""
+
+    cell: IntArray
+    seconds: FloatArray
     # These read the row's amount, and are NaN where it is hidden.
     amount: FloatArray
     outcome: FloatArray  # (rows, anchors + 1): whether it is within each anchor, and its score
@@ -58,44 +72,43 @@ class PaymentEncoder:
         if self.evidence is None or "in_pair" in accounts.rows.column_names:
             return accounts
         rows, table, tables = accounts.rows, accounts.table, self.evidence.tables
-        for name, named in self.categories.keys.items():
-            columns = named or ("currency",)
-            key = combine(np.zeros(len(rows), dtype=np.intp), *(codes_of(rows[column]) for column in columns))
-            distinct = nw.from_native(rows.select(columns).take(representatives(key)), eager_only=True)
-            found = tables[name].find(as_text(keyed(distinct, columns).to_native()["key"]))
-            rows = rows.append_column(f"in_{name}", pa.array(found.take(key)))
+        named = list(dict.fromkeys(["currency", "counterparty", *self.categories.columns]))
+        alike = combine(*(codes_of(rows[name]) for name in named))
+        distinct = rows.select(named).take(representatives(alike))
+        for name, columns in self.categories.keys.items():
+            key = combine(*(codes_of(distinct[column]) for column in columns or ["currency"]))
+            keys = keyed(nw.from_native(distinct.take(representatives(key)), eager_only=True), columns).to_native()
+            rows = rows.append_column(f"in_{name}", pa.array(tables[name].find(as_text(keys["key"]))[key].take(alike)))
         if self.categories.counterparty:
             table = table.append_column("as_payee", pa.array(tables["counterparty"].find(as_text(table["account"]))))
         return replace(accounts, rows=rows, table=table)
 
-    def encode(self, accounts: Accounts, fold: IntArray) -> tuple[Payments, Columns]:
-        """The payments of `located` accounts, and the evidence about each of their cells."""
-        rows, columns, fold = accounts.rows, self.categories.columns, fold[accounts.owner]
-        codes = {name: codes_of(rows[name]) for name in {"counterparty", "channel", *columns}}
-        combination = combine(np.zeros(len(rows), dtype=np.intp), *(codes[name] for name in self.categories.coarse))
-        # Rows of one sort share their categories and their fold. Rows of one cell also share their counterparty.
-        sort = combine(combination, fold, *(codes[name] for name in columns if name not in self.categories.coarse))
-        cell = combine(sort, codes["counterparty"])
-        of_sort, of_cell = representatives(sort), representatives(cell)
-        sorts, outcome = rows.take(of_sort), outcomes(accounts)
+    def encode(self, accounts: Accounts, fold: IntArray) -> tuple[Payments, Cells]:
+        """For `located` accounts."""
+        columns = self.categories.columns
+        named = list(dict.fromkeys(["counterparty", "channel", *columns]))
+        cell = combine(accounts.owner, *(codes_of(accounts.rows[name]) for name in named))
+        rows, owner = accounts.rows.take(of_cell := representatives(cell)), accounts.owner[of_cell]
+        codes, fold = {name: codes_of(rows[name]) for name in named}, fold[owner]
+        # Cells of one sort share their categories and their fold.
+        sort = combine(fold, *(codes[name] for name in columns))
+        sorts = rows.take(of_sort := representatives(sort))
         broad, means = self._by_categories(sorts, fold[of_sort])
-        cells, means = rows.take(of_cell), means.take(sort[of_cell], axis=0)
-        narrow, means, pair = self._by_counterparty(cells, fold[of_cell], means)
+        narrow, means, pair = self._by_counterparty(rows, fold, means.take(sort, axis=0))
         common = [positions_in(as_text(sorts[name]), values) for name, values in zip(columns, self.common, strict=True)]
-        payments = Payments(
+        cells = Cells(
+            owner=owner,
             counterparty=codes["counterparty"],
             channel=codes["channel"],
-            combination=combination,
+            combination=combine(np.zeros_like(owner), *(codes[name] for name in self.categories.coarse)),
             common=np.column_stack([np.empty((len(sorts), 0), dtype=np.intp), *common]).take(sort, axis=0),
-            seconds=seconds_of(rows["time"]),
             to_itself=pc.equal(as_text(rows["account"]), as_text(rows["counterparty"])).to_numpy(),
-            cell=cell,
-            expected=np.column_stack([logit(means[:, sums.CDF]), means[:, sums.SCORE]]).take(cell, axis=0),
-            amount=accounts.amount,
-            outcome=outcome,
-            alike=self._alike(pair[cell], fold, means[:, : sums.N_LENDER_SUMS].take(cell, axis=0), outcome),
+            borrowed=broad[sort] + narrow,
+            expected=np.column_stack([logit(means[:, sums.CDF]), means[:, sums.SCORE]]),
         )
-        return payments, broad[sort[of_cell]] + narrow
+        outcome = outcomes(accounts)
+        alike = self._alike(pair[cell], fold[cell], means[:, : sums.N_LENDER_SUMS].take(cell, axis=0), outcome)
+        return Payments(cell, seconds_of(accounts.rows["time"]), accounts.amount, outcome, alike), cells
 
     def incoming(self, accounts: Accounts, fold: IntArray) -> list[Part]:
         """What accounts of other folds pay each of these."""

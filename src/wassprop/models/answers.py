@@ -48,8 +48,7 @@ def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema
         columns |= {"n_transactions": pa.int64(), "n_amounts": pa.int64()}
     if "time" in layout.roles:
         columns |= {"first_seen": pa.timestamp("us"), "last_seen": pa.timestamp("us")}
-    # Single precision holds classes exactly, but not log amounts.
-    columns["profile"] = pa.list_(number if scale.log else pa.float32())
+    columns["profile"] = pa.list_(pa.from_numpy_dtype(_precision(scale)))
     columns |= {f"share_{index + 1}": number for index in range(scale.n_classes)}
     if scale.money:
         columns |= {name + end: number for name in settings.percentile_names for end in ("", "_low", "_high")}
@@ -70,7 +69,8 @@ class Sheet:
         self.observed = accounts.has_profile(settings.min_amounts)
         self._too_few = peer_amounts < settings.min_amounts or len(roster) < ENOUGH_PEERS
         self._lends = accounts.has_profile(peer_amounts)
-        self._profile, self._shares = np.empty((n, GRID.size)), np.empty((n, roster.scale.n_classes))
+        self._profile = np.empty((n, GRID.size), dtype=_precision(roster.scale))
+        self._shares = np.empty((n, roster.scale.n_classes))
         self._percentiles, self._bounds = np.empty((n, n_levels)), np.full((2, n, 1 + n_levels), np.nan)
         self._reached, self._unlike = np.zeros((2, n), dtype=bool)
         self._deviation, self._gap = np.full((2, n), np.nan)
@@ -83,7 +83,7 @@ class Sheet:
         observed = self.observed[at]
         borrows = ~self._lends[at]
         self._unlike[at[borrows]] = plan.resemblance.unlike(cases[borrows])
-        typical, edges = cases.own.quantiles(np.array([0.5]))[:, 0], self._scale.edges[cases.currency]
+        typical, edges = cases.own.quantiles(np.array([0.5]))[:, 0], self._scale.edges[:, [0, -1]][cases.currency]
         self._unlike[at] |= (typical < edges[:, 0]) | (typical > edges[:, -1])
         for among, bounds in ((~observed, plan.bounds), (observed & self._scale.money, plan.long_bounds)):
             if bounds is not None:
@@ -159,6 +159,11 @@ def activity(accounts: Accounts) -> dict[str, Any]:
 def numbers(values: FloatArray) -> pa.Array:
     """A column in which NaN is empty."""
     return pa.array(values, mask=np.isnan(values))
+
+
+def _precision(scale: Scale) -> type[np.floating[Any]]:
+    """Single precision holds classes exactly, but not log amounts."""
+    return np.float64 if scale.log else np.float32
 
 
 def _first(conditions: list[BoolArray]) -> IntArray:

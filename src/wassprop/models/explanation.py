@@ -80,7 +80,7 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
     }
     names, plausible = model.settings.percentile_names, [ends[0].tolist() for ends in own.plausible(method.levels)]
     observed = answer["source"] == "observed"
-    own_profile = scale.own_profile(own, scale.cdf(own, code))[0] if len(own.values) else None
+    own_profile = scale.own_profile(own, scale.own_shares(own, code))[0] if len(own.values) else None
     return Derivation(
         answer={key: answer[key] for key in model.schema.names},
         confidence=model.settings.confidence,

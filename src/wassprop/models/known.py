@@ -62,7 +62,7 @@ class Rescorer:
         known = self._near(accounts.table["account"])
         places = self._places(accounts, known)
         stored, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
-        parts = [_take(known, places[stored]), model.table(accounts[others], model.work_schema)]
+        parts = [_take(known, places[stored]), model.table(accounts[others], workings=True)]
         table = pa.concat_tables(parts).take(np.argsort(np.r_[stored, others]))
         if model.scale.money:
             table = self._ranking.fill(table)

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.features.columns import Columns
 from wassprop.features.histories import Histories
 from wassprop.models.cases import Cases
-from wassprop.models.network import MEMBERS, Network, Recipe, train
+from wassprop.models.network import MEMBERS, Network, Recipe, Shared, train
 from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS, N_MIDDLE
 
@@ -31,20 +32,27 @@ class PaymentLearner:
         parts = []
         for (histories, fold), weight in zip(lessons, weights, strict=True):
             rows = np.flatnonzero(rng.random(len(weight)) < weight * density)
-            payments, owner = histories.payments, histories.owner[rows]
-            x = (histories.row_features[rows] + histories.account_features[owner]).values
-            drawn = np.maximum(weight[rows] * density, 1)
-            parts.append((x, payments.expected[rows], payments.outcome[rows], fold[owner], drawn))
+            cell, owner = histories.payments.cell[rows], histories.owner[rows]
+            inputs = Columns.joined(
+                histories.cell_features[cell], histories.row_features[rows], histories.account_features[owner]
+            )
+            outcome, drawn = histories.payments.outcome[rows], np.maximum(weight[rows] * density, 1)
+            parts.append((inputs.values, histories.cells.expected[cell], outcome, fold[owner], drawn))
         x, offset, outcome, fold, weight = map(np.concatenate, zip(*parts, strict=True))
         recipe = Recipe((48, 24), steps=int(np.clip(len(x) / 50, 100, 700)), batch=384, decay=0.5, rate=0.017)
         return cls(train(x, offset, outcome, fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng))
 
     def place(self, histories: Histories, fold: IntArray) -> FloatArray:
         """The mean forecast of each history's rows, and how unsure the forecasts are at the middle anchors."""
-        rows, shared = histories.row_features.values, (histories.account_features.values, histories.owner)
-        cdf = self.network.predict(rows, histories.payments.expected, fold[histories.owner], shared)
-        doubt = np.sqrt(histories.mean(cdf[:, :N_MIDDLE] * (1 - cdf[:, :N_MIDDLE])).clip(0))
-        return np.hstack([histories.mean(cdf[:, :N_ANCHORS]), 1.5 * doubt])
+        cell, owner = histories.payments.cell, histories.owner
+        inputs = (
+            Shared(histories.cell_features.values, cell),
+            histories.row_features.values,
+            Shared(histories.account_features.values, owner),
+        )
+        cdf = self.network.predict(inputs, histories.cells.expected.take(cell, axis=0), fold[owner])
+        doubt = np.sqrt(histories.mean(cdf * (1 - cdf))[:, :N_MIDDLE].clip(0))
+        return np.hstack([histories.mean(cdf)[:, :N_ANCHORS], 1.5 * doubt])
 
 
 @dataclass(frozen=True)
@@ -61,13 +69,13 @@ class ProfileLearner:
         prior = np.average(cdf, axis=0, weights=weight * (fold < MEMBERS)).astype(np.float32)
         steps = int(np.clip(len(cdf) / 8, 80, 600 if cases.n_rows.any() else 150))
         recipe = Recipe((64, 24), steps, batch=224, decay=1.0, rate=0.015, noise=0.5)
-        x, offset = _inputs(cases, prior)
+        x, offset = np.hstack([cases.features.values, cases.places]), _offset(cases, prior)
         network = train(x, offset, cdf.astype(np.float32), fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng)
         return cls(network, prior)
 
     def place(self, cases: Cases, fold: IntArray) -> FloatArray:
         """The fitted CDF, and how much of a history it rests on."""
-        cdf = self.network.predict(*_inputs(cases, self.prior), fold)
+        cdf = self.network.predict((cases.features.values, cases.places), _offset(cases, self.prior), fold)
         return np.column_stack([cdf, 0.1 * np.log1p(cases.n_rows + cases.own.counts)]).astype(np.float32)
 
 
@@ -78,7 +86,7 @@ def _row_weights(histories: Histories, fold: IntArray) -> FloatArray:
     return weight[histories.owner] * ~np.isnan(histories.payments.amount)
 
 
-def _inputs(cases: Cases, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _offset(cases: Cases, prior: FloatArray) -> FloatArray:
     start = cases.places[:, :N_ANCHORS] if cases.places.shape[1] else prior
     trust = (cases.n_rows / (cases.n_rows + 10))[:, None]
-    return np.hstack([cases.features.values, cases.places]), logit(prior + trust * (start - prior)).astype(np.float32)
+    return logit(prior + trust * (start - prior)).astype(np.float32)

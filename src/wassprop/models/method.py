@@ -7,8 +7,11 @@ import numpy as np
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.models.cases import Cases
 from wassprop.models.peers import Loan, Peers
+from wassprop.threads import slices
 from wassprop.transport.mixture import Mixture
 from wassprop.transport.scale import Scale
+
+_PROFILES_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,14 @@ class Method:
     def blend(self, cases: Cases, loan: Loan) -> tuple[FloatArray, FloatArray]:
         """The profile and the class shares."""
         scale, some = self.scale, np.flatnonzero(cases.own.counts)
-        profile, shares = scale.in_currency(loan.profile, cases.currency).copy(), scale.shares(loan.cdf)
-        own = cases.own[some]
-        cdf, weight = scale.cdf(own, cases.currency[some]), self.own_weight(own.counts)[:, None]
-        mixed, lent = scale.own_profile(own, cdf), profile[some]
-        mixed *= weight
-        lent *= 1 - weight
-        profile[some] = np.add(mixed, lent, out=mixed)
-        shares[some] = weight * scale.shares(cdf) + (1 - weight) * shares[some]
+        own, weight = cases.own[some], self.own_weight(cases.own.counts)[:, None]
+        profile = scale.in_currency(loan.profile, cases.currency) * (1 - weight)
+        shares, own_shares = scale.shares(loan.cdf) * (1 - weight), scale.own_shares(own, cases.currency[some])
+        shares[some] += weight[some] * own_shares
+        # So few profiles at a time stay in the processor's cache.
+        for part in slices(len(some), _PROFILES_AT_ONCE):
+            chosen = np.arange(part.start, part.stop)
+            profile[some[part]] += weight[some[part]] * scale.own_profile(own[chosen], own_shares[part])
         return profile if scale.log else profile.clip(1, scale.n_classes, out=profile), shares
 
     def estimate(self, cases: Cases) -> Estimate:

@@ -49,32 +49,38 @@ class Model:
 
     def answer(self, block: Block) -> pa.Table:
         """One row for each account and currency of a block."""
-        return self.table(Accounts.of(block, self.scale, self.layout.shares), self.schema)
+        return self.table(Accounts.of(block, self.scale, self.layout.shares), workings=False)
 
     def work(self, block: Block) -> pa.Table:
         """The answers, with the workings from which each can be explained later."""
-        return self.table(Accounts.of(block, self.scale, self.layout.shares), self.work_schema)
+        return self.table(Accounts.of(block, self.scale, self.layout.shares), workings=True)
 
-    def table(self, accounts: Accounts, schema: pa.Schema) -> pa.Table:
+    def table(self, accounts: Accounts, *, workings: bool) -> pa.Table:
+        schema = self.work_schema if workings else self.schema
         if not len(accounts):
             return schema.empty_table()
-        parts = self.describer.encoder.payments.located(accounts).parts(_ROWS_PER_TASK)
-        return pa.concat_tables(in_parallel(lambda part: self._part(part, schema), parts))
 
-    def _part(self, accounts: Accounts, schema: pa.Schema) -> pa.Table:
+        def answers(part: Accounts) -> pa.Table:
+            sheet = self._sheet(part)
+            columns = sheet.columns()
+            if workings:
+                columns |= sheet.workings() | {"_traits": traits_of(part, self.layout.labels)}
+            return pa.table([columns[name] for name in schema.names], names=schema.names).cast(schema)
+
+        parts = self.describer.encoder.payments.located(accounts).parts(_ROWS_PER_TASK)
+        return pa.concat_tables(in_parallel(answers, parts))
+
+    def _sheet(self, accounts: Accounts) -> Sheet:
         sheet = Sheet(accounts, self.settings, self.roster, self.describer.peer_amounts)
         for kind, at, cases, blank in self._cases(accounts):
             plan = self.plans[kind]
             sheet.enter(at, kind, plan, cases, plan.method.estimate(cases))
-            if blank is not None and (observed := sheet.observed[at]).any():
-                sheet.compare(at[observed], self.plans[Kind.BLANK].method.borrow(blank[observed]))
-        columns = sheet.columns()
-        if WORKINGS.names[0] in schema.names:
-            columns |= sheet.workings() | {"_traits": traits_of(accounts, self.layout.labels)}
-        return pa.table([columns[name] for name in schema.names], names=schema.names).cast(schema)
+            if blank is not None and len(blank):
+                sheet.compare(at[sheet.observed[at]], self.plans[Kind.BLANK].method.borrow(blank))
+        return sheet
 
     def _cases(self, accounts: Accounts) -> Iterator[tuple[Kind, IntArray, Cases, Cases | None]]:
-        """Each kind's accounts, their cases, and for those with amounts also their cases without them."""
+        """Each kind's accounts, their cases, and for the observed ones also their cases without amounts."""
         describer, kinds = self.describer, self.describer.kinds(accounts)
         own_fold = fold_of(accounts.draw, self.settings.seed)
         fold = np.where(accounts.has_profile(1), own_fold, NO_FOLD)
@@ -91,4 +97,4 @@ class Model:
                 short = describer.placed(
                     Kind.SHORT, describer.short(histories, blank)[is_short], taught[active[is_short]]
                 )
-                yield Kind.SHORT, active[is_short], short, blank[is_short]
+                yield Kind.SHORT, active[is_short], short, blank[accounts.has_profile(self.settings.min_amounts)]

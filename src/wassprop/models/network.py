@@ -3,9 +3,11 @@
 scikit-learn's networks take no offset and train one at a time. These are also plain arrays, as the model file needs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 
 import numpy as np
 
@@ -19,7 +21,7 @@ MEMBERS = HELD_OUT
 # Two teams share two cores. They are the same on any number of cores, and so is the result.
 _TEAMS = (range(3), range(3, MEMBERS))
 _WARM_UP = 20
-_ROWS_PER_TASK = 4096
+_ROWS_PER_TASK = 8192
 _JOINED_ROWS = 64
 
 Batch = tuple[FloatArray, FloatArray, FloatArray]
@@ -36,6 +38,24 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class Shared:
+    """Inputs that many rows have in common, and are multiplied once for all of them: `values[index]`."""
+
+    values: FloatArray
+    index: IntArray | None  # None where every row has its own
+
+    def at(self, rows: IntArray) -> "Shared":
+        if self.index is None:
+            return Shared(self.values.take(rows, axis=0), None)
+        used, index = np.unique(self.index[rows], return_inverse=True)
+        return Shared(self.values.take(used, axis=0), index)
+
+    def times(self, weights: FloatArray) -> FloatArray:
+        product = self.values @ weights
+        return product if self.index is None else product.take(self.index, axis=0)
+
+
+@dataclass(frozen=True)
 class Network:
     """Corrections to an offset. The first `binary` outputs are probabilities, and any others plain numbers.
 
@@ -48,30 +68,22 @@ class Network:
     biases: tuple[FloatArray, ...]
     binary: int
 
-    def predict(
-        self, x: FloatArray, offset: FloatArray, fold: IntArray, shared: tuple[FloatArray, IntArray] | None = None
-    ) -> FloatArray:
+    def predict(self, inputs: Sequence[FloatArray | Shared], offset: FloatArray, fold: IntArray) -> FloatArray:
         """Each row's output from the member that skipped its fold, or the mean of all for any other fold.
 
-        `shared` holds further inputs that many rows have in common, and the index of each row's.
+        The `inputs` stand side by side, as in training.
         """
         outputs, group = np.empty(offset.shape, dtype=np.float32), np.minimum(fold, MEMBERS)
 
         def fill(rows: IntArray) -> None:
             members = range(MEMBERS) if group[rows[0]] == MEMBERS else [group[rows[0]]]
-            own, start = self._clipped(x.take(rows, axis=0), 0), offset.take(rows, axis=0)
-            if shared is not None:
-                index = shared[1][rows]
-                opens = np.diff(index, prepend=-1) != 0
-                common, place = self._clipped(shared[0].take(index[opens], axis=0), x.shape[1]), np.cumsum(opens) - 1
+            parts, start = list(self._parts(inputs, rows)), offset.take(rows, axis=0)
             total = np.zeros(start.shape, dtype=np.float32)
             for member in members:
-                first, bias = self.weights[0][member], self.biases[0][member]
-                hidden = own @ first[: x.shape[1]]
-                hidden += bias if shared is None else (common @ first[x.shape[1] :] + bias).take(place, axis=0)
+                terms = (part.times(self.weights[0][member, columns]) for columns, part in parts)
+                hidden = _by_column(np.add, reduce(iadd, terms), self.biases[0][member, 0])
                 for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
-                    hidden = _rectify(hidden) @ weights[member]
-                    _by_column(np.add, hidden, biases[member, 0])
+                    hidden = _by_column(np.add, _rectify(hidden) @ weights[member], biases[member, 0])
                 hidden += start
                 total += _link(hidden, self.binary)
             outputs[rows] = total / len(members)
@@ -80,10 +92,14 @@ class Network:
         in_parallel(fill, [rows[part] for rows in groups for part in slices(len(rows), _ROWS_PER_TASK)])
         return outputs
 
-    def _clipped(self, inputs: FloatArray, start: int) -> FloatArray:
-        """In place, for the inputs from `start` on."""
-        columns = slice(start, start + inputs.shape[1])
-        return _clip(inputs, self.low[columns], self.high[columns])
+    def _parts(self, inputs: Sequence[FloatArray | Shared], rows: IntArray) -> Iterator[tuple[slice, Shared]]:
+        """These rows of each input, clipped, and the columns that it fills."""
+        start = 0
+        for given in inputs:
+            part = (given if isinstance(given, Shared) else Shared(given, None)).at(rows)
+            columns = slice(start, start := start + part.values.shape[1])
+            _clip(part.values, self.low[columns], self.high[columns])
+            yield columns, part
 
 
 def train(

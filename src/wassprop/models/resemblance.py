@@ -52,7 +52,7 @@ class Resemblance:
         offset, target = np.zeros((len(x), 1), dtype=np.float32), is_hidden[:, None].astype(np.float32)
         recipe = Recipe((16,), steps=120, batch=96, decay=2.0, noise=0.3)
         network = train(x, offset, target, fold, weight, binary=1, recipe=recipe, rng=rng)
-        chance = network.predict(x, offset, fold)[:, 0]
+        chance = network.predict([x], offset, fold)[:, 0]
         # The AUC by ranks, which the threshold below needs too, and which spares loading scikit-learn.
         ranked = np.sort(chance[~is_hidden])
         beaten = sum(np.searchsorted(ranked, chance[is_hidden], side=side) for side in ("left", "right"))
@@ -75,7 +75,7 @@ class Resemblance:
     def _chance(self, x: FloatArray, fold: IntArray) -> FloatArray:
         if self.classifier is None:
             return np.full(len(x), 0.5)
-        return self.classifier.predict(x, np.zeros((len(x), 1), dtype=np.float32), fold)[:, 0].astype(float)
+        return self.classifier.predict([x], np.zeros((len(x), 1), dtype=np.float32), fold)[:, 0].astype(float)
 
 
 def _compared(features: Columns) -> FloatArray:

@@ -47,7 +47,8 @@ def coded(texts: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
 
 def codes_of(column: pa.ChunkedArray) -> IntArray:
     """The positions of a `coded` column, and -1 for a gap."""
-    return pa.chunked_array([chunk.indices for chunk in column.chunks], pa.int32()).fill_null(-1).to_numpy()
+    indices = pa.chunked_array([chunk.indices for chunk in column.chunks], pa.int32())
+    return (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
 
 
 def _order(rows: pa.Table) -> IntArray:

@@ -124,6 +124,7 @@ class DuckDBEngine:
         self._connection.execute("SET enable_progress_bar = false")
         self._threads = threads
         self._names = (f"cached_{number}" for number in itertools.count())
+        self._cached: list[str] = []
 
     def scan(self, source: Source, columns: Sequence[str]) -> Frame:
         data, aliases = source.data, [source.alias(name) for name in source.header]
@@ -171,6 +172,7 @@ class DuckDBEngine:
             if not numbered or not isinstance(error, duckdb.DataError | duckdb.ProgrammingError | duckdb.IOException):
                 raise
             raise Irregular(str(error).splitlines()[0]) from None
+        self._cached.append(name)
         return nw.from_native(self._connection.sql(f"SELECT *{', rowid + 1 AS row' if numbered else ''} FROM {name}"))
 
     def _store(self, frame: Frame) -> str:
@@ -178,6 +180,13 @@ class DuckDBEngine:
         name, pending = next(self._names), frame.to_native()  # noqa: F841
         self._connection.execute(f"CREATE TEMP TABLE {name} AS FROM pending")
         return name
+
+    @contextmanager
+    def releasing(self) -> Iterator[None]:
+        earlier = len(self._cached)
+        yield
+        while len(self._cached) > earlier:
+            self._connection.execute(f"DROP TABLE {self._cached.pop()}")
 
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().to_arrow_table()

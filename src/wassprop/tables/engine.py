@@ -1,6 +1,7 @@
 """What an engine must do beyond Narwhals."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import narwhals as nw
@@ -41,6 +42,9 @@ class Engine(Protocol):
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         """Compute a frame once and keep it. `numbered` adds `row`, counting from 1 in the source's order."""
+
+    def releasing(self) -> AbstractContextManager[None]:
+        """A span at whose end all that was cached within it is dropped."""
 
     def collect(self, frame: Frame) -> pa.Table:
         """A frame's rows, in Arrow."""

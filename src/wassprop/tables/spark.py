@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +101,13 @@ class SparkEngine:
             start = functions.get(functions.lit(list(starts)), partition)
             data = data.withColumn("row", start + functions.col("row") % 2**33)
         return nw.from_native(data)
+
+    @contextmanager
+    def releasing(self) -> Iterator[None]:
+        earlier = len(self._cached)
+        yield
+        while len(self._cached) > earlier:
+            self._cached.pop().unpersist()
 
     def collect(self, frame: Frame) -> pa.Table:
         return frame.to_native().toArrow()

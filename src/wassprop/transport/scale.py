@@ -128,10 +128,7 @@ class Scale:
         return float(np.ptp(self.positions)) + 1e-9
 
     def bins(self, amounts: FloatArray, currency: IntArray) -> IntArray:
-        found = np.zeros(len(amounts), dtype=np.intp)
-        for code, among in self._each(currency):
-            found[among] = classify(amounts[among], self.edges[code, 1:-1])
-        return found
+        return self._classify(amounts, currency, np.arange(len(self.levels)))
 
     def cdf(self, amounts: Amounts, currency: IntArray) -> FloatArray:
         """Each account's own CDF; zero for one without amounts."""
@@ -146,9 +143,15 @@ class Scale:
         """Quantile functions on the support that peers lend on."""
         return to_quantiles(_masses(cdf[:, self.steps]), self.positions)
 
-    def own_profile(self, amounts: Amounts, cdf: FloatArray) -> FloatArray:
+    def own_shares(self, amounts: Amounts, currency: IntArray) -> FloatArray:
+        """The share of each account's amounts in each class; zero for one without amounts."""
+        classes = self._classify(amounts.values, currency[amounts.owner], self.cuts)
+        counts = histograms(amounts.owner, classes, len(currency), self.n_classes)
+        return counts / np.maximum(amounts.counts, 1)[:, None]
+
+    def own_profile(self, amounts: Amounts, shares: FloatArray) -> FloatArray:
         """An account's exact profile, for accounts that have one."""
-        return np.log(amounts.quantiles(GRID)) if self.log else self.profile(cdf)
+        return np.log(amounts.quantiles(GRID)) if self.log else to_quantiles(shares)
 
     def in_currency(self, profiles: FloatArray, currency: IntArray) -> FloatArray:
         """Carry lent profiles to each account's own currency, bin for bin. Classes are the same in all."""
@@ -164,9 +167,16 @@ class Scale:
         bins = to_quantiles(_masses(cdf)).astype(np.intp) - 1
         return self.log_centers[currency[:, None], bins]
 
-    def _each(self, currency: IntArray) -> Iterator[tuple[int, BoolArray]]:
-        for code in np.flatnonzero(np.bincount(currency + 1)[1:]):
-            yield int(code), currency == code
+    def _classify(self, amounts: FloatArray, currency: IntArray, knots: IntArray) -> IntArray:
+        found = np.zeros(len(amounts), dtype=np.intp)
+        for code, among in self._each(currency):
+            found[among] = classify(amounts[among], self.edges[code, knots + 1])
+        return found
+
+    def _each(self, currency: IntArray) -> Iterator[tuple[int, IntArray]]:
+        """Each currency and its entries. Small integers are sorted by counting."""
+        codes = (currency + 1).astype(np.min_scalar_type(len(self.currencies)))
+        return enumerate(np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))[1:-1])
 
 
 def _masses(cdf: FloatArray) -> FloatArray:

@@ -36,7 +36,8 @@ def fit(ledger: Ledger, settings: Settings) -> tuple[Model, Validation]:
     layout = Layout.of(ledger, settings.shares)
     scale = _scale(ledger, settings)
     _logger.info("Gathering evidence")
-    drawn = draw_sample(ledger, scale, settings.min_amounts, layout.shares)
+    with ledger.engine.releasing():
+        drawn = draw_sample(ledger, scale, settings.min_amounts, layout.shares)
     sample = drawn.accounts
     peers = sample.has_profile(drawn.peer_amounts)
     if not peers.any():
@@ -59,7 +60,7 @@ def fit(ledger: Ledger, settings: Settings) -> tuple[Model, Validation]:
     table = lenders.table.select(["account", "currency"]).append_column("n_amounts", pa.array(lenders.amounts.counts))
     roster = Roster(scale, table.append_column("traits", traits_of(lenders, layout.labels)), lenders.draw, lenders.cdf)
     held_out = fold[peers] == HELD_OUT if enough else np.zeros(len(roster), dtype=bool)
-    judge = Judge(scale.own_profile(lenders.amounts, lenders.cdf), held_out, _segments(ledger, lenders))
+    judge = Judge(scale.own_profile(lenders.amounts, scale.shares(lenders.cdf)), held_out, _segments(ledger, lenders))
     peer = np.cumsum(peers) - 1
     offers = [
         Offer(kind, roster, rehearsal, peer[rehearsal.account], stage.hidden[kind], settings, drawn.population)
