@@ -1,10 +1,12 @@
 """Work on several threads, as many as threadpoolctl's current limit allows."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -36,6 +38,18 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
             return [function(item) for item in items]
         with ThreadPoolExecutor(workers) as executor:
             return list(executor.map(function, items))
+
+
+def ahead(items: Iterator[Item], worker: Executor, count: int) -> Iterator[Item]:
+    """The same items, of which a single worker starts at once to keep this many ready."""
+    ready = deque(worker.submit(list, islice(items, 1)) for _ in range(count))
+
+    def taken() -> Iterator[Item]:
+        while following := ready.popleft().result():
+            ready.append(worker.submit(list, islice(items, 1)))
+            yield following.pop()
+
+    return taken()
 
 
 def slices(length: int, size: int) -> list[slice]:

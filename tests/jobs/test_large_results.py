@@ -1,6 +1,7 @@
 """What changes past a limit of size, with the limits lowered."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +46,14 @@ def test_ranks_among_a_drawn_part_are_close_to_the_exact_ones(monkeypatch):
     np.testing.assert_allclose(ranking.fill(work)["deviation_rank"], 100 * np.arange(n) / n, atol=2)
 
 
-def test_blocks_that_wait_on_disk_come_back_unchanged(monkeypatch):
-    monkeypatch.setattr(output, "_BYTES_IN_MEMORY", 100)
-    blocks = [pa.table({"x": np.arange(10) + 10 * index}) for index in range(5)]
-    assert output.gathered(iter(blocks), blocks[0].schema)["x"].to_pylist() == list(range(50))
+def test_a_result_that_waits_on_disk_is_saved_as_one_in_memory_is(tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "_ROWS_PER_PIECE", 64)
+    pieces = fitted().answers.pieces(fitted().work.column_names)
+    spooled = output.LocalOutput.gathered(pieces, fitted().work.schema, pa.table, bytes_kept=100_000)
+    assert spooled.mapping is not None
+    replace(fitted(), answers=spooled).save(tmp_path / "spooled")
+    monkeypatch.undo()
+    fitted().save(tmp_path / "kept")
+    assert spooled.rows.equals(fitted().work)
+    assert wassprop.load(tmp_path / "spooled/model.wassprop").stored.known.equals(fitted().work)
+    assert (tmp_path / "spooled/profiles.csv").read_bytes() == (tmp_path / "kept/profiles.csv").read_bytes()

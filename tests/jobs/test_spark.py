@@ -48,7 +48,8 @@ def model(local, tmp_path_factory):
 
 def assert_same(found, expected):
     np.testing.assert_allclose(np.stack(found.profile), np.stack(expected.profile), rtol=1e-5)
-    pd.testing.assert_frame_equal(found.drop(columns="profile"), expected.drop(columns="profile"), rtol=1e-4)
+    # The networks work in single precision, which leaves a tiny share only a few digits.
+    pd.testing.assert_frame_equal(found.drop(columns="profile"), expected.drop(columns="profile"), rtol=1e-4, atol=1e-6)
 
 
 def fetched(frame):
@@ -62,7 +63,7 @@ def test_a_dataframe_gives_a_dataframe_with_the_answers_of_duckdb(distributed, l
 
 
 def test_summaries_and_explanations_fetch_no_whole_table(distributed, local, monkeypatch):
-    monkeypatch.delattr(type(distributed.answers), "table")
+    monkeypatch.delattr(type(distributed.answers), "local")
     found, expected = distributed.record(), local.record()
     for key in ("profiles", "estimated", "not_reliable", "reconciliation", "cuts", "graphs"):
         assert found[key] == expected[key]

@@ -1,13 +1,13 @@
 """Whose amounts can reach what. The bank has self-transfers, and payments between any two accounts."""
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 import wassprop
 from tests.jobs.bank import BANK, fitted
 from wassprop.features.folds import HELD_OUT, fold_of
 from wassprop.models.fitting.fit import fit
+from wassprop.models.fitting.survey import Survey
 from wassprop.models.settings import Settings
 from wassprop.tables.ledger import open_ledger
 from wassprop.tables.reading import Reading
@@ -16,8 +16,8 @@ from wassprop.tables.reading import Reading
 def answers_with_hidden(rows, hidden):
     with open_ledger(rows, BANK.accounts, Reading(context="terminal")) as whole:
         ledger = whole.hide(hidden)
-        model, validation = fit(ledger, Settings())
-        return pa.concat_tables(ledger.map_blocks(model.answer, model.schema)), validation
+        model, validation = fit(Survey.of(ledger, Settings()))
+        return ledger.blocks().map(model.answer, model.schema).local().rows, validation
 
 
 def test_the_amounts_of_hidden_accounts_change_nothing():

@@ -30,7 +30,7 @@ def read():
         with open_ledger(transactions, accounts, Reading(**options)) as ledger:
             block = ledger.block(ledger.rows, ledger.attributes)
             attributes = [] if block.attributes is None else block.attributes.to_pylist()
-            return Read(ledger, block.rows.to_pylist(), attributes, ledger.excluded().table().to_pylist())
+            return Read(ledger, block.rows.to_pylist(), attributes, ledger.excluded().local().rows.to_pylist())
 
     return read
 

@@ -100,7 +100,7 @@ def test_blocks_hold_every_account_once_whole_and_sorted(engine, payments, block
         return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema)
 
     with open_ledger(payments, listed, Reading(engine=engine)) as ledger:
-        table = ledger.keep(describe, schema).native(schema.names)
+        table = ledger.blocks().map(describe, schema).native(schema.names)
     sizes = payments["account"].value_counts().to_dict() | {"new": 0, "~last": 0}
     assert list(zip(table["account"], table["rows"], strict=True)) == sorted(sizes.items())
     assert table["sorted"].all()
@@ -113,7 +113,7 @@ def test_a_derived_ledger_keeps_working(engine, payments):
         derived = ledger.hide(["a1", "a1", "Z2"]).until(moment)
         derived = dataclasses.replace(derived, rows=derived.rows.filter(nw.col("currency") == "EUR"))
         schema = ledger.collect(ledger.rows.head(0)).schema
-        rows = ledger.collect(ledger.frame(derived.map_blocks(lambda block: block.rows, schema))).to_pandas()
+        rows = derived.blocks().map(lambda block: block.rows.cast(schema), schema).local().rows.to_pandas()
     expected = payments[(payments["time"] <= moment) & (payments["currency"] == "EUR")]
     assert sorted(rows["time"]) == sorted(expected["time"])
     assert sorted(rows["amount"].dropna()) == sorted(expected.query("account not in ['a1', 'Z2']")["amount"].dropna())
@@ -145,6 +145,14 @@ def test_untidy_files_read_the_same_on_every_engine(engine, read, file):
     ]
 
 
+@pytest.mark.parametrize("space", [" ", "\t", "\n", "\r\n", "\u00a0"])
+def test_any_space_around_a_key_is_dropped(engine, read, file, space):
+    keys = [f"{space}é", f"é{space}", f"{space}7", f"7{space}", f"7{space}7", space]
+    rows = read(file("account,amount\n" + "".join(f'"{key}",1\n' for key in keys)), engine=engine).rows
+    assert [row["account"].split() for row in rows] == [["7"], ["7"], ["7", "7"], ["é"], ["é"]]
+    assert len({row["account"] for row in rows}) == 3
+
+
 def test_typed_columns_of_parquet_files_become_text_numbers_and_utc(engine, read, tmp_path):
     zoned = pa.array([datetime(2024, 1, 1, 23, tzinfo=UTC)] * 2, pa.timestamp("us", "Asia/Tokyo"))
     table = pa.table({"bank": ["a/b", "a"], "No.": [4711.0, 12.0], "amount": [5, 6], "time": zoned})
@@ -174,10 +182,10 @@ def test_a_spark_dataframe_is_read_and_mapped_on_the_executors(spark, payments, 
     def process(block):
         import os
 
-        return pa.table({"process": [os.getpid()], "grid": pa.array([[1.0, 2.0]], pa.list_(pa.float32(), 2))})
+        return pa.table({"account": ["a"], "process": [os.getpid()]})
 
     with open_ledger(frame) as ledger:
-        mapped = ledger.map_blocks(process, process(None).schema)
+        mapped = ledger.blocks().map(process, process(None).schema).native(["process"])
         assert type(ledger.native(pa.table({"x": [1]}))) is type(frame)
     assert {row.process for row in mapped.collect()}.isdisjoint(process(None)["process"].to_pylist())
     with pytest.raises(WasspropError, match="cannot be read by DuckDB"):

@@ -74,7 +74,7 @@ class ReadingOptions(TypedDict, total=False):
 
     engine: Annotated[Literal["duckdb", "spark"], option(_ENGINE, "ENGINE", "duckdb (the default) or spark.")]
     master: Annotated[str, option(_ENGINE, "URL", "The Spark master. Without one, Spark runs on this machine.")]
-    memory: Annotated[str, option(_ENGINE, "SIZE", "The engine's memory, such as 8GB. The rest spills to disk.")]
+    memory: Annotated[str, option(_ENGINE, "SIZE", "Memory to stay within, such as 8GB. The rest spills to disk.")]
     threads: Annotated[int, option(_ENGINE, "N", "How many cores to use. The default is all of them.")]
 
 

@@ -1,5 +1,6 @@
 """A block of whole accounts as arrays, one entry for each account and currency."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -57,9 +58,13 @@ class Accounts(Runs):
         return Accounts(self.scale, table, rows, n_rows, self.shares)
 
     def parts(self, rows: int) -> list["Accounts"]:
-        """Consecutive parts of about this many rows, an account counting as several."""
-        part = np.cumsum(self.n_rows + 8) // rows
-        edges = np.r_[0, np.flatnonzero(np.diff(part)) + 1, len(self)]
+        """Consecutive parts of at most about this many rows, an account counting as several.
+
+        They are of one size and, unless all is little work, of an even number, so that cores finish together.
+        """
+        ends = np.cumsum(self.n_rows + 8)
+        count = 2 * math.ceil(ends[-1] / (2 * rows)) if ends[-1] > rows / 4 else 1
+        edges = np.unique(np.searchsorted(ends, np.linspace(0, ends[-1], count + 1), side="right"))
         return [self[start:stop] for start, stop in pairwise(edges)]
 
     @property

@@ -7,13 +7,12 @@ import numpy as np
 
 from wassprop.arrays import IntArray
 from wassprop.features.accounts import Accounts
+from wassprop.features.folds import FOLDS, fold_of
 from wassprop.tables.engine import DRAWS, Frame
 from wassprop.tables.ledger import Ledger
 from wassprop.transport.scale import Scale
 
-ENOUGH_PEERS = 36
-"""With fewer, nothing is learned, and no graph is chosen."""
-
+_ENOUGH_PEERS = 36
 _MOST_ACCOUNTS = 12_000
 _MOST_ROWS = 600_000
 # Deep histories may take more rows, so that there are still this many accounts.
@@ -53,11 +52,16 @@ def draw_sample(ledger: Ledger, scale: Scale, min_amounts: int, shares: tuple[st
         limit = nw.when(nw.col("amounts") >= least).then(int(peers * DRAWS)).otherwise(int(others * DRAWS))
         drawn = units.filter(nw.col("draw") < limit)
         # A few giant histories would fill the driver and teach little, unless they are all that there is.
-        if count[(amounts >= least) & (rows <= count * _LARGEST_HISTORY)].sum() >= ENOUGH_PEERS:
+        if count[(amounts >= least) & (rows <= count * _LARGEST_HISTORY)].sum() >= _ENOUGH_PEERS:
             drawn = drawn.filter(nw.col("rows") <= _LARGEST_HISTORY)
         keys = ledger.cache(drawn.select("account").unique())
         block = ledger.block(_among(ledger.rows, keys), ledger.attributes and _among(ledger.attributes, keys))
     return Sample(Accounts.of(block, scale, shares), least, int(count.sum()))
+
+
+def enough_peers(draw: IntArray, seed: int) -> bool:
+    """Whether there are enough peers, in every fold, to learn from and to choose a graph with."""
+    return len(draw) >= _ENOUGH_PEERS and bool(np.bincount(fold_of(draw, seed), minlength=FOLDS).all())
 
 
 def _peer_amounts(amounts: IntArray, at_least: IntArray, min_amounts: int) -> int:
@@ -65,7 +69,7 @@ def _peer_amounts(amounts: IntArray, at_least: IntArray, min_amounts: int) -> in
     if not len(amounts):
         return min_amounts
     observed = at_least[amounts >= min_amounts].max(initial=0)
-    lowered = int(amounts[min(int(np.searchsorted(at_least, ENOUGH_PEERS)), len(amounts) - 1)])
+    lowered = int(amounts[min(int(np.searchsorted(at_least, _ENOUGH_PEERS)), len(amounts) - 1)])
     return min(lowered, min_amounts) if lowered >= 5 or observed < 10 else min_amounts
 
 
@@ -73,7 +77,7 @@ def _share(accounts: int, rows: int) -> float:
     accounts, rows = max(accounts, 1), max(rows, 1)
     usual = min(_MOST_ACCOUNTS / accounts, _MOST_ROWS / rows)
     deep = min(_DEEP_ACCOUNTS / accounts, _DEEP_ROWS / rows)
-    return min(max(usual, deep, 10 * ENOUGH_PEERS / accounts), 1)
+    return min(max(usual, deep, 10 * _ENOUGH_PEERS / accounts), 1)
 
 
 def _among(frame: Frame, keys: Frame) -> Frame:

@@ -15,6 +15,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
@@ -96,7 +97,8 @@ def _lock(state: Path) -> AbstractContextManager[object]:
 
 def _swap(directory: Path, state: Path) -> None:
     new = state / "new"
-    digests = {name: _digest(new / name) for name in _files(new)}
+    with ThreadPoolExecutor() as pool:
+        digests = dict(pool.map(lambda name: (name, _digest(new / name)), _files(new)))
     earlier = _intact(directory, state / "written.json")
     _check_free(directory, digests, earlier)
     (state / "draft.json").write_text(json.dumps(digests, indent=1), encoding="utf-8")

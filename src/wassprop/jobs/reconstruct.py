@@ -12,6 +12,7 @@ from wassprop.errors import WasspropError
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
 from wassprop.models.fitting.fit import fit
+from wassprop.models.fitting.survey import Survey
 from wassprop.models.fitting.validation import Validation
 from wassprop.models.known import Ranking
 from wassprop.models.settings import Settings
@@ -76,9 +77,12 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     given = {key: value for key, value in options.items() if key in READING}
     reading = Reading(**given)
     with threadpool_limits(reading.threads), open_ledger(transactions, accounts, reading) as ledger:
-        model, validation = fit(ledger, settings)
+        # The first blocks are prepared while the model is fitted, which leaves cores idle.
+        survey, blocks = Survey.of(ledger, settings), ledger.blocks()
+        model, validation = fit(survey)
+        del survey
         logging.getLogger(__name__).info("Reconstructing every account")
-        answers = ledger.keep(model.work, model.work_schema)
+        answers = blocks.map(model.work, model.work_schema)
         if model.scale.money:
             answers = answers.map(Ranking.among(answers).fill)
         used = repeatable({key: getattr(reading, key) for key in given})

@@ -21,7 +21,7 @@ from wassprop.models import storage
 from wassprop.models.answers import SOURCES, WORKINGS
 from wassprop.models.explanation import derive
 from wassprop.models.model import Model
-from wassprop.tables.output import Output
+from wassprop.tables.output import LocalOutput, Output
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,7 +40,7 @@ class Result:
     @property
     def work(self) -> pa.Table:
         """The answers and their workings in Arrow. From Spark, this fetches them all."""
-        return self.answers.table()
+        return self.answers.local().rows
 
     @cached_property
     def table(self) -> pa.Table:
@@ -50,7 +50,7 @@ class Result:
     @cached_property
     def profiles(self) -> Any:
         """One row for each account, or for each account and currency."""
-        return self.answers.native([name for name in self.answers.schema.names if name not in WORKINGS.names])
+        return self.answers.native(self._columns)
 
     @property
     def excluded(self) -> Any:
@@ -103,21 +103,26 @@ class Result:
     def save(self, directory: str | PathLike[str]) -> None:
         """Write every file into a folder, whole or not at all."""
         logging.getLogger(__name__).info("Writing the results")
-        work = self.work
-        profiles = work.drop_columns(WORKINGS.names)
-        with publish(directory) as staging, ThreadPoolExecutor(pa.cpu_count()) as pool:
-            answers, workings = staging / "profiles.parquet", staging / "workings.parquet"
-            parquet = [pool.submit(storage.write_parquet, profiles, answers)]
-            if self._storable:
-                parquet.append(pool.submit(storage.write_parquet, work.select(WORKINGS.names), workings))
-            text = pool.submit(write_csv, profiles.drop_columns("profile"), staging / "profiles.csv")
+        work = self.answers.local()
+        with publish(directory) as staging, ThreadPoolExecutor(1) as beside:
+            binary = beside.submit(self._write_binary, work, staging)
             self._write_descriptions(staging)
-            for task in parquet:
-                task.result()
-            known = (answers, workings) if self._storable else None
-            storage.write_model(staging / self.model_file, self.model, self.reading, known)
-            workings.unlink(missing_ok=True)
-            text.result()
+            write_csv(work.pieces([name for name in self._columns if name != "profile"]), staging / "profiles.csv")
+            binary.result()
+
+    def _write_binary(self, work: LocalOutput, folder: Path) -> None:
+        """The profiles in Parquet, and the model, which holds a copy of them."""
+        answers, workings = folder / "profiles.parquet", folder / "workings.parquet"
+        storage.write_parquet(work.pieces(self._columns), answers)
+        if self._storable:
+            storage.write_parquet(work.pieces(WORKINGS.names), workings)
+        known = (answers, workings) if self._storable else None
+        storage.write_model(folder / self.model_file, self.model, self.reading, known)
+        workings.unlink(missing_ok=True)
+
+    @property
+    def _columns(self) -> list[str]:
+        return [name for name in self.answers.schema.names if name not in WORKINGS.names]
 
     @property
     def _storable(self) -> bool:
@@ -126,7 +131,7 @@ class Result:
     def _write_descriptions(self, folder: Path) -> None:
         write_json(self.record(), folder / "run.json")
         if len(self.excluded_rows):
-            write_csv(self.excluded_rows.table(), folder / "excluded.csv")
+            write_csv(self.excluded_rows.local().rows, folder / "excluded.csv")
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {source}" for source, count in self.sources.items() if count)

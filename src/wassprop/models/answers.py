@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
-from wassprop.features.sample import ENOUGH_PEERS
+from wassprop.features.sample import enough_peers
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.layout import Layout
 from wassprop.models.method import Estimate
@@ -67,7 +67,7 @@ class Sheet:
         # A bound is of no use once it exceeds the distance between two peers drawn at random.
         self._widest = np.sqrt(2) * roster.dispersion + 1e-9
         self.observed = accounts.has_profile(settings.min_amounts)
-        self._too_few = peer_amounts < settings.min_amounts or len(roster) < ENOUGH_PEERS
+        self._too_few = peer_amounts < settings.min_amounts or not enough_peers(roster.draw, settings.seed)
         self._lends = accounts.has_profile(peer_amounts)
         self._profile = np.empty((n, GRID.size), dtype=_precision(roster.scale))
         self._shares = np.empty((n, roster.scale.n_classes))

@@ -41,9 +41,9 @@ class Describer:
         places = self.payments.place(histories, fold) if self.payments else _nowhere(n)
         return Cases.of(accounts, histories.n_rows, Amounts.none(n), histories.account_features, places)
 
-    def short(self, histories: Histories, blank: Cases) -> Cases:
-        """The `blank` cases with the amounts that they have."""
-        return replace(blank, own=histories.amounts, features=blank.features + histories.own_features)
+    def short(self, histories: Histories, blank: Cases, own: Amounts) -> Cases:
+        """The `blank` cases with the amounts that their histories show."""
+        return replace(blank, own=own, features=blank.features + histories.own_features)
 
     def placed(self, kind: Kind, cases: Cases, fold: IntArray) -> Cases:
         """Short and new cases at the places that their own learners give them."""

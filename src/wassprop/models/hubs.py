@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.folds import FOLDS, fold_of
 from wassprop.graphs.graph import row_lists
-from wassprop.graphs.neighbors import NeighborIndex
 from wassprop.models.cases import Cases
 from wassprop.models.learned import STEPS_PER_TASK, LearnedGraph, lending_weights
 from wassprop.models.peers import Loan, Terms
@@ -44,7 +44,7 @@ class HubGraph:
     def lend(self, cases: Cases, points: FloatArray) -> Loan:
         n, mover, (quantiles, means) = len(cases), self.graph.mover, self._summaries
         hubs, shares = self._links(points)
-        summaries = hubs + fold_of(cases.draw, self.seed)[:, None] * len(self._index)
+        summaries = hubs + fold_of(cases.draw, self.seed)[:, None] * self._tree.n
         profile, cdf, spread = np.empty((n, GRID.size)), np.empty((n, len(mover.scale.levels))), np.empty(n)
 
         def fill(part: slice) -> None:
@@ -69,7 +69,7 @@ class HubGraph:
 
     def _links(self, points: FloatArray) -> tuple[IntArray, FloatArray]:
         """The nearest hubs, and each one's share."""
-        distances, hubs = self._index.query(coordinates(points), min(_LINKS, len(self._index)))
+        distances, hubs = self._tree.query(coordinates(points), range(1, min(_LINKS, self._tree.n) + 1))
         weights = fading(distances)
         return hubs, weights / weights.sum(axis=1, keepdims=True)
 
@@ -77,8 +77,9 @@ class HubGraph:
         return lending_weights(distances, fold_of(self.graph.roster.draw[self.graph.peer[near]], self.seed) == fold)
 
     @cached_property
-    def _index(self) -> NeighborIndex:
-        return NeighborIndex(coordinates(self.graph.points[:_HUBS]))
+    def _tree(self) -> cKDTree:
+        """Ties need no rule here: hubs at one place have one summary, and the farthest hub has next to no share."""
+        return cKDTree(coordinates(self.graph.points[:_HUBS]), balanced_tree=False)
 
     @cached_property
     def _summaries(self) -> tuple[FloatArray, FloatArray]:

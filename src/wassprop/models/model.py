@@ -22,7 +22,7 @@ from wassprop.tables.blocks import Block
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import Scale
 
-_ROWS_PER_TASK = 100_000
+_ROWS_PER_TASK = 170_000
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,6 @@ class Model:
                 yield Kind.BLANK, active[~is_short], blank[~is_short], None
             if is_short.any():
                 short = describer.placed(
-                    Kind.SHORT, describer.short(histories, blank)[is_short], taught[active[is_short]]
+                    Kind.SHORT, describer.short(histories, blank, accounts.amounts)[is_short], taught[active[is_short]]
                 )
                 yield Kind.SHORT, active[is_short], short, blank[accounts.has_profile(self.settings.min_amounts)]

@@ -81,9 +81,12 @@ class Network:
             total = np.zeros(start.shape, dtype=np.float32)
             for member in members:
                 terms = (part.times(self.weights[0][member, columns]) for columns, part in parts)
-                hidden = _by_column(np.add, reduce(iadd, terms), self.biases[0][member, 0])
+                hidden, bias = reduce(iadd, terms), self.biases[0][member, 0]
                 for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
-                    hidden = _by_column(np.add, _rectify(hidden) @ weights[member], biases[member, 0])
+                    # max(h + b, 0) = max(h, -b) + b, so a bias passes through a layer without a pass over the rows.
+                    hidden = _by_column(np.maximum, hidden, -bias) @ weights[member]
+                    bias = bias @ weights[member] + biases[member, 0]
+                hidden = _by_column(np.add, hidden, bias)
                 hidden += start
                 total += _link(hidden, self.binary)
             outputs[rows] = total / len(members)
@@ -200,7 +203,7 @@ def _by_column(operation: np.ufunc, values: FloatArray, row: FloatArray) -> Floa
     """`operation(values, row)` in place. NumPy is several times quicker on long rows, so many are taken as one."""
     whole = len(values) - len(values) % _JOINED_ROWS
     joined = values[:whole].reshape(whole // _JOINED_ROWS, _JOINED_ROWS * len(row))
-    operation(joined, np.tile(row, _JOINED_ROWS), out=joined)
+    operation(joined, row[None].repeat(_JOINED_ROWS, axis=0).ravel(), out=joined)
     operation(values[whole:], row, out=values[whole:])
     return values
 

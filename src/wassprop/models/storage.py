@@ -7,9 +7,11 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -66,12 +68,14 @@ class Stored:
     known: pa.Table
 
 
-def write_parquet(table: pa.Table, sink: Path | io.BytesIO) -> None:
-    """Dictionaries and statistics only slow lists of numbers down."""
-    flat = [field.name for field in table.schema if field.type == pa.string()]
-    pq.write_table(
-        table, sink, row_group_size=65_536, use_dictionary=[*flat, "_traits.list.element"], write_statistics=flat
-    )
+def write_parquet(tables: Iterable[pa.Table], sink: Path | io.BytesIO) -> None:
+    """One or more tables with the same columns. Dictionaries and statistics only slow lists of numbers down."""
+    first = next(rest := iter(tables))
+    flat = [field.name for field in first.schema if field.type == pa.string()]
+    options = {"use_dictionary": [*flat, "_traits.list.element"], "write_statistics": flat, "write_batch_size": 2**16}
+    with pq.ParquetWriter(sink, first.schema, **options) as writer:
+        for table in chain([first], rest):
+            writer.write_table(table)
 
 
 def write_model(path: Path, model: Model, reading: dict[str, Any], known: tuple[Path, Path] | None) -> None:
@@ -194,5 +198,5 @@ class _Packer:
             return {"id": number, "array": name}
         texts = isinstance(value, pa.Array)
         self.members[name := f"tables/{number}.parquet"] = io.BytesIO()
-        write_parquet(pa.table({"text": value}) if texts else value, self.members[name])
+        write_parquet([pa.table({"text": value}) if texts else value], self.members[name])
         return {"id": number, "texts" if texts else "table": name}

@@ -18,6 +18,7 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
     """Every account's answers from a model fitted on this ledger alone."""
     # The papers' protocols need no learner, and it is slow to load.
     from wassprop.models.fitting.fit import fit
+    from wassprop.models.fitting.survey import Survey
 
     settings = Settings(
         graph=graph,
@@ -28,8 +29,8 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
         percentiles=protocol.percentiles,
         seed=protocol.seed,
     )
-    model, _ = fit(replace(ledger, segment_votes=None), settings)
-    return ledger.collect(ledger.frame(ledger.map_blocks(model.answer, model.schema)))
+    model, _ = fit(Survey.of(replace(ledger, segment_votes=None), settings))
+    return ledger.blocks().map(model.answer, model.schema).local().rows
 
 
 def profile_matrix(profiles: pa.Table) -> FloatArray:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import IntArray
+from wassprop.tables.output import Output
 
 BLOCK_ROWS = 500_000
 BLOCK_ACCOUNTS = 60_000
@@ -34,6 +36,16 @@ class Block:
 
 
 BlockFunction = Callable[[Block], pa.Table]
+
+
+class Blocks(Protocol):
+    """The blocks of a ledger, which an engine may start to prepare at once."""
+
+    def map(self, function: BlockFunction, schema: pa.Schema) -> Output:
+        """The tables that a function makes of each block, in order of key. They outlive the ledger.
+
+        On Spark the function runs on the executors, and its tables stay there if a Spark DataFrame went in.
+        """
 
 
 def coded(texts: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:

@@ -7,9 +7,10 @@ import math
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +21,20 @@ import pyarrow as pa
 
 from wassprop.errors import WasspropError
 from wassprop.tables import blocks, engine
-from wassprop.tables.blocks import Block, BlockFunction
+from wassprop.tables.blocks import Block, BlockFunction, Blocks
 from wassprop.tables.delimited import Delimited, Irregular
 from wassprop.tables.engine import Frame, collect_block
 from wassprop.tables.kinds import FrameKind
-from wassprop.tables.output import LocalOutput, Output, gathered
+from wassprop.tables.output import BYTES_KEPT, LocalOutput, Output
 from wassprop.tables.reading import Reading
 from wassprop.tables.sources import ParquetFiles, Source
+from wassprop.threads import ahead
 
 _MOST_SCANS = 16
 _FEW_ROWS = 2_000
-# The rest of --memory is for the blocks in flight, and the work on them.
-_ENGINE_SHARE = 0.7
+_BLOCKS_AHEAD = 4
+# The rest of --memory is for the model, and the blocks in flight.
+_ENGINE_SHARE, _ANSWERS_SHARE = 0.5, 0.1
 
 
 def number_sql(text: str) -> str:
@@ -69,7 +72,7 @@ def _cell_sql(name: str, kind: str, *, few: bool) -> str:
     text = f"{name}::VARCHAR"
     trimmed = f"nullif(trim({text}, '{engine.SPACES}'), '')"
     # Trimming is slow, and few cells need it. But on few rows, planning the test takes longer still.
-    padded = f"{text} < '!' OR {text} >= chr(160) OR suffix({text}, ' ') OR suffix({text}, chr(160))"
+    padded = " OR ".join(f"{start} NOT BETWEEN '!' AND chr(159)" for start in (text, f"reverse({text})"))
     return trimmed if few else f"CASE WHEN {padded} THEN {trimmed} ELSE {text} END"
 
 
@@ -122,7 +125,8 @@ class DuckDBEngine:
         threads, memory = reading.threads, f"{reading.memory_bytes() * _ENGINE_SHARE:.0f}B" if reading.memory else None
         self._connection = _database(threads, memory, os.getpid()).cursor()
         self._connection.execute("SET enable_progress_bar = false")
-        self._threads = threads
+        self._threads, self._preparer = threads, ThreadPoolExecutor(1)
+        self._bytes_kept = min(int(reading.memory_bytes() * _ANSWERS_SHARE) or BYTES_KEPT, BYTES_KEPT)
         self._names = (f"cached_{number}" for number in itertools.count())
         self._cached: list[str] = []
 
@@ -194,24 +198,19 @@ class DuckDBEngine:
     def lazy(self, table: pa.Table) -> Frame:
         return nw.from_native(self._connection.from_arrow(table))
 
-    def map_blocks(
-        self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema
-    ) -> Iterator[pa.Table]:
+    def blocks(self, rows: Frame, attributes: Frame | None, kind: FrameKind) -> Blocks:
+        waiting = self._all_blocks(rows, attributes)
+        if self._threads != 1:
+            waiting = ahead(waiting, self._preparer, _BLOCKS_AHEAD)
+        return _Blocks(waiting, kind, self._bytes_kept)
+
+    def _all_blocks(self, rows: Frame, attributes: Frame | None) -> Iterator[Block]:
         few = min(blocks.BLOCK_ROWS, blocks.BLOCK_ACCOUNTS, _FEW_ROWS)
         first = collect_block(self, rows.head(few), attributes and attributes.head(few))
-        if (size := len(first.rows) + len(first.attributes or ())) < few:
-            yield function(first) if size else schema.empty_table()
-            return
-        waiting = self._blocks(rows, attributes, self._key_ranges(rows, attributes))
-        block = next(waiting, None)
-        with ThreadPoolExecutor(1) as pool:
-            while block is not None:
-                # The next block is sorted while this one is worked on, and is done before the caller can query.
-                ahead = pool.submit(next, waiting, None)
-                if self._threads == 1:
-                    ahead.result()
-                result, block = function(block), ahead.result()
-                yield result
+        if (size := len(first.rows) + len(first.attributes or ())) >= few:
+            yield from self._blocks(rows, attributes, self._key_ranges(rows, attributes))
+        elif size:
+            yield first
 
     def _blocks(self, rows: Frame, attributes: Frame | None, ranges: list[tuple[str, str]]) -> Iterator[Block]:
         """Each range of keys costs a scan of the rows, so many ranges are served from copies of a part at a time."""
@@ -241,21 +240,23 @@ class DuckDBEngine:
             start = stop
         return ranges
 
-    def frame(self, mapped: Iterable[pa.Table]) -> Frame:
-        name = next(self._names)
-        for index, table in enumerate(mapped):
-            action = f"INSERT INTO {name}" if index else f"CREATE TEMP TABLE {name} AS"
-            self._connection.from_arrow(table).query("pending", f"{action} FROM pending")
-        return nw.from_native(self._connection.sql(f"FROM {name}"))
-
-    def keep(self, mapped: Iterable[pa.Table], schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
-        return LocalOutput(gathered(mapped, schema), kind)
-
-    def tables(self, frame: Frame, order: Sequence[str]) -> Iterator[pa.Table]:
-        return map(pa.table, frame.sort(order).to_native().to_arrow_reader())
+    def keep(self, frame: Frame, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
+        tables = map(pa.table, frame.sort(order).to_native().to_arrow_reader())
+        return LocalOutput.gathered(tables, schema, kind, self._bytes_kept)
 
     def close(self) -> None:
+        self._preparer.shutdown(cancel_futures=True)
         self._connection.close()
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    waiting: Iterator[Block]
+    kind: FrameKind
+    bytes_kept: int
+
+    def map(self, function: BlockFunction, schema: pa.Schema) -> Output:
+        return LocalOutput.gathered(map(function, self.waiting), schema, self.kind, self.bytes_kept)
 
 
 def _with_column(frame: Frame, name: str, sql: str) -> Frame:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import narwhals as nw
 import pyarrow as pa
 
-from wassprop.tables.blocks import Block, BlockFunction
+from wassprop.tables.blocks import Block, Blocks
 from wassprop.tables.kinds import FrameKind
 from wassprop.tables.output import Output
 from wassprop.tables.sources import Source
@@ -52,17 +52,11 @@ class Engine(Protocol):
     def lazy(self, table: pa.Table) -> Frame:
         """An Arrow table as a frame of this engine."""
 
-    def map_blocks(self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema) -> Any:
-        """Apply a function to every account once, in blocks."""
+    def blocks(self, rows: Frame, attributes: Frame | None, kind: FrameKind) -> Blocks:
+        """Every account once, in blocks."""
 
-    def frame(self, mapped: Any) -> Frame:
-        """The result of `map_blocks` as a frame that can be read many times."""
-
-    def keep(self, mapped: Any, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
-        """What `map_blocks` or `tables` gave, to outlive the engine. Blocks come sorted by the columns `order`."""
-
-    def tables(self, frame: Frame, order: Sequence[str]) -> Any:
-        """A frame in the form that `map_blocks` gives."""
+    def keep(self, frame: Frame, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
+        """A frame sorted by the columns `order`, to outlive the engine."""
 
     def close(self) -> None:
         """Release all that was cached."""

@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
 from wassprop.tables import cells
 from wassprop.tables.assembly import Contents, Tables, assemble
-from wassprop.tables.blocks import Block, BlockFunction
+from wassprop.tables.blocks import Block, Blocks
 from wassprop.tables.duck import DuckDBEngine, check_date_format, engine_errors
 from wassprop.tables.engine import Engine, Frame, collect_block
 from wassprop.tables.kinds import FrameKind, kind_of
@@ -66,8 +68,7 @@ class Ledger(Contents):
             return LocalOutput(_EXCLUDED.empty_table(), self.native)
         names = self.lazy(pa.table({"file": range(len(self.inputs)), "name": [item["name"] for item in self.inputs]}))
         rows = self.excluded_rows.join(names, on="file").select(file="name", row="row", reason="reason")
-        order = ["file", "row"]
-        return self.engine.keep(self.engine.tables(rows, order), _EXCLUDED, order, self.native)
+        return self.engine.keep(rows, _EXCLUDED, ["file", "row"], self.native)
 
     def segments(self) -> Frame:
         """Each `account` that has a `segment`: the accounts file's, or else the commonest in its rows."""
@@ -76,6 +77,13 @@ class Ledger(Contents):
         votes = self.segment_votes.drop_nulls("segment").group_by("account", "segment").agg(nw.col("votes").sum())
         winners = votes.filter(nw.col("votes") == nw.col("votes").max().over("account"))
         return winners.group_by("account").agg(nw.col("segment").min())
+
+    def segments_of(self, accounts: pa.ChunkedArray) -> np.ndarray:
+        """The segment of each of these accounts, or "(none)"."""
+        wanted = self.lazy(pa.table({"account": accounts.unique()}))
+        found = self.collect(self.segments().join(wanted, on="account", how="semi"))
+        labels = found["segment"].take(pc.index_in(accounts, found["account"].combine_chunks()))
+        return np.array(labels.fill_null("(none)").to_pylist())
 
     def hide(self, accounts: Iterable[str]) -> "Ledger":
         """The same ledger without these accounts' amounts."""
@@ -107,21 +115,9 @@ class Ledger(Contents):
         """Collect rows sorted by account, currency, time and then content, and attributes sorted by account."""
         return collect_block(self.engine, rows, attributes)
 
-    def map_blocks(self, function: BlockFunction, schema: pa.Schema) -> Any:
-        """Apply a function to every account once, in blocks of whole accounts, and give tables of this schema.
-
-        On DuckDB the result is an iterator of tables in key order; on Spark, a DataFrame computed on the executors.
-        """
-        return self.engine.map_blocks(self.rows, self.attributes, function, schema)
-
-    def frame(self, mapped: Any) -> Frame:
-        """The result of `map_blocks` as a frame that can be read many times. It uses an iterator up."""
-        return self.engine.frame(mapped)
-
-    def keep(self, function: BlockFunction, schema: pa.Schema) -> Output:
-        """The result of `map_blocks`, to outlive the ledger. It stays on Spark if a Spark DataFrame went in."""
-        order = [name for name in ("account", "currency") if name in schema.names]
-        return self.engine.keep(self.map_blocks(function, schema), schema, order, self.native)
+    def blocks(self) -> Blocks:
+        """Every account once, in blocks of whole accounts. No other query may run until they have been mapped."""
+        return self.engine.blocks(self.rows, self.attributes, self.native)
 
 
 @contextmanager

@@ -1,20 +1,24 @@
 """Tables that outlive their ledger: in Arrow here, or on the executors where a Spark DataFrame went in."""
 
+import mmap
+import sys
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Protocol
 
 import narwhals as nw
-import numpy as np
 import pyarrow as pa
 
 from wassprop.tables.kinds import FrameKind
 
 Query = Callable[[nw.LazyFrame[Any]], nw.LazyFrame[Any]]
 
-# Rows beyond this size wait on disk, where the system can page them in and out.
-_BYTES_IN_MEMORY = 2**30
+BYTES_KEPT = 2**30
+"""A larger table waits on disk, and is read through a mapping."""
+
+_ROWS_PER_PIECE = 65_536
 _POINT = "_point_"
 
 
@@ -30,7 +34,7 @@ class Output(Protocol):
     def map(self, function: Callable[[pa.Table], pa.Table]) -> "Output":
         """The table after a change that keeps its schema and treats each row alone. It takes this one's place."""
 
-    def table(self) -> pa.Table:
+    def local(self) -> "LocalOutput":
         """All rows on this machine, in order."""
 
     def native(self, columns: Sequence[str]) -> Any:
@@ -41,6 +45,20 @@ class Output(Protocol):
 class LocalOutput:
     rows: pa.Table
     kind: FrameKind
+    mapping: mmap.mmap | None = None  # of the file that holds the rows
+
+    @classmethod
+    def gathered(
+        cls, tables: Iterable[pa.Table], schema: pa.Schema, kind: FrameKind, bytes_kept: int = BYTES_KEPT
+    ) -> "LocalOutput":
+        """A stream of tables as one, in bounded memory."""
+        kept, size, rest = [], 0, iter(tables)
+        for table in rest:
+            kept.append(table)
+            if (size := size + table.get_total_buffer_size()) > bytes_kept:
+                mapping = _spooled(chain((kept.pop(0) for _ in range(len(kept))), rest), schema)
+                return cls(pa.ipc.open_stream(pa.py_buffer(mapping)).read_all(), kind, mapping)
+        return cls(pa.concat_tables(kept) if kept else schema.empty_table(), kind)
 
     @property
     def schema(self) -> pa.Schema:
@@ -56,8 +74,15 @@ class LocalOutput:
     def map(self, function: Callable[[pa.Table], pa.Table]) -> Output:
         return replace(self, rows=function(self.rows))
 
-    def table(self) -> pa.Table:
-        return self.rows
+    def local(self) -> "LocalOutput":
+        return self
+
+    def pieces(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Some columns, a few rows at a time and at least once. What was read from disk does not stay in memory."""
+        for start in range(0, max(len(self), 1), _ROWS_PER_PIECE):
+            yield self.rows.select(columns).slice(start, _ROWS_PER_PIECE)
+            if self.mapping is not None and sys.platform != "win32":
+                self.mapping.madvise(mmap.MADV_DONTNEED)
 
     def native(self, columns: Sequence[str]) -> Any:
         return self.kind(self.rows.select(columns))
@@ -72,16 +97,10 @@ def with_own_names(table: pa.Table) -> pa.Table:
     return table.rename_columns([name.replace(_POINT, ".") for name in table.column_names])
 
 
-def gathered(tables: Iterable[pa.Table], schema: pa.Schema) -> pa.Table:
-    """A stream of tables as one, in bounded memory."""
-    kept, size, blocks = [], 0, iter(tables)
-    for table in blocks:
-        kept.append(table)
-        if (size := size + table.get_total_buffer_size()) > _BYTES_IN_MEMORY:
-            with tempfile.TemporaryFile() as file:
-                with pa.ipc.new_stream(file, schema) as writer:
-                    for rest in blocks:
-                        writer.write_table(rest)
-                file.flush()
-                kept.append(pa.ipc.open_stream(pa.py_buffer(np.memmap(file, mode="r"))).read_all())
-    return pa.concat_tables(kept) if kept else schema.empty_table()
+def _spooled(tables: Iterable[pa.Table], schema: pa.Schema) -> mmap.mmap:
+    with tempfile.TemporaryFile() as file:
+        with pa.ipc.new_stream(file, schema) as writer:
+            for table in tables:
+                writer.write_table(table)
+        file.flush()
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

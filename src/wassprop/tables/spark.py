@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,11 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from wassprop.errors import WasspropError
 from wassprop.tables import blocks, engine
-from wassprop.tables.blocks import Block, BlockFunction
+from wassprop.tables.blocks import Block, BlockFunction, Blocks
 from wassprop.tables.duck import DuckDBEngine, time_sql
 from wassprop.tables.engine import Frame
 from wassprop.tables.kinds import FrameKind
-from wassprop.tables.output import LocalOutput, Output
+from wassprop.tables.output import Output
 from wassprop.tables.reading import Reading
 from wassprop.tables.sources import ParquetFiles, Source, is_spark
 from wassprop.tables.spark_output import SparkOutput, without_pandas
@@ -115,8 +116,36 @@ class SparkEngine:
     def lazy(self, table: pa.Table) -> Frame:
         return nw.from_native(spark_frame(self._session, table))
 
-    def map_blocks(self, rows: Frame, attributes: Frame | None, function: BlockFunction, schema: pa.Schema) -> Any:
-        sides = [frame.to_native() for frame in (rows, attributes) if frame is not None]
+    def blocks(self, rows: Frame, attributes: Frame | None, kind: FrameKind) -> Blocks:
+        return _Blocks(self, rows, attributes, kind)
+
+    def keep(self, frame: Frame, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
+        output = SparkOutput.of(frame.to_native(), schema, order)
+        if self._given:
+            return output
+        self._cached.append(output.data)
+        return replace(output.local(), kind=kind)
+
+    def close(self) -> None:
+        for data in self._cached:
+            data.unpersist()
+        if self._owned:
+            self._session.stop()
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    engine: SparkEngine
+    rows: Frame
+    attributes: Frame | None
+    kind: FrameKind
+
+    def map(self, function: BlockFunction, schema: pa.Schema) -> Output:
+        order = [name for name in ("account", "currency") if name in schema.names]
+        return self.engine.keep(nw.from_native(self._applied(function, schema)), schema, order, self.kind)
+
+    def _applied(self, function: BlockFunction, schema: pa.Schema) -> Any:
+        sides = [frame.to_native() for frame in (self.rows, self.attributes) if frame is not None]
         accounts = sum(side.select(functions.approx_count_distinct("account")).first()[0] for side in sides)
         count = math.ceil(max(sides[0].count() / blocks.BLOCK_ROWS, accounts / blocks.BLOCK_ACCOUNTS, 1) / _FILL)
         # Not by `draw`: a sample taken by draw would fill only some of the blocks.
@@ -130,28 +159,9 @@ class SparkEngine:
             return function(Block.of(rows.drop_columns("block"), listed)).cast(carried)
 
         with without_pandas():
-            if attributes is None:
+            if self.attributes is None:
                 return groups[0].groupBy("block").applyInArrow(lambda rows: apply(rows, None), result)
             return groups[0].groupBy("block").cogroup(groups[1].groupBy("block")).applyInArrow(apply, result)
-
-    def frame(self, mapped: Any) -> Frame:
-        return self.cache(nw.from_native(mapped))
-
-    def keep(self, mapped: Any, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
-        output = SparkOutput.of(mapped, schema, order)
-        if self._given:
-            return output
-        self._cached.append(output.data)
-        return LocalOutput(output.table(), kind)
-
-    def tables(self, frame: Frame, order: Sequence[str]) -> Any:
-        return frame.to_native()
-
-    def close(self) -> None:
-        for data in self._cached:
-            data.unpersist()
-        if self._owned:
-            self._session.stop()
 
 
 def spark_frame(session: Any, table: pa.Table) -> Any:

@@ -14,7 +14,7 @@ from pyspark.errors import PythonException
 
 from wassprop.errors import WasspropError
 from wassprop.tables import blocks
-from wassprop.tables.output import Output, Query, gathered, query_name, with_own_names
+from wassprop.tables.output import LocalOutput, Output, Query, query_name, with_own_names
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class SparkOutput:
         self.data.unpersist()
         return changed
 
-    def table(self) -> pa.Table:
+    def local(self) -> LocalOutput:
         def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
                 sink = pa.BufferOutputStream()
@@ -68,7 +68,7 @@ class SparkOutput:
         with without_pandas():
             rows = ordered.mapInArrow(pack, "packed binary").toLocalIterator()
         tables = (with_own_names(pa.ipc.open_stream(row.packed).read_all()) for row in rows)
-        return gathered((table.cast(self.schema) for table in tables), self.schema)
+        return LocalOutput.gathered((table.cast(self.schema) for table in tables), self.schema, pa.table)
 
     def native(self, columns: Sequence[str]) -> Any:
         return self.data.select(*(self.data[query_name(name)].alias(name) for name in columns))

@@ -64,7 +64,7 @@ def rehearse(sample: Accounts, fold: IntArray, describer: Describer, rng: np.ran
             describer = replace(describer, payments=learner)
         blank = describer.blank(accounts, histories, folds)
         real[Kind.BLANK] = lessons[Kind.BLANK] = _whole(blank, active, accounts.amounts)
-        real[Kind.SHORT] = _whole(describer.short(histories, blank), active, accounts.amounts)
+        real[Kind.SHORT] = _whole(describer.short(histories, blank, accounts.amounts), active, accounts.amounts)
         short = real[Kind.SHORT].cases[kinds[active] == Kind.SHORT]
         cuts = shortenings(histories, (short.n_rows, short.own.counts), describer.min_amounts, rng)
         parts = in_parallel(lambda cut: _shortened(describer, accounts, histories, folds, *cut), list(cuts))
@@ -113,4 +113,4 @@ def _shortened(
 ) -> tuple[Cases, Amounts]:
     cut = histories.keeping(rows, amounts)
     later = Amounts.of(histories.owner, np.where(amounts, np.nan, histories.payments.amount), len(accounts))
-    return describer.short(cut, describer.blank(accounts, cut, fold)), later
+    return describer.short(cut, describer.blank(accounts, cut, fold), cut.amounts), later
