@@ -107,8 +107,8 @@ class SavedModel:
         """A note where known accounts' payments go back into the model's own period, which flatters the counts."""
         if (last := self._last_seen) is None:
             return []
-        found = answers.query(lambda frame: frame.filter(nw.col("known")).select(nw.col("first_seen").min()))
-        first = found[0][0].as_py()
+        earliest = nw.when(nw.col("known")).then("first_seen").min()
+        first = answers.query(lambda frame: frame.select(earliest))[0][0].as_py()
         if first is None or first.date() >= last.date():
             return []
         return [

@@ -86,24 +86,30 @@ class HubGraph:
         """A row for each fold and hub: each step's quantiles; and the peers' real CDF, fitted CDF and spread."""
         graph, hubs = self.graph, self.graph.points[:_HUBS]
         distances, near = graph.nearest(hubs)
-        steps, residuals = graph.steps(near, hubs), graph.residuals.take(near, axis=1).swapaxes(0, 1)
-        order = np.argsort(residuals, axis=-1)
-        ascending = np.take_along_axis(residuals, order, axis=-1)
+        quantiles = np.empty((FOLDS, len(hubs), len(graph.residuals), _QUANTILES), dtype=np.float32)
+        means = np.empty((FOLDS, len(hubs), graph.roster.cdf.shape[1] + N_ANCHORS + 1), dtype=np.float32)
 
-        def summarize(fold: int) -> tuple[FloatArray, FloatArray]:
-            weights = self._weights(distances, near, fold)
-            robust, spread = graph.robust(steps, weights)
-            quantiles = _slice_means(ascending, np.take_along_axis(robust[:, None], order, axis=-1))
-            return quantiles.reshape(len(hubs), -1), np.column_stack([*graph.means(near, weights), spread])
+        def fill(part: slice) -> None:
+            steps, residuals = graph.steps(near[part], hubs[part]), graph.residuals.take(near[part], axis=1)
+            order = np.argsort(residuals.swapaxes(0, 1), axis=-1)
+            ascending = np.take_along_axis(residuals.swapaxes(0, 1), order, axis=-1)
+            order += np.arange(len(order))[:, None, None] * near.shape[1]
+            for fold in range(FOLDS):
+                weights = self._weights(distances[part], near[part], fold)
+                robust, spread = graph.robust(steps, weights)
+                quantiles[fold, part] = _slice_means(ascending, robust.take(order))
+                means[fold, part] = np.column_stack([*graph.means(near[part], weights), spread])
 
-        quantiles, means = zip(*in_parallel(summarize, range(FOLDS)), strict=True)
-        return np.vstack(quantiles, dtype=np.float32), np.vstack(means, dtype=np.float32)
+        in_parallel(fill, slices(len(hubs), STEPS_PER_TASK // (near.shape[1] * len(graph.residuals))))
+        return quantiles.reshape(FOLDS * len(hubs), -1), means.reshape(FOLDS * len(hubs), -1)
 
 
 def _slice_means(ascending: FloatArray, weights: FloatArray) -> FloatArray:
     """Along the last axis, the mean of the values within each of some slices of equal weight."""
     rows = np.arange(weights[..., 0].size)[:, None]
     # The integral of a quantile function is linear between the ends of its steps. All rows are laid end to end.
-    ends, integral = (np.r_[0, np.cumsum(terms)] for terms in (weights, weights * ascending))
+    ends, integral = np.zeros((2, weights.size + 1))
+    np.cumsum(weights, out=ends[1:])
+    np.cumsum(weights * ascending, out=integral[1:])
     edges = np.interp(rows + np.linspace(0, 1, _QUANTILES + 1), ends, integral)
     return (np.diff(edges) * _QUANTILES).reshape(*weights.shape[:-1], _QUANTILES)

@@ -63,7 +63,7 @@ class Rescorer:
         places = self._places(accounts, known)
         stored, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
         parts = [_take(known, places[stored]), model.table(accounts[others], workings=True)]
-        table = pa.concat_tables(parts).take(np.argsort(np.r_[stored, others]))
+        table = _rearranged(pa.concat_tables(parts), np.r_[stored, others])
         if model.scale.money:
             table = self._ranking.fill(table)
         columns = (
@@ -99,8 +99,15 @@ class Rescorer:
 
 def _take(table: pa.Table, places: IntArray) -> pa.Table:
     """`Table.take` would first join all chunks of a large table, however few rows are wanted."""
+    if len(places) == len(table) and (np.diff(places) > 0).all():
+        return table
     batches = table.to_batches()
     starts = np.cumsum([0, *map(len, batches)])
     batch = np.searchsorted(starts, places, side="right") - 1
     parts = [batches[index].take(places[batch == index] - starts[index]) for index in np.unique(batch)]
-    return pa.Table.from_batches(parts, table.schema).take(np.argsort(np.argsort(batch, kind="stable")))
+    return _rearranged(pa.Table.from_batches(parts, table.schema), np.argsort(batch, kind="stable"))
+
+
+def _rearranged(table: pa.Table, places: IntArray) -> pa.Table:
+    """Each row at its place. Rows are wide, and mostly in place already."""
+    return table if (np.diff(places) > 0).all() else table.take(np.argsort(places))

@@ -30,11 +30,12 @@ from wassprop.tables.reading import Reading
 from wassprop.tables.sources import ParquetFiles, Source
 from wassprop.threads import ahead
 
-_MOST_SCANS = 16
+_MOST_SCANS, _COPIES = 16, 4
 _FEW_ROWS = 2_000
 _BLOCKS_AHEAD = 4
-# The rest of --memory is for the model, and the blocks in flight.
-_ENGINE_SHARE, _ANSWERS_SHARE = 0.5, 0.1
+# The model, the blocks in flight and the answers take this much of --memory, or at most half.
+_BYTES_BESIDE = 3 * 10**9
+_ANSWERS_SHARE = 0.1
 
 
 def number_sql(text: str) -> str:
@@ -122,11 +123,12 @@ class DuckDBEngine:
     """Each engine is a connection of its own, whose temporary tables no other can see."""
 
     def __init__(self, reading: Reading) -> None:
-        threads, memory = reading.threads, f"{reading.memory_bytes() * _ENGINE_SHARE:.0f}B" if reading.memory else None
+        threads, limit = reading.threads, reading.memory_bytes()
+        memory = f"{max(limit - _BYTES_BESIDE, limit // 2)}B" if limit else None
         self._connection = _database(threads, memory, os.getpid()).cursor()
         self._connection.execute("SET enable_progress_bar = false")
         self._threads, self._preparer = threads, ThreadPoolExecutor(1)
-        self._bytes_kept = min(int(reading.memory_bytes() * _ANSWERS_SHARE) or BYTES_KEPT, BYTES_KEPT)
+        self._bytes_kept = min(int(limit * _ANSWERS_SHARE) or BYTES_KEPT, BYTES_KEPT)
         self._names = (f"cached_{number}" for number in itertools.count())
         self._cached: list[str] = []
 
@@ -214,7 +216,7 @@ class DuckDBEngine:
 
     def _blocks(self, rows: Frame, attributes: Frame | None, ranges: list[tuple[str, str]]) -> Iterator[Block]:
         """Each range of keys costs a scan of the rows, so many ranges are served from copies of a part at a time."""
-        step = 1 if len(ranges) <= _MOST_SCANS else max(_MOST_SCANS // 2, math.ceil(len(ranges) / _MOST_SCANS))
+        step = 1 if len(ranges) <= _MOST_SCANS else math.ceil(len(ranges) / _COPIES)
         for start in range(0, len(ranges), step):
             group = ranges[start : start + step]
             keys = nw.col("account").is_between(nw.lit(group[0][0]), nw.lit(group[-1][1]))
