@@ -1,4 +1,4 @@
-"""A CSV in IBM's layout to the papers' account table, beside pandas and hand-written Polars.
+"""A CSV in IBM's layout to the papers' account table, beside pandas and hand-written Polars and DuckDB.
 
 The peers read the six columns that the table needs. wassprop also reads the time and the currency, trims and checks
 every cell, and hashes the file, as it does for any command.
@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import duckdb
 import narwhals as nw
 import numpy as np
 import pandas as pd
@@ -71,11 +72,29 @@ def with_polars(path: Path) -> pl.DataFrame:
     return table.collect()
 
 
+def with_duckdb(path: Path) -> pa.Table:
+    """What our engine does at best: nothing is checked, and only the sender's key is kept as text."""
+    shares = ", ".join(f"avg((amount > ${k + 1} AND amount <= ${k + 2})::INT) AS {n}" for k, n in enumerate(SHARES))
+    with duckdb.connect() as engine:
+        engine.execute(
+            """CREATE TABLE payments AS
+            SELECT #2 AS bank, #3 AS account, hash(#4, #5) AS payee, #8::DOUBLE AS amount, hash(#10) AS channel
+            FROM read_csv(?, all_varchar = true)""",
+            [str(path)],
+        )
+        (cuts,) = engine.execute("SELECT quantile_disc(amount, ?) FROM payments", [LEVELS]).fetchone()
+        query = f"""SELECT bank, account, count(*) AS n_transactions, count(DISTINCT payee) AS n_counterparties,
+            count(DISTINCT channel) AS n_channels, sum(amount) AS amount_total, avg(amount) AS amount_mean,
+            median(amount) AS amount_median, stddev(amount) AS amount_std, {shares} FROM payments GROUP BY ALL"""
+        return engine.sql(query, params=[0.0, *cuts, np.inf]).to_arrow_table()
+
+
 def rows(folder: Path, scale: float) -> Iterator[tuple[str, str, float, float]]:
     """The work, the peer, our seconds and the peer's. At scale 1 the file has 500,000 accounts and 5 million rows."""
     path = simulated(folder, accounts := scaled(LARGE, scale))
     ours, sums = _timed(with_wassprop, path)
-    for peer, function in [("pandas", with_pandas), ("hand-written Polars", with_polars)]:
+    peers = {"pandas": with_pandas, "hand-written Polars": with_polars, "hand-written DuckDB": with_duckdb}
+    for peer, function in peers.items():
         theirs, their_sums = _timed(function, path)
         np.testing.assert_allclose(sums, their_sums, rtol=1e-6, err_msg=f"{peer} made another table")
         yield f"CSV to the papers' account table, {accounts:,} accounts", peer, ours, theirs

@@ -21,7 +21,7 @@ from wassprop.models import storage
 from wassprop.models.answers import SOURCES, WORKINGS
 from wassprop.models.explanation import derive
 from wassprop.models.model import Model
-from wassprop.tables.output import LocalOutput, Output
+from wassprop.tables.output import Output
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,21 +104,18 @@ class Result:
         """Write every file into a folder, whole or not at all."""
         logging.getLogger(__name__).info("Writing the results")
         work = self.answers.local()
-        with publish(directory) as staging, ThreadPoolExecutor(1) as beside:
-            binary = beside.submit(self._write_binary, work, staging)
+        with publish(directory) as staging, ThreadPoolExecutor(2) as pool:
+            answers, workings = staging / "profiles.parquet", staging / "workings.parquet"
+            halves = {answers: self._columns} | ({workings: WORKINGS.names} if self._storable else {})
+            tasks = [pool.submit(storage.write_parquet, work.pieces(names), path) for path, names in halves.items()]
             self._write_descriptions(staging)
+            for task in tasks:
+                task.result()
+            known = (answers, workings) if self._storable else None
+            model = pool.submit(storage.write_model, staging / self.model_file, self.model, self.reading, known)
             write_csv(work.pieces([name for name in self._columns if name != "profile"]), staging / "profiles.csv")
-            binary.result()
-
-    def _write_binary(self, work: LocalOutput, folder: Path) -> None:
-        """The profiles in Parquet, and the model, which holds a copy of them."""
-        answers, workings = folder / "profiles.parquet", folder / "workings.parquet"
-        storage.write_parquet(work.pieces(self._columns), answers)
-        if self._storable:
-            storage.write_parquet(work.pieces(WORKINGS.names), workings)
-        known = (answers, workings) if self._storable else None
-        storage.write_model(folder / self.model_file, self.model, self.reading, known)
-        workings.unlink(missing_ok=True)
+            model.result()
+            workings.unlink(missing_ok=True)
 
     @property
     def _columns(self) -> list[str]:

@@ -27,7 +27,7 @@ def account_table(rows: Frame, cuts: Sequence[float] | None = None) -> Frame:
     }
     if cuts is None:
         return rows.group_by("account", "currency").agg(**columns)
-    below = {f"below_{index}": (amount <= float(cut)).cast(nw.Int64).sum() for index, cut in enumerate(cuts)}
+    below = {f"below_{index}": nw.when(amount <= float(cut)).then(1).count() for index, cut in enumerate(cuts)}
     amounts, squares = _limbs("amount", amount, range(1, -3, -1)), _limbs("square", amount * amount, range(2, -3, -1))
     table = (
         rows.with_columns(**amounts, **squares)
@@ -72,4 +72,4 @@ def _limbs(name: str, value: nw.Expr, places: range) -> dict[str, nw.Expr]:
 
 def _distinct(name: str) -> nw.Expr:
     """Narwhals counts null as a value, and an empty cell is not one."""
-    return (nw.col(name).n_unique() - nw.col(name).is_null().cast(nw.Int64).max()).cast(nw.Int64)
+    return (nw.col(name).n_unique() - (nw.col(name).count() < nw.len()).cast(nw.Int64)).cast(nw.Int64)
