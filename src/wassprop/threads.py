@@ -4,12 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import islice
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,6 +26,11 @@ def thread_count() -> int:
     return min((pool.num_threads for pool in _pools().lib_controllers), default=os.cpu_count() or 1)
 
 
+def at_most(threads: int | None) -> AbstractContextManager[object]:
+    """Keep to the user's number of threads, if there is one."""
+    return threadpool_limits(threads) if threads else nullcontext()
+
+
 def one_blas_thread() -> AbstractContextManager[object]:
     return _pools().limit(limits=1, user_api="blas")
 
@@ -38,6 +43,14 @@ def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> li
             return [function(item) for item in items]
         with ThreadPoolExecutor(workers) as executor:
             return list(executor.map(function, items))
+
+
+def together(first: Callable[[], object], *others: Callable[[], object]) -> None:
+    """Run some tasks at once, the first on this thread, unless the limit is one."""
+    with ThreadPoolExecutor(thread_count()) as executor:
+        waits = [executor.submit(task).result for task in others] if thread_count() > 1 else others
+        for task in (first, *waits):
+            task()
 
 
 def ahead(items: Iterator[Item], worker: Executor, count: int) -> Iterator[Item]:

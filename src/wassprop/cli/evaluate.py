@@ -48,13 +48,15 @@ def command(
     from wassprop.jobs.evaluate import evaluate
     from wassprop.jobs.evaluation import FILES
     from wassprop.jobs.folder import check_destination
+    from wassprop.threads import at_most
 
     options: dict[str, Any] = {**study, **reading}
     if study.get("sample_size", "").isdecimal():
         options["sample_size"] = int(study["sample_size"])
     check_destination(output, FILES, [path for path in [*(files or []), accounts] if path])
     result = evaluate(files or None, accounts=accounts, **options)
-    result.save(output)
+    with at_most(reading.get("threads")):
+        result.save(output)
     summarize(result)
     terminal.say(f"Report: {terminal.printable(output / 'report.html')}")
 

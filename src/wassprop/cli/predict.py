@@ -28,11 +28,13 @@ def command(
     from wassprop.jobs.folder import check_destination
     from wassprop.jobs.predict import FILES, load
     from wassprop.jobs.result import Result
+    from wassprop.threads import at_most
 
     model = model / Result.model_file if model.is_dir() else model
     check_destination(output, FILES, [path for path in [model, *(files or []), accounts] if path])
     result = load(model).predict(files or None, accounts=accounts, **reading)
-    result.save(output)
+    with at_most(reading.get("threads")):
+        result.save(output)
     record = result.record()
     closing.prediction(record)
     closing.files(output, FILES, record)

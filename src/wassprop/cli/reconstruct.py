@@ -48,10 +48,12 @@ def command(
     from wassprop.cli import closing
     from wassprop.jobs.folder import check_destination
     from wassprop.jobs.reconstruct import FILES, reconstruct
+    from wassprop.threads import at_most
 
     check_destination(output, FILES, [path for path in [*(files or []), accounts] if path])
     result = reconstruct(files or None, accounts=accounts, **model, **reading)
-    result.save(output)
+    with at_most(reading.get("threads")):
+        result.save(output)
     record = result.record()
     closing.reconstruction(record)
     closing.files(output, FILES, record)

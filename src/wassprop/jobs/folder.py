@@ -23,6 +23,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from wassprop.errors import WasspropError
+from wassprop.threads import thread_count
 
 StrPath = str | os.PathLike[str]
 
@@ -97,7 +98,7 @@ def _lock(state: Path) -> AbstractContextManager[object]:
 
 def _swap(directory: Path, state: Path) -> None:
     new = state / "new"
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         digests = dict(pool.map(lambda name: (name, _digest(new / name)), _files(new)))
     earlier = _intact(directory, state / "written.json")
     _check_free(directory, digests, earlier)

@@ -1,6 +1,5 @@
 """`predict`: score a later file with a saved model."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +8,6 @@ from typing import Any
 
 import narwhals as nw
 import pyarrow.compute as pc
-from threadpoolctl import threadpool_limits
 
 from wassprop.errors import WasspropError
 from wassprop.jobs.explain import Explanation
@@ -83,8 +81,7 @@ class SavedModel:
             raise WasspropError("the model was fitted on converted amounts.", "Give the exchange rates with --rates.")
         reading = Rereading(**given, earlier=model.layout.roles, inherited=frozenset(given.keys() - options.keys()))
         texts = [name for name, kind in model.layout.attributes.items() if kind == "text"]
-        limits = threadpool_limits(reading.threads) if reading.threads else nullcontext()
-        with limits, open_ledger(transactions, accounts, reading, text_attributes=texts) as ledger:
+        with open_ledger(transactions, accounts, reading, text_attributes=texts) as ledger:
             ledger = model.layout.align(ledger, model.scale.currencies)
             if not isinstance(ledger.engine, DuckDBEngine) and self.stored.known.nbytes > _MOST_SENT:
                 raise WasspropError(

@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from wassprop.errors import WasspropError
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
@@ -76,7 +74,7 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     settings = Settings(**{key: value for key, value in options.items() if key in _SETTINGS and value is not None})
     given = {key: value for key, value in options.items() if key in READING}
     reading = Reading(**given)
-    with threadpool_limits(reading.threads), open_ledger(transactions, accounts, reading) as ledger:
+    with open_ledger(transactions, accounts, reading) as ledger:
         # The first blocks are prepared while the model is fitted, which leaves cores idle.
         survey, blocks = Survey.of(ledger, settings), ledger.blocks()
         model, validation = fit(survey)

@@ -3,9 +3,8 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,6 +21,7 @@ from wassprop.models.answers import SOURCES, WORKINGS
 from wassprop.models.explanation import derive
 from wassprop.models.model import Model
 from wassprop.tables.output import Output
+from wassprop.threads import together
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,17 +104,16 @@ class Result:
         """Write every file into a folder, whole or not at all."""
         logging.getLogger(__name__).info("Writing the results")
         work = self.answers.local()
-        with publish(directory) as staging, ThreadPoolExecutor(2) as pool:
+        with publish(directory) as staging:
             answers, workings = staging / "profiles.parquet", staging / "workings.parquet"
             halves = {answers: self._columns} | ({workings: WORKINGS.names} if self._storable else {})
-            tasks = [pool.submit(storage.write_parquet, work.pieces(names), path) for path, names in halves.items()]
-            self._write_descriptions(staging)
-            for task in tasks:
-                task.result()
-            known = (answers, workings) if self._storable else None
-            model = pool.submit(storage.write_model, staging / self.model_file, self.model, self.reading, known)
-            write_csv(work.pieces([name for name in self._columns if name != "profile"]), staging / "profiles.csv")
-            model.result()
+            parquet = [partial(storage.write_parquet, work.pieces(names), path) for path, names in halves.items()]
+            together(partial(self._write_descriptions, staging), *parquet)
+            known, flat = (answers, workings) if self._storable else None, [n for n in self._columns if n != "profile"]
+            together(
+                partial(write_csv, work.pieces(flat), staging / "profiles.csv"),
+                partial(storage.write_model, staging / self.model_file, self.model, self.reading, known),
+            )
             workings.unlink(missing_ok=True)
 
     @property

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from wassprop.threads import thread_count
+
 _BATCH_ROWS = 16_384
 # Some spreadsheets skip leading blanks, and take the full-width forms of = + - @ for the plain ones.
 _FORMULA = r"^([\t\r\n]|[\s\p{Z}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
@@ -20,7 +22,7 @@ def write_csv(tables: pa.Table | Iterable[pa.Table], path: Path) -> None:
 
     Text that would start a formula gets a leading apostrophe, NaN is left empty, and times are cut to the second.
     """
-    threads = pa.cpu_count()
+    threads = thread_count()
     # Spelling out numbers is most of the work, so batches are spelled in parallel and written in order.
     with path.open("wb") as file, ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[pa.Buffer]] = deque()

@@ -14,6 +14,7 @@ from wassprop.tables.output import Output
 BLOCK_ROWS = 500_000
 BLOCK_ACCOUNTS = 60_000
 
+_TEXT = (pa.string(), pa.large_string())
 _LEADING = ("account", "currency", "time", "counterparty", "channel")
 
 
@@ -30,7 +31,7 @@ class Block:
     @classmethod
     def of(cls, rows: pa.Table, attributes: pa.Table | None) -> "Block":
         """Sort rows by account, currency and time. Ties fall to content, so the order of the input cannot matter."""
-        columns = [coded(column) if column.type == pa.string() else column.combine_chunks() for column in rows.columns]
+        columns = [coded(column) if column.type in _TEXT else column.combine_chunks() for column in rows.columns]
         rows = pa.table(columns, names=rows.column_names)
         return cls(rows.take(_order(rows)), None if attributes is None else attributes.sort_by("account"))
 
@@ -50,7 +51,7 @@ class Blocks(Protocol):
 
 def coded(texts: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     """Texts as positions among their distinct values, which ascend."""
-    seen = pa.chunked_array(pc.dictionary_encode(texts)).combine_chunks()
+    seen = pa.chunked_array(pc.dictionary_encode(texts.cast(pa.string()))).combine_chunks()
     order = pc.sort_indices(seen.dictionary).cast(pa.int32())
     return pa.DictionaryArray.from_arrays(
         pc.inverse_permutation(order).take(seen.indices), seen.dictionary.take(order), safe=False

@@ -28,6 +28,7 @@ from wassprop.tables.quantiles import amount_quantiles
 from wassprop.tables.reading import Reading
 from wassprop.tables.sources import fingerprint, is_spark
 from wassprop.tables.workspace import Workspace
+from wassprop.threads import at_most
 
 _EXCLUDED = pa.schema({"file": pa.string(), "row": pa.int64(), "reason": pa.string()})
 
@@ -134,7 +135,7 @@ def open_ledger(
     if reading.date_format:
         check_date_format(reading.date_format)
     logging.getLogger(__name__).info("Reading %s", sources[0].name if len(sources) == 1 else f"{len(sources)} tables")
-    with engine_errors(), ExitStack() as stack:
+    with at_most(reading.threads), engine_errors(), ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wassprop-")))
         engine = stack.enter_context(closing(_engine(tables, reading, scratch)))
         inputs = stack.enter_context(ThreadPoolExecutor(1)).map(fingerprint, sources)
