@@ -29,7 +29,8 @@ from wassprop.transport.amounts import Amounts
 @pytest.fixture(scope="module")
 def result():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("wassprop.models.fitting.selection._LARGE", 1000)
+        patch.setattr("wassprop.models.fitting.selection._LARGE", {"class": 1000})
+        patch.setattr("wassprop.models.fitting.selection._PEERS_FOR_HUBS", 500)
         result = wassprop.reconstruct(LARGE.transactions, accounts=LARGE.accounts, context="terminal")
     assert all(isinstance(plan.method.peers, hubs.HubGraph) for plan in result.model.plans.values())
     return result

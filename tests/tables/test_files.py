@@ -72,6 +72,13 @@ def test_the_encoding_is_found_however_late_it_shows(read, file, name, encoding)
     assert read(file(text.encode(encoding))).rows[-1]["counterparty"] == name
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["é", "Łódź"])
+def test_unicode_is_read_as_unicode_however_odd_its_text(read, file, name, encoding):
+    text = "account,amount\n" + "".join(f"{name}{number},{number + 1}\n" for number in range(30))
+    assert read(file(text.encode(encoding))).rows[0]["account"] == f"{name}0"
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

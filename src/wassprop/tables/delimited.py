@@ -15,7 +15,7 @@ from wassprop.tables.headers import SEARCHED_ROWS, header_row
 
 _SEPARATORS = ",;\t|"
 # Each encoding's handicap. Names and codes show little language to judge by, so the likelier encoding wins a near tie.
-_ENCODINGS = {"utf_8": -1, "utf_16": -1, "utf_32": -1, "utf_16_le": 0.02, "utf_16_be": 0.02}
+_ENCODINGS = {"utf_8": -99, "utf_16": -99, "utf_32": -99, "utf_16_le": 0.02, "utf_16_be": 0.02}
 _ENCODINGS |= {"cp1252": 0, "cp1251": 0.01, "cp1250": 0.15}
 _HEAD_BYTES = 1 << 18
 
@@ -118,7 +118,7 @@ def _open(path: Path, gzipped: bool) -> gzip.GzipFile | io.BufferedReader:
 def _encoding(content: bytes, name: str) -> str:
     import charset_normalizer
 
-    matches = charset_normalizer.from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=1.0)
+    matches = charset_normalizer.from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=99)
     if not matches:
         raise WasspropError(f"{name} is not text, Parquet or a workbook.", "Save it as CSV in UTF-8.")
     # Without a byte order mark, only UTF-16 has zero bytes all through.

@@ -22,8 +22,9 @@ from wassprop.transport.mixture import Mixture
 
 # Peers and adjustment: few peers moved all the way suit a sharp fit, and many moved part of the way a vague one.
 _LEARNED = ((40, 1.0), (100, 0.9), (250, 0.5))
-# Beyond this many accounts, the learned graph lends through hubs.
-_LARGE = 10_000
+# Beyond this many accounts the learned graph lends through hubs, unless its peers are too few to spare a fold.
+_LARGE = {"class": 50_000, "log": 10_000}
+_PEERS_FOR_HUBS = 1000
 _PAPERS = ("knn", "full", "mst")
 _PAPERS_NODES = 2000
 _TRUST = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -75,7 +76,8 @@ class Offer:
 
     def serving(self, peers: Peers) -> Peers:
         """A chosen graph in the form that answers every account, which is also the form that is measured."""
-        if isinstance(peers, LearnedGraph) and self.population > _LARGE:
+        large = self.population > _LARGE[self.settings.scale] and len(self.roster) >= _PEERS_FOR_HUBS
+        if large and isinstance(peers, LearnedGraph):
             return HubGraph(peers, self.settings.seed)
         return peers
 
