@@ -82,7 +82,7 @@ def with_duckdb(path: Path) -> pa.Table:
             FROM read_csv(?, all_varchar = true)""",
             [str(path)],
         )
-        (cuts,) = engine.execute("SELECT quantile_disc(amount, ?) FROM payments", [LEVELS]).fetchone()
+        [(cuts,)] = engine.execute("SELECT quantile_disc(amount, ?) FROM payments", [LEVELS]).fetchall()
         query = f"""SELECT bank, account, count(*) AS n_transactions, count(DISTINCT payee) AS n_counterparties,
             count(DISTINCT channel) AS n_channels, sum(amount) AS amount_total, avg(amount) AS amount_mean,
             median(amount) AS amount_median, stddev(amount) AS amount_std, {shares} FROM payments GROUP BY ALL"""

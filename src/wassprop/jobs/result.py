@@ -109,7 +109,8 @@ class Result:
             halves = {answers: self._columns} | ({workings: WORKINGS.names} if self._storable else {})
             parquet = [partial(storage.write_parquet, work.pieces(names), path) for path, names in halves.items()]
             together(partial(self._write_descriptions, staging), *parquet)
-            known, flat = (answers, workings) if self._storable else None, [n for n in self._columns if n != "profile"]
+            known = (answers, workings) if self._storable else None
+            flat = [name for name in self._columns if name != "profile"]
             together(
                 partial(write_csv, work.pieces(flat), staging / "profiles.csv"),
                 partial(storage.write_model, staging / self.model_file, self.model, self.reading, known),
