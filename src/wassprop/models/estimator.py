@@ -1,7 +1,7 @@
 """Wasserstein propagation as a scikit-learn estimator."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,7 +11,6 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
-from threadpoolctl import threadpool_limits
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.errors import WasspropError
@@ -19,7 +18,7 @@ from wassprop.graphs.build import build_graph, from_matrix
 from wassprop.graphs.graph import Graph
 from wassprop.propagation.harmonic import Harmonic
 from wassprop.propagation.one_step import one_step
-from wassprop.threads import in_parallel, slices
+from wassprop.threads import at_most, in_parallel, slices
 from wassprop.transport.distances import w2
 from wassprop.transport.quantiles import monotone
 
@@ -146,11 +145,11 @@ class WassersteinPropagation(RegressorMixin, BaseEstimator):
 
     def _threads(self) -> AbstractContextManager[Any]:
         if self.n_jobs is None:
-            return nullcontext()
+            return at_most(None)
         if not isinstance(self.n_jobs, Integral) or self.n_jobs == 0:
             raise WasspropError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}.")
         count = int(self.n_jobs)
-        return threadpool_limits(count if count > 0 else max((os.cpu_count() or 1) + 1 + count, 1))
+        return at_most(count if count > 0 else max((os.cpu_count() or 1) + 1 + count, 1))
 
 
 def w2_scorer(estimator: Any, X: ArrayLike, y: ArrayLike) -> float:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import IntArray
+from wassprop.arrays import BoolArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.folds import NO_FOLD, fold_of
 from wassprop.features.traits import traits_of
@@ -72,14 +72,14 @@ class Model:
 
     def _sheet(self, accounts: Accounts) -> Sheet:
         sheet = Sheet(accounts, self.settings, self.roster, self.describer.peer_amounts)
-        for kind, at, cases, blank in self._cases(accounts):
+        for kind, at, cases, blank in self._cases(accounts, sheet.observed):
             plan = self.plans[kind]
             sheet.enter(at, kind, plan, cases, plan.method.estimate(cases))
             if blank is not None and len(blank):
                 sheet.compare(at[sheet.observed[at]], self.plans[Kind.BLANK].method.borrow(blank))
         return sheet
 
-    def _cases(self, accounts: Accounts) -> Iterator[tuple[Kind, IntArray, Cases, Cases | None]]:
+    def _cases(self, accounts: Accounts, observed: BoolArray) -> Iterator[tuple[Kind, IntArray, Cases, Cases | None]]:
         """Each kind's accounts, their cases, and for the observed ones also their cases without amounts."""
         describer, kinds = self.describer, self.describer.kinds(accounts)
         own_fold = fold_of(accounts.draw, self.settings.seed)
@@ -97,4 +97,4 @@ class Model:
                 short = describer.placed(
                     Kind.SHORT, describer.short(histories, blank, accounts.amounts)[is_short], taught[active[is_short]]
                 )
-                yield Kind.SHORT, active[is_short], short, blank[accounts.has_profile(self.settings.min_amounts)]
+                yield Kind.SHORT, active[is_short], short, blank[observed[active]]

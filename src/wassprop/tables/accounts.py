@@ -10,10 +10,10 @@ import narwhals as nw
 from wassprop.tables.engine import Frame
 
 
-def account_table(rows: Frame, cuts: Sequence[float] | None = None) -> Frame:
+def account_table(rows: Frame, cuts: Sequence[float]) -> Frame:
     """One row for each account and currency, in no order.
 
-    With `cuts` (ascending, right-closed) it also summarizes the visible amounts: null where there are none.
+    The summaries of the visible amounts are null where there are none. `cuts` ascend, and classes are right-closed.
     """
     amount = nw.col("amount")
     columns = {
@@ -25,8 +25,6 @@ def account_table(rows: Frame, cuts: Sequence[float] | None = None) -> Frame:
         "last_seen": nw.col("time").max(),
         "draw": nw.col("draw").min(),
     }
-    if cuts is None:
-        return rows.group_by("account", "currency").agg(**columns)
     below = {f"below_{index}": nw.when(amount <= float(cut)).then(1).count() for index, cut in enumerate(cuts)}
     amounts, squares = _limbs("amount", amount, range(1, -3, -1)), _limbs("square", amount * amount, range(2, -3, -1))
     table = (
