@@ -14,13 +14,13 @@ from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
 
 import wassprop
+from wassprop.reading.opening import open_ledger
 from wassprop.study.loading import make_protocol
 from wassprop.study.masking import draw_masks
 from wassprop.study.networks import build_networks, sample_features
 from wassprop.study.population import prepare
 from wassprop.study.sampling import draw_samples
 from wassprop.study.trials import run_trials
-from wassprop.tables.ledger import open_ledger
 
 GRID = (np.arange(128) + 0.5) / 128
 

@@ -16,9 +16,9 @@ import polars as pl
 import pyarrow as pa
 from speed_jobs import LARGE, scaled, simulated
 
-from wassprop.tables.accounts import account_table
-from wassprop.tables.ledger import open_ledger
-from wassprop.tables.quantiles import amount_quantiles
+from wassprop.engines.accounts import account_table
+from wassprop.engines.quantiles import amount_quantiles
+from wassprop.reading.opening import open_ledger
 
 LEVELS = [0.25, 0.5, 0.75]
 COUNTS = ["n_transactions", "n_counterparties", "n_channels"]

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from wassprop.tables.ledger import open_ledger
-from wassprop.tables.reading import Reading
+from wassprop.reading.opening import open_ledger
+from wassprop.reading.options import Reading
 from wassprop.threads import ahead, at_most, thread_count, together
 
 

@@ -9,8 +9,8 @@ from wassprop.cli.options import Files, Output, ReadingOptions, SectionedCommand
 from wassprop.cli.reconstruct import ModelOptions
 from wassprop.cli.simulate import BankOptions
 from wassprop.models.settings import Settings as ModelSettings
+from wassprop.reading.options import Reading
 from wassprop.simulation.settings import Settings
-from wassprop.tables.reading import Reading
 
 
 def invoke(line):

@@ -14,8 +14,8 @@ from wassprop.features.codes import positions_in
 from wassprop.features.evidence import Categories, gather
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD, fold_of
 from wassprop.features.lookup import Entries
-from wassprop.tables.ledger import open_ledger
-from wassprop.tables.reading import Reading
+from wassprop.reading.opening import open_ledger
+from wassprop.reading.options import Reading
 from wassprop.transport.scale import Scale, grid_levels
 
 SEED = 3

@@ -8,8 +8,8 @@ from tests.jobs.bank import BANK, fitted
 from wassprop.features.accounts import Accounts
 from wassprop.features.folds import NO_FOLD
 from wassprop.features.shortening import shortenings
-from wassprop.tables.ledger import open_ledger
-from wassprop.tables.reading import Reading
+from wassprop.reading.opening import open_ledger
+from wassprop.reading.options import Reading
 
 
 @pytest.fixture(scope="module")

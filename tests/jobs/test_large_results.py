@@ -10,8 +10,8 @@ import pytest
 
 import wassprop
 from tests.jobs.bank import BANK, fitted
+from wassprop.engines import blocks, output
 from wassprop.models import known, storage
-from wassprop.tables import blocks, output
 
 
 def test_a_result_past_the_limit_is_saved_whole_but_its_model_knows_no_account(tmp_path, monkeypatch):

@@ -200,7 +200,7 @@ def test_a_bad_option_is_refused_by_name(options, words):
 
 def test_many_blocks_that_wait_on_disk_give_what_one_block_gives(monkeypatch):
     expected = fitted(graph="none").table
-    monkeypatch.setattr("wassprop.tables.blocks.BLOCK_ROWS", 1500)
-    monkeypatch.setattr("wassprop.tables.duck.BYTES_KEPT", 0)
+    monkeypatch.setattr("wassprop.engines.blocks.BLOCK_ROWS", 1500)
+    monkeypatch.setattr("wassprop.engines.duck.BYTES_KEPT", 0)
     result = wassprop.reconstruct(BANK.transactions, accounts=BANK.accounts, context="terminal", graph="none")
     assert result.table.equals(expected)

@@ -10,8 +10,8 @@ import pytest
 import wassprop
 from tests.jobs.bank import MIXED, make_bank
 from tests.spark_session import spark  # noqa: F401
+from wassprop.engines import blocks
 from wassprop.jobs import predict
-from wassprop.tables import blocks
 
 pytestmark = pytest.mark.spark
 
@@ -23,7 +23,7 @@ LATER = pd.concat([PAYMENTS[:300], make_bank(30, seed=9, yen=0.3, prefix="b").tr
 
 @pytest.fixture(scope="module")
 def distribute(spark):  # noqa: F811
-    from wassprop.tables.spark import spark_frame
+    from wassprop.engines.kinds import spark_frame
 
     return lambda frame: spark_frame(spark, pa.Table.from_pandas(frame, preserve_index=False))
 

@@ -9,8 +9,8 @@ from wassprop.features.folds import HELD_OUT, fold_of
 from wassprop.models.fitting.fit import fit
 from wassprop.models.fitting.survey import Survey
 from wassprop.models.settings import Settings
-from wassprop.tables.ledger import open_ledger
-from wassprop.tables.reading import Reading
+from wassprop.reading.opening import open_ledger
+from wassprop.reading.options import Reading
 
 
 def answers_with_hidden(rows, hidden):

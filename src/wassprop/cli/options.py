@@ -43,7 +43,7 @@ _ENGINE = "Engine"
 
 
 class ReadingOptions(TypedDict, total=False):
-    """The fields of `wassprop.tables.reading.Reading`."""
+    """The fields of `wassprop.reading.options.Reading`."""
 
     account: Annotated[list[str], option(_ROLES, "COLUMN", "Who pays. Repeat for a compound key.")]
     amount: Annotated[str, option(_ROLES, "COLUMN", "The size of the payment. An empty amount is a hidden one.")]

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.engines.blocks import Block, codes_of
 from wassprop.errors import WasspropError
 from wassprop.features.codes import positions_in
 from wassprop.runs import Runs
-from wassprop.tables.blocks import Block, codes_of
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.scale import Scale
 

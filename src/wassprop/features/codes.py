@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.tables.blocks import coded
+from wassprop.engines.blocks import coded
 
 SEPARATOR = "\x1f"
 """Joins several columns into one key."""

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, IntArray
+from wassprop.engines.ledger import Ledger
 from wassprop.features.accounts import Accounts
 from wassprop.features.attributes import Attribute, encode_attributes, fit_attributes
 from wassprop.features.codes import common_values
@@ -15,7 +16,6 @@ from wassprop.features.folds import HELD_OUT, fold_of
 from wassprop.features.histories import Histories
 from wassprop.features.payments import PaymentEncoder, overall_means, seconds_of
 from wassprop.features.sums import N_SUMS
-from wassprop.tables.ledger import Ledger
 from wassprop.threads import in_parallel
 
 

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.engines.engine import Frame
+from wassprop.engines.ledger import Ledger
 from wassprop.features.codes import SEPARATOR, sorted_codes
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD, fold_of
 from wassprop.features.lookup import Entries, Lookup
 from wassprop.features.sums import CDF, N_LENDER_SUMS, N_SUMS, WEIGHT
-from wassprop.tables.engine import Frame
-from wassprop.tables.ledger import Ledger
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import N_ANCHORS, N_MIDDLE, Scale
 

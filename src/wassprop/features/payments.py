@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.engines.blocks import codes_of
 from wassprop.features import sums
 from wassprop.features.accounts import Accounts
 from wassprop.features.codes import as_numbers, as_text, combine, positions_in, representatives
 from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.evidence import N_GRADES, SCORE_LIMIT, Categories, Evidence, keyed
 from wassprop.features.folds import FOLDS, NO_FOLD
-from wassprop.tables.blocks import codes_of
 from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS
 

@@ -6,10 +6,10 @@ import narwhals as nw
 import numpy as np
 
 from wassprop.arrays import IntArray
+from wassprop.engines.engine import DRAWS, Frame
+from wassprop.engines.ledger import Ledger
 from wassprop.features.accounts import Accounts
 from wassprop.features.folds import FOLDS, fold_of
-from wassprop.tables.engine import DRAWS, Frame
-from wassprop.tables.ledger import Ledger
 from wassprop.transport.scale import Scale
 
 _ENOUGH_PEERS = 36

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import IntArray
+from wassprop.engines.blocks import codes_of
 from wassprop.features.accounts import Accounts
-from wassprop.tables.blocks import codes_of
 
 _COUNTERPARTIES = 5
 _MOST_ATTRIBUTES = 10

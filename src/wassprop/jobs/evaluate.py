@@ -7,10 +7,10 @@ from wassprop.errors import WasspropError
 from wassprop.jobs.evaluation import Evaluation
 from wassprop.jobs.record import MACHINE, READING, repeatable
 from wassprop.models.settings import Settings
+from wassprop.reading.opening import open_ledger
+from wassprop.reading.options import Reading
 from wassprop.study.loading import Source, make_protocol, read_settings
 from wassprop.study.runner import run_study
-from wassprop.tables.ledger import open_ledger
-from wassprop.tables.reading import Reading
 
 # The mask names the column of segments.
 _READING = READING - {"segment"}

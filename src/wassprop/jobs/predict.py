@@ -9,6 +9,8 @@ from typing import Any
 import narwhals as nw
 import pyarrow.compute as pc
 
+from wassprop.engines.duck import DuckDBEngine
+from wassprop.engines.output import Output, query_name
 from wassprop.errors import WasspropError
 from wassprop.jobs.explain import Explanation
 from wassprop.jobs.record import READING, repeatable
@@ -16,10 +18,8 @@ from wassprop.jobs.result import Result
 from wassprop.models.explanation import derive
 from wassprop.models.known import Rescorer
 from wassprop.models.storage import Stored, read_model
-from wassprop.tables.duck import DuckDBEngine
-from wassprop.tables.ledger import open_ledger
-from wassprop.tables.output import Output, query_name
-from wassprop.tables.roles import Rereading
+from wassprop.reading.opening import open_ledger
+from wassprop.reading.roles import Rereading
 
 # These belong to one file or one date, and the next file is read without them unless they are given again.
 _NOT_INHERITED = {"as_of", "sheet", "rates", "segment"}

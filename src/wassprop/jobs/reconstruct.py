@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from wassprop.engines.engine import Frame
+from wassprop.engines.output import query_name
 from wassprop.errors import WasspropError
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
@@ -14,11 +16,9 @@ from wassprop.models.fitting.survey import Survey
 from wassprop.models.fitting.validation import Validation
 from wassprop.models.known import Ranking
 from wassprop.models.settings import Settings
+from wassprop.reading.opening import open_ledger
+from wassprop.reading.options import Reading
 from wassprop.report.page import framed
-from wassprop.tables.engine import Frame
-from wassprop.tables.ledger import open_ledger
-from wassprop.tables.output import query_name
-from wassprop.tables.reading import Reading
 
 FILES = ("profiles.parquet", "profiles.csv", "report.html", "model.wassprop", "run.json")
 _DEVIATIONS = 15

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from wassprop import __version__
-from wassprop.tables.reading import Reading
+from wassprop.reading.options import Reading
 
 READING = {field.name for field in dataclasses.fields(Reading)}
 MACHINE = {"engine", "master", "memory", "threads"}

@@ -12,6 +12,7 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
+from wassprop.engines.output import Output
 from wassprop.jobs.explain import Explanation
 from wassprop.jobs.folder import publish
 from wassprop.jobs.record import versions, write_json
@@ -20,7 +21,6 @@ from wassprop.models import storage
 from wassprop.models.answers import SOURCES, WORKINGS
 from wassprop.models.explanation import derive
 from wassprop.models.model import Model
-from wassprop.tables.output import Output
 from wassprop.threads import together
 
 

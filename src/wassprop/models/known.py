@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.engines.blocks import Block
+from wassprop.engines.engine import DRAWS
+from wassprop.engines.output import LocalOutput, Output
 from wassprop.features.accounts import Accounts
 from wassprop.features.codes import names_of, positions_in
 from wassprop.models.answers import activity, numbers
 from wassprop.models.model import Model
-from wassprop.tables.blocks import Block
-from wassprop.tables.engine import DRAWS
-from wassprop.tables.output import LocalOutput, Output
 
 _MOST_RANKED = 1_000_000
 

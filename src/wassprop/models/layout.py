@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import narwhals as nw
 
+from wassprop.engines.engine import Frame
+from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.tables.engine import Frame
-from wassprop.tables.headers import find_column, quoted
-from wassprop.tables.ledger import Ledger
+from wassprop.reading.headers import find_column, quoted
 
 _TYPES = {"text": nw.String(), "number": nw.Float64(), "date": nw.Datetime("us")}
 

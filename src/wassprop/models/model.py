@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, IntArray
+from wassprop.engines.blocks import Block
 from wassprop.features.accounts import Accounts
 from wassprop.features.folds import NO_FOLD, fold_of
 from wassprop.features.traits import traits_of
@@ -18,7 +19,6 @@ from wassprop.models.layout import Layout
 from wassprop.models.peers import Roster
 from wassprop.models.plan import Plan
 from wassprop.models.settings import Settings
-from wassprop.tables.blocks import Block
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import Scale
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
 from wassprop.study.learned import fitted_profiles, profile_matrix
 from wassprop.study.noise import noise_floor
@@ -19,7 +20,6 @@ from wassprop.study.population import choose_cuts
 from wassprop.study.protocol import Protocol
 from wassprop.study.sampling import in_order
 from wassprop.study.summaries import Row
-from wassprop.tables.ledger import Ledger
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.distances import w2
 from wassprop.transport.quantiles import to_quantiles

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray
+from wassprop.engines.ledger import Ledger
 from wassprop.models.settings import Settings
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Prediction
 from wassprop.study.sampling import Sample, in_order
-from wassprop.tables.ledger import Ledger
 
 
 def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Protocol) -> pa.Table:

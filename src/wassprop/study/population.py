@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray
+from wassprop.engines.accounts import account_table
+from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
 from wassprop.study.protocol import Protocol
-from wassprop.tables.accounts import account_table
-from wassprop.tables.ledger import Ledger
 
 _OPTIONAL_FEATURES = {"counterparty": "n_counterparties", "channel": "n_channels"}
 

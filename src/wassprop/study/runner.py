@@ -2,6 +2,7 @@
 
 import logging
 
+from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
 from wassprop.study import audit
 from wassprop.study.backtest import run_backtest
@@ -15,7 +16,6 @@ from wassprop.study.results import Study
 from wassprop.study.sampling import draw_samples
 from wassprop.study.summaries import gain_rows, replication_rows, summary_rows
 from wassprop.study.trials import predict, run_trials
-from wassprop.tables.ledger import Ledger
 
 _MOST_ERRORS = 200_000_000
 _logger = logging.getLogger(__name__)

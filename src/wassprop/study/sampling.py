@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
 from wassprop.study.population import Population, tabulate
 from wassprop.study.protocol import Protocol
-from wassprop.tables.ledger import Ledger
 from wassprop.transport.quantiles import to_quantiles
 
 SMALLEST_SAMPLE = 10

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, IntArray
+from wassprop.engines.blocks import coded
 from wassprop.features.accounts import Accounts
 from wassprop.features.histories import Histories
 from wassprop.features.shortening import shortenings
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.describer import TEACHING_AMOUNTS, Describer
 from wassprop.models.learner import PaymentLearner, ProfileLearner
-from wassprop.tables.blocks import coded
 from wassprop.threads import in_parallel
 from wassprop.transport.amounts import Amounts
 

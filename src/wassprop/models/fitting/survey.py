@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import BoolArray
+from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
 from wassprop.features.encoder import Encoder, fit_encoders
 from wassprop.features.sample import Sample, draw_sample
 from wassprop.models.layout import Layout
 from wassprop.models.settings import Settings
-from wassprop.tables.ledger import Ledger
 from wassprop.transport.scale import Scale, grid_levels
 
 

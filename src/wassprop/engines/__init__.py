@@ -1,0 +1,1 @@
+"""The ledger, its blocks, and the two engines that hold it: DuckDB and Spark."""

@@ -1,0 +1,83 @@
+"""What an engine must do beyond Narwhals."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Any, Protocol
+
+import narwhals as nw
+import pyarrow as pa
+
+from wassprop.engines.blocks import Block, Blocks
+from wassprop.engines.kinds import FrameKind
+from wassprop.engines.output import Output
+from wassprop.engines.source import Source
+
+Frame = nw.LazyFrame[Any]
+
+SPACES = " \t\r\n\u00a0"
+DRAWS = 2**31
+"""An account's `draw` is below this."""
+
+
+class Engine(Protocol):
+    """A query engine. Cleaning and aggregation are written in Narwhals; this is the rest."""
+
+    def scan(self, source: Source, columns: Sequence[str]) -> Frame:
+        """Some of a source's columns, each under its `source.alias`.
+
+        They come as numbers, as times in naive UTC, or else as text without surrounding `SPACES` and null if empty.
+        """
+
+    def with_number(self, frame: Frame, name: str, text: str) -> Frame:
+        """Add the column `text` as a finite number, null where it is not plainly one."""
+
+    def with_numbers(self, frame: Frame, names: Sequence[str]) -> Frame:
+        """Replace columns of text by their numbers, as `with_number` reads them, in one step."""
+
+    def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
+        """Add the column `text` as naive UTC, by the first format that fits, then ISO 8601 if asked, else null."""
+
+    def with_draw(self, frame: Frame) -> Frame:
+        """Add `draw`: the MD5 of `account` as a little-endian number, modulo `DRAWS`."""
+
+    def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
+        """Compute a frame once and keep it. `numbered` adds `row`, counting from 1 in the source's order."""
+
+    def releasing(self) -> AbstractContextManager[None]:
+        """A span at whose end all that was cached within it is dropped."""
+
+    def collect(self, frame: Frame) -> pa.Table:
+        """A frame's rows, in Arrow."""
+
+    def lazy(self, table: pa.Table) -> Frame:
+        """An Arrow table as a frame of this engine."""
+
+    def blocks(self, rows: Frame, attributes: Frame | None, kind: FrameKind) -> Blocks:
+        """Every account once, in blocks."""
+
+    def keep(self, frame: Frame, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
+        """A frame sorted by the columns `order`, to outlive the engine."""
+
+    def close(self) -> None:
+        """Release all that was cached."""
+
+
+def totals(engine: Engine, frame: Frame, **conditions: nw.Expr) -> dict[str, int]:
+    """How many rows meet each condition, in one pass."""
+    counts = frame.select(**{name: test.cast(nw.Int64).sum() for name, test in conditions.items()})
+    return {name: int(count or 0) for name, count in engine.collect(counts).to_pylist()[0].items()}
+
+
+def first_rows(engine: Engine, frame: Frame, count: int = 3) -> list[dict[str, Any]]:
+    """The earliest of some numbered rows, to show in a message."""
+    return engine.collect(frame.sort("row").head(count)).to_pylist()
+
+
+def collect_block(engine: Engine, rows: Frame, attributes: Frame | None) -> Block:
+    return Block.of(engine.collect(rows), None if attributes is None else engine.collect(attributes))
+
+
+def moment(time: datetime) -> nw.Expr:
+    """A naive time in a query. Spark would shift a datetime by the machine's zone, so it goes as text."""
+    return nw.lit(time.isoformat(" ")).cast(nw.Datetime("us"))

@@ -1,0 +1,127 @@
+"""The ledger: every input as clean rows and attributes in one engine, with an account of how they were read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import FloatArray
+from wassprop.engines.blocks import Block, Blocks
+from wassprop.engines.engine import Engine, Frame, collect_block, moment
+from wassprop.engines.kinds import FrameKind
+from wassprop.engines.output import LocalOutput, Output
+from wassprop.engines.quantiles import amount_quantiles
+from wassprop.engines.reconciliation import Reconciliation
+from wassprop.errors import WasspropError
+
+_EXCLUDED = pa.schema({"file": pa.string(), "row": pa.int64(), "reason": pa.string()})
+
+
+Roles = dict[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The part of a ledger that comes from the data."""
+
+    rows: Frame
+    attributes: Frame | None
+    roles: Roles
+    attribute_names: tuple[str, ...]
+    has_currency: bool
+    reconciliation: Reconciliation
+    excluded_rows: Frame | None
+    segment_votes: Frame | None
+
+
+@dataclass(frozen=True)
+class Ledger(Contents):
+    """Clean input. `dataclasses.replace` may swap `rows` or `attributes` for any frame derived from them.
+
+    `rows` has `account`, `currency` ("" where the data has none), `draw` (a hash of the account, below `DRAWS`),
+    `amount` (positive, or null if hidden), `counterparty`, `channel`, `time` and `context_0`...
+    `attributes` has `account`, `draw`, `currency` and `attribute_0`..., one row for each account.
+    `native` turns an Arrow table into the kind of frame that went in, and outlives the ledger.
+    """
+
+    engine: Engine
+    notes: tuple[str, ...]
+    inputs: tuple[dict[str, Any], ...]
+    native: FrameKind
+
+    @property
+    def context_names(self) -> tuple[str, ...]:
+        return self.roles.get("context", ())
+
+    def record(self) -> dict[str, Any]:
+        """How the input was read, ready for JSON."""
+        return {
+            "roles": {role: list(columns) for role, columns in self.roles.items()},
+            "attributes": list(self.attribute_names),
+            "has_currency": self.has_currency,
+            "reconciliation": asdict(self.reconciliation),
+            "notes": list(self.notes),
+            "inputs": list(self.inputs),
+        }
+
+    def excluded(self) -> Output:
+        """The `file`, `row` and `reason` of every transaction left out. Row 1 is the first under the header."""
+        if self.excluded_rows is None:
+            return LocalOutput(_EXCLUDED.empty_table(), self.native)
+        names = self.lazy(pa.table({"file": range(len(self.inputs)), "name": [item["name"] for item in self.inputs]}))
+        rows = self.excluded_rows.join(names, on="file").select(file="name", row="row", reason="reason")
+        return self.engine.keep(rows, _EXCLUDED, ["file", "row"], self.native)
+
+    def segments(self) -> Frame:
+        """Each `account` that has a `segment`: the accounts file's, or else the commonest in its rows."""
+        if self.segment_votes is None:
+            raise WasspropError("The accounts have no segment.", "Name its column with --segment.")
+        votes = self.segment_votes.drop_nulls("segment").group_by("account", "segment").agg(nw.col("votes").sum())
+        winners = votes.filter(nw.col("votes") == nw.col("votes").max().over("account"))
+        return winners.group_by("account").agg(nw.col("segment").min())
+
+    def segments_of(self, accounts: pa.ChunkedArray) -> np.ndarray:
+        """The segment of each of these accounts, or "(none)"."""
+        wanted = self.lazy(pa.table({"account": accounts.unique()}))
+        found = self.collect(self.segments().join(wanted, on="account", how="semi"))
+        labels = found["segment"].take(pc.index_in(accounts, found["account"].combine_chunks()))
+        return np.array(labels.fill_null("(none)").to_pylist())
+
+    def hide(self, accounts: Iterable[str]) -> "Ledger":
+        """The same ledger without these accounts' amounts."""
+        keys = pa.array(accounts if isinstance(accounts, pa.Array | pa.ChunkedArray) else list(accounts), pa.string())
+        hidden = self.cache(self.lazy(pa.table({"account": keys.unique()})).with_columns(hide=nw.lit(True)))
+        rows = self.rows.join(hidden, on="account", how="left")
+        return replace(
+            self, rows=rows.with_columns(amount=nw.when(nw.col("hide").is_null()).then("amount")).drop("hide")
+        )
+
+    def until(self, time: datetime) -> "Ledger":
+        """The same ledger with only the rows up to and including a moment."""
+        return replace(self, rows=self.rows.filter(nw.col("time") <= moment(time)))
+
+    def collect(self, frame: Frame) -> pa.Table:
+        return self.engine.collect(frame)
+
+    def lazy(self, table: pa.Table) -> Frame:
+        return self.engine.lazy(table)
+
+    def cache(self, frame: Frame) -> Frame:
+        return self.engine.cache(frame)
+
+    def amount_quantiles(self, levels: Sequence[float] | FloatArray) -> dict[str, tuple[int, FloatArray]]:
+        """For each currency with visible amounts, their number and their exact inverse-ECDF quantiles."""
+        return amount_quantiles(self.engine, self.rows, levels)
+
+    def block(self, rows: Frame, attributes: Frame | None = None) -> Block:
+        """Collect rows sorted by account, currency, time and then content, and attributes sorted by account."""
+        return collect_block(self.engine, rows, attributes)
+
+    def blocks(self) -> Blocks:
+        """Every account once, in blocks of whole accounts. No other query may run until they have been mapped."""
+        return self.engine.blocks(self.rows, self.attributes, self.native)

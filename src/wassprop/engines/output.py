@@ -1,0 +1,106 @@
+"""Tables that outlive their ledger: in Arrow here, or on the executors where a Spark DataFrame went in."""
+
+import mmap
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Protocol
+
+import narwhals as nw
+import pyarrow as pa
+
+from wassprop.engines.kinds import FrameKind
+
+Query = Callable[[nw.LazyFrame[Any]], nw.LazyFrame[Any]]
+
+BYTES_KEPT = 2**30
+"""A larger table waits on disk, and is read through a mapping."""
+
+_ROWS_PER_PIECE = 65_536
+_POINT = "_point_"
+
+
+class Output(Protocol):
+    @property
+    def schema(self) -> pa.Schema: ...
+
+    def __len__(self) -> int: ...
+
+    def query(self, summarize: Query) -> pa.Table:
+        """The few rows that a Narwhals query makes of the table, whose columns it calls by their `query_name`."""
+
+    def map(self, function: Callable[[pa.Table], pa.Table]) -> "Output":
+        """The table after a change that keeps its schema and treats each row alone. It takes this one's place."""
+
+    def local(self) -> "LocalOutput":
+        """All rows on this machine, in order."""
+
+    def native(self, columns: Sequence[str]) -> Any:
+        """Some columns, as the kind of frame that went in."""
+
+
+@dataclass(frozen=True)
+class LocalOutput:
+    rows: pa.Table
+    kind: FrameKind
+    mapping: mmap.mmap | None = None  # of the file that holds the rows
+
+    @classmethod
+    def gathered(
+        cls, tables: Iterable[pa.Table], schema: pa.Schema, kind: FrameKind, bytes_kept: int = BYTES_KEPT
+    ) -> "LocalOutput":
+        """A stream of tables as one, in bounded memory."""
+        kept, size, rest = [], 0, iter(tables)
+        for table in rest:
+            kept.append(table)
+            if (size := size + table.get_total_buffer_size()) > bytes_kept:
+                mapping = _spooled(chain((kept.pop(0) for _ in range(len(kept))), rest), schema)
+                return cls(pa.ipc.open_stream(pa.py_buffer(mapping)).read_all(), kind, mapping)
+        return cls(pa.concat_tables(kept) if kept else schema.empty_table(), kind)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.rows.schema
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def query(self, summarize: Query) -> pa.Table:
+        frame = nw.from_native(self.rows.rename_columns(list(map(query_name, self.schema.names)))).lazy()
+        return with_own_names(summarize(frame).collect().to_arrow())
+
+    def map(self, function: Callable[[pa.Table], pa.Table]) -> Output:
+        return replace(self, rows=function(self.rows))
+
+    def local(self) -> "LocalOutput":
+        return self
+
+    def pieces(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Some columns, a few rows at a time and at least once. What was read from disk does not stay in memory."""
+        for start in range(0, max(len(self), 1), _ROWS_PER_PIECE):
+            yield self.rows.select(columns).slice(start, _ROWS_PER_PIECE)
+            if self.mapping is not None and sys.platform != "win32":
+                self.mapping.madvise(mmap.MADV_DONTNEED)
+
+    def native(self, columns: Sequence[str]) -> Any:
+        return self.kind(self.rows.select(columns))
+
+
+def query_name(name: str) -> str:
+    """Spark would read the point in p99.5 as a path into a structure."""
+    return name.replace(".", _POINT)
+
+
+def with_own_names(table: pa.Table) -> pa.Table:
+    return table.rename_columns([name.replace(_POINT, ".") for name in table.column_names])
+
+
+def _spooled(tables: Iterable[pa.Table], schema: pa.Schema) -> mmap.mmap:
+    with tempfile.TemporaryFile() as file:
+        with pa.ipc.new_stream(file, schema) as writer:
+            for table in tables:
+                writer.write_table(table)
+        file.flush()
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

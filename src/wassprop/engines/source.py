@@ -1,0 +1,101 @@
+"""One table of input, in a form that an engine can scan."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import narwhals as nw
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+SEARCHED_ROWS = 100
+
+
+class Irregular(Exception):
+    """The engine cannot read a file as it is: ragged rows, mixed line ends, or bytes that are not UTF-8."""
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """A text file. It is `regular` if, as far as its first rows show, it is UTF-8 with the header on the first line.
+
+    `encoding` is None if those rows are all ASCII.
+    """
+
+    path: Path
+    gzipped: bool
+    encoding: str | None
+    separator: str
+    header_index: int
+    first_rows: list[list[str]]
+    regular: bool
+
+
+@dataclass(frozen=True)
+class ParquetFiles:
+    """Parquet files with one schema, which an engine reads where they lie."""
+
+    paths: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One table of input. `data` is a `Delimited`, `ParquetFiles`, an Arrow dataset or a frame."""
+
+    name: str
+    header: tuple[str, ...]
+    data: Any
+    files: tuple[Path, ...] = ()
+
+    def alias(self, column: str) -> str:
+        """The name that stands for a column in queries, which therefore never hold a user's names."""
+        return f"c{self.header.index(column)}"
+
+    def to_arrow(self, columns: Sequence[str], rows: int | None = None) -> pa.Table:
+        """Some columns of a frame or dataset in Arrow, under their aliases. The others are not touched."""
+        data, positions = self.data, [self.header.index(name) for name in columns]
+        if nw.dependencies.is_pandas_dataframe(data):
+            head = data if rows is None else data.head(rows)
+            arrays = [_from_pandas(head.iloc[:, position]) for position in positions]
+        elif isinstance(data, pa.Table):
+            arrays = data.slice(0, rows).select(positions).columns
+        elif nw.dependencies.is_polars_dataframe(data):
+            arrays = [data[:rows, position].to_arrow() for position in positions]
+        else:
+            names = [data.schema.names[position] for position in positions]
+            arrays = (data.to_table(names) if rows is None else data.head(rows, names)).columns
+        arrays = [array.cast(pa.float64()) if array.type == pa.float16() else array for array in arrays]
+        return pa.table(arrays, names=[self.alias(name) for name in columns])
+
+    def first_values(self, columns: Sequence[str]) -> dict[str, list[Any]]:
+        """The first few values of some columns, without a query."""
+        positions = [self.header.index(name) for name in columns]
+        if isinstance(self.data, Delimited):
+            values = [[row[p] for row in self.data.first_rows[1:] if p < len(row)] for p in positions]
+        elif is_spark(self.data):
+            head = self.data.take(SEARCHED_ROWS)
+            values = [[row[p] for row in head] for p in positions]
+        elif isinstance(self.data, ParquetFiles):
+            with pq.ParquetFile(self.data.paths[0]) as file:
+                batches = file.iter_batches(SEARCHED_ROWS, columns=[file.schema_arrow.names[p] for p in positions])
+                batch = next(batches, None)
+            values = [] if batch is None else [column.to_pylist() for column in batch.columns]
+        else:
+            values = [column.to_pylist() for column in self.to_arrow(columns, SEARCHED_ROWS).columns]
+        return dict(zip(columns, values, strict=False))
+
+
+def is_spark(data: Any) -> bool:
+    return type(data).__module__.startswith("pyspark.")
+
+
+def _from_pandas(series: Any) -> pa.Array:
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(series, from_pandas=True)
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if not isinstance(kind, pa.BaseExtensionType):
+            return array
+    # Objects may mix numbers and text, and periods and intervals mean nothing outside pandas.
+    return pa.array(series.astype("string"), from_pandas=True)

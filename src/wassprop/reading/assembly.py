@@ -1,0 +1,114 @@
+"""Transactions, accounts and rates, each read alone, then fitted together."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+
+from wassprop.engines.ledger import Contents, Roles
+from wassprop.engines.reconciliation import Reconciliation
+from wassprop.engines.source import Source
+from wassprop.errors import WasspropError
+from wassprop.reading.attributes import Attributes, read_attributes
+from wassprop.reading.headers import find_column
+from wassprop.reading.matching import match_accounts, note_large_keys
+from wassprop.reading.options import Reading
+from wassprop.reading.rates import convert, read_rates
+from wassprop.reading.roles import expected_names, recognize
+from wassprop.reading.sources import named_column, open_sources
+from wassprop.reading.staging import ROWS
+from wassprop.reading.transactions import Transactions, read_transactions
+from wassprop.reading.workspace import Workspace
+
+# The accounts file outvotes any number of rows.
+_DECISIVE = 2**40
+
+
+@dataclass(frozen=True)
+class Tables:
+    """All input, opened as far as the headers."""
+
+    transactions: list[Source]
+    accounts: Source | None
+    rates: Source | None
+    roles: Roles
+
+    @classmethod
+    def open(cls, transactions: Any, accounts: Any, reading: Reading) -> "Tables":
+        sources = open_sources(transactions, "transactions", expected_names(reading, "account"), reading.sheet)
+        sheet = None if sources else reading.sheet
+        listings = open_sources(accounts, "accounts", expected_names(reading, "account") | {"id"}, sheet)
+        rates = open_sources(reading.rates, "rates", expected_names(reading, "currency"))
+        if not sources and not listings:
+            raise WasspropError("There is nothing to read.", "Give a file of transactions, or --accounts.")
+        if len(listings) > 1 or len(rates) > 1:
+            raise WasspropError("--accounts and --rates each take one table.")
+        if reading.segment and not any(find_column(listing.header, reading.segment) for listing in listings):
+            for source in sources or listings:
+                named_column(source, reading.segment, "grouping accounts")
+        roles = recognize(sources, reading) if sources else {}
+        return cls(sources, next(iter(listings), None), next(iter(rates), None), roles)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [*self.transactions, *filter(None, [self.accounts, self.rates])]
+
+
+def assemble(space: Workspace, tables: Tables) -> Contents:
+    reading, roles = space.reading, tables.roles
+    rates = read_rates(space, tables.rates) if tables.rates else None
+    listed = None
+    if tables.accounts:
+        listed = read_attributes(space, tables.accounts, roles.get("account", tuple(reading.account)))
+        roles = roles or {"account": listed.key}
+    read = _transactions(space, tables, listed)
+    rows, counts, currencies = read.rows, read.reconciliation, read.currencies
+    if not currencies and (counts.read or not listed):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.excluded.items())
+        raise WasspropError(f"No transaction is left of {counts.read:,} rows" + (f": {reasons}." if reasons else "."))
+    note_large_keys(space, rows, currencies.total())
+    if listed and tables.accounts and tables.transactions:
+        counts = match_accounts(space, rows, listed.frame, tables.accounts.name, counts)
+    if rates:
+        rows, currencies = convert(space, rates, rows), Counter([rates.target])
+
+    attributes = None
+    if listed:
+        own = listed.has_currency and not rates
+        currencies = currencies or (_listed_currencies(space, listed) if own else currencies)
+        usual = min(currencies, key=lambda currency: (-currencies[currency], currency), default="")
+        default = rates.target if rates else (reading.default_currency or usual).strip()
+        currency = nw.coalesce("currency", nw.lit(default)) if own else nw.lit(default)
+        attributes = listed.frame.with_columns(currency=currency)
+        if len(currencies) > 1 and counts.accounts_without_transactions and not (own or reading.default_currency):
+            space.notes.append(
+                f"Accounts without transactions are profiled in {default}, the commonest currency. "
+                "A currency column in the accounts file, or --default-currency, chooses another."
+            )
+    voters = [(read.segments, 1), (listed.segments if listed else None, _DECISIVE)]
+    votes = [frame.with_columns(votes=nw.lit(weight, nw.Int64)) for frame, weight in voters if frame is not None]
+    return Contents(
+        rows=rows,
+        attributes=attributes,
+        roles=roles,
+        attribute_names=listed.names if listed else (),
+        has_currency=any(currencies) or bool(reading.default_currency),
+        reconciliation=counts,
+        excluded_rows=read.excluded,
+        segment_votes=nw.concat(votes) if votes else None,
+    )
+
+
+def _transactions(space: Workspace, tables: Tables, listed: Attributes | None) -> Transactions:
+    if not tables.transactions:
+        return Transactions(space.engine.lazy(ROWS.empty_table()), None, Reconciliation(), Counter(), None)
+    # Accounts held in different currencies are not pooled just because their rows do not say so.
+    borrowed = listed and listed.has_currency and "currency" not in tables.roles
+    held_in = listed.frame.select("account", "currency") if listed and borrowed else None
+    return read_transactions(space, tables.transactions, tables.roles, held_in)
+
+
+def _listed_currencies(space: Workspace, listed: Attributes) -> Counter[str]:
+    table = space.engine.collect(listed.frame.drop_nulls("currency").group_by("currency").agg(count=nw.len()))
+    return Counter(dict(zip(table["currency"].to_pylist(), table["count"].to_pylist(), strict=True)))

@@ -1,0 +1,63 @@
+"""Open a ledger: choose the engine, and read every input into it."""
+
+import logging
+import tempfile
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from wassprop.engines.duck import DuckDBEngine, check_date_format, engine_errors
+from wassprop.engines.engine import Engine
+from wassprop.engines.kinds import kind_of
+from wassprop.engines.ledger import Ledger
+from wassprop.engines.source import is_spark
+from wassprop.errors import WasspropError
+from wassprop.reading.assembly import Tables, assemble
+from wassprop.reading.options import Reading
+from wassprop.reading.sources import fingerprint
+from wassprop.reading.workspace import Workspace
+from wassprop.threads import at_most
+
+
+@contextmanager
+def open_ledger(
+    transactions: Any, accounts: Any = None, reading: Reading | None = None, *, text_attributes: Collection[str] = ()
+) -> Iterator[Ledger]:
+    """Read transactions (paths or frames, or None) and an accounts table. The ledger's frames last until exit.
+
+    `text_attributes` stay text even if they hold only numbers, so that a small file is typed as a model's was.
+    """
+    reading = reading or Reading()
+    tables = Tables.open(transactions, accounts, reading)
+    sources = tables.sources
+    if reading.date_format:
+        check_date_format(reading.date_format)
+    logging.getLogger(__name__).info("Reading %s", sources[0].name if len(sources) == 1 else f"{len(sources)} tables")
+    with at_most(reading.threads), engine_errors(), ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wassprop-")))
+        engine = stack.enter_context(closing(_engine(tables, reading, scratch)))
+        inputs = stack.enter_context(ThreadPoolExecutor(1)).map(fingerprint, sources)
+        space = Workspace(engine, reading, scratch, [], text_attributes)
+        contents = assemble(space, tables)
+        yield Ledger(
+            **vars(contents),
+            engine=engine,
+            notes=tuple(space.notes),
+            inputs=tuple(inputs),
+            native=kind_of(next((s.data for s in sources if is_spark(s.data)), sources[0].data)),
+        )
+
+
+def _engine(tables: Tables, reading: Reading, scratch: Path) -> Engine:
+    sessions = [source.data.sparkSession for source in tables.sources if is_spark(source.data)]
+    if sessions and reading.engine == "duckdb":
+        raise WasspropError("A Spark DataFrame cannot be read by DuckDB.", 'Leave out engine="duckdb".')
+    if not (sessions or reading.master or reading.engine == "spark"):
+        return DuckDBEngine(reading)
+    try:
+        from wassprop.engines.spark import SparkEngine
+    except ImportError:
+        raise WasspropError("Spark is not installed.", 'Install it with: pip install "wassprop[spark]"') from None
+    return SparkEngine(reading, scratch, *sessions[:1])

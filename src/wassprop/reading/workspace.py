@@ -1,0 +1,51 @@
+"""What the steps of reading share: how a source is staged, and how its unreadable values are reported."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from wassprop.engines.engine import Engine, Frame, first_rows
+from wassprop.engines.source import Delimited, Irregular, Source
+from wassprop.errors import WasspropError
+from wassprop.reading.delimited import regularize
+from wassprop.reading.options import Reading
+from wassprop.reading.sources import reading_file
+
+# Up to this share of a column's values may be unreadable before the run stops.
+TRACE = 0.001
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What every step of reading needs: the engine, the options, a folder for copies, and the notes so far."""
+
+    engine: Engine
+    reading: Reading
+    scratch: Path
+    notes: list[str]
+    text_attributes: Collection[str] = ()
+
+    def stage(self, source: Source, columns: Sequence[str], prepare: Callable[[Frame], Frame]) -> Frame:
+        """Read a source once, keeping what `prepare` makes of some of its columns, with the rows numbered."""
+        columns = list(dict.fromkeys(columns))
+
+        def read(source: Source) -> Frame:
+            return self.engine.cache(prepare(self.engine.scan(source, columns)), numbered=True)
+
+        is_text = isinstance(source.data, Delimited)
+        if is_text and source.data.regular:
+            with suppress(Irregular):
+                return read(source)
+        with reading_file(source.name):
+            if is_text:
+                source = replace(source, data=regularize(source.data, source.name, self.scratch, self.notes))
+            return read(source)
+
+    def report(self, source: Source, column: str, bad: Frame, counts: tuple[int, int], what: str, hint: str) -> None:
+        """Note a trace of unreadable values (the `text` of `bad`), and stop at more. `counts` are bad and all."""
+        shown = "; ".join(f'row {row["row"]:,}: "{row["text"][:80]}"' for row in first_rows(self.engine, bad))
+        message = f'In {source.name}, {counts[0]:,} of {counts[1]:,} values of "{column}" are not {what} ({shown}).'
+        if counts[0] > TRACE * counts[1]:
+            raise WasspropError(message, hint)
+        self.notes.append(message)
