@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from speed_jobs import isolated, peak_gigabytes
 
-from wassprop.models.estimator import WassersteinPropagation
+from wassprop.estimator import WassersteinPropagation
 from wassprop.transport.quantiles import to_quantiles
 from wassprop.transport.support import classify, histograms
 

@@ -21,22 +21,22 @@ __all__ = [
 
 # Each name is imported on first use, so that `import wassprop` loads no numerical library.
 _MODULES = {
-    "WassersteinPropagation": "models.estimator",
+    "WassersteinPropagation": "estimator",
     "evaluate": "jobs.evaluate",
     "load": "jobs.predict",
     "reconstruct": "jobs.reconstruct",
     "simulate": "jobs.simulate",
     "to_quantiles": "transport.quantiles",
     "to_shares": "transport.quantiles",
-    "w2_scorer": "models.estimator",
+    "w2_scorer": "estimator",
 }
 
 if TYPE_CHECKING:
+    from wassprop.estimator import WassersteinPropagation, w2_scorer
     from wassprop.jobs.evaluate import evaluate
     from wassprop.jobs.predict import load
     from wassprop.jobs.reconstruct import reconstruct
     from wassprop.jobs.simulate import simulate
-    from wassprop.models.estimator import WassersteinPropagation, w2_scorer
     from wassprop.transport.quantiles import to_quantiles, to_shares
 else:
 

@@ -39,6 +39,10 @@ def collected(ledger, frame):
     return ledger.collect(frame.sort("account", "currency"))
 
 
+def mapped(ledger, function, schema):
+    return ledger.blocks().map(lambda block: {"only": function(block)}, {"only": schema})["only"]
+
+
 def test_account_table_agrees_with_pandas(engine, payments):
     with open_ledger(payments, reading=Reading(engine=engine)) as ledger:
         ours = collected(ledger, account_table(ledger.rows, CUTS)).to_pandas()
@@ -67,13 +71,13 @@ def test_no_bit_depends_on_the_engine_or_the_order_of_rows_and_columns(engine, p
     for frame, name in [(payments, "duckdb"), (payments.sample(frac=1, random_state=1).iloc[:, ::-1], engine)]:
         with open_ledger(frame, reading=Reading(engine=name)) as ledger:
             table = collected(ledger, account_table(ledger.rows, CUTS).drop("amount_median"))
-            results.append((table.to_pylist(), ledger.block(ledger.rows).rows.to_pylist()))
+            results.append((table.to_pylist(), ledger.block(ledger.rows).rows.drop_columns("row").to_pylist()))
     assert results[0] == results[1]
 
 
-def test_draw_is_the_md5_of_the_key(engine, payments, read):
+def test_the_key_hash_is_the_md5_of_the_key(engine, payments, read):
     for row in read(payments.head(50), engine=engine).rows:
-        assert row["draw"] == int.from_bytes(hashlib.md5(row["account"].encode()).digest(), "little") % 2**31
+        assert row["key_hash"] == int.from_bytes(hashlib.md5(row["account"].encode()).digest(), "little") % 2**31
 
 
 def test_quantiles_are_the_inverse_ecdf_of_each_currency(engine, payments):
@@ -100,11 +104,35 @@ def test_blocks_hold_every_account_once_whole_and_sorted(engine, payments, block
         return pa.table(list(map(list, zip(*rows, strict=True))), schema=schema)
 
     with open_ledger(payments, listed, Reading(engine=engine)) as ledger:
-        table = ledger.blocks().map(describe, schema).native(schema.names)
+        table = mapped(ledger, describe, schema).native(schema.names)
     sizes = payments["account"].value_counts().to_dict() | {"new": 0, "~last": 0}
     assert list(zip(table["account"], table["rows"], strict=True)) == sorted(sizes.items())
     assert table["sorted"].all()
     assert table["first"].nunique() >= len(payments) / block_rows
+
+
+def test_blocks_keep_each_rows_place_give_several_tables_and_can_be_mapped_again(engine, payments, monkeypatch):
+    monkeypatch.setattr(limits, "BLOCK_ROWS", 1000)
+    files = [payments[:1200], payments[1200:]]
+    schemas = {
+        "places": pa.schema({"account": pa.string(), "file": pa.int32(), "row": pa.int64(), "amount": pa.float64()}),
+        "sizes": pa.schema({"account": pa.string(), "rows": pa.int64()}),
+    }
+
+    def tables(block):
+        size = {"account": [block.rows["account"][0].as_py()], "rows": [len(block.rows)]}
+        return {"places": block.rows.select(schemas["places"].names).cast(schemas["places"]), "sizes": pa.table(size)}
+
+    with open_ledger(files, reading=Reading(engine=engine)) as ledger:
+        blocks = ledger.blocks()
+        results = [blocks.map(tables, schemas) for _ in range(2)]
+    for result in results:
+        places = result["places"].local().rows.to_pandas().sort_values(["file", "row"])
+        assert places["row"].tolist() == [*range(1, 1201), *range(1, 1801)]
+        np.testing.assert_array_equal(places["amount"], payments["amount"])
+        sizes = result["sizes"].local().rows["rows"].to_pylist()
+        assert len(sizes) > 2
+        assert sum(sizes) == len(payments)
 
 
 def test_a_derived_ledger_keeps_working(engine, payments):
@@ -113,7 +141,7 @@ def test_a_derived_ledger_keeps_working(engine, payments):
         derived = ledger.hide(["a1", "a1", "Z2"]).until(moment)
         derived = dataclasses.replace(derived, rows=derived.rows.filter(nw.col("currency") == "EUR"))
         schema = ledger.collect(ledger.rows.head(0)).schema
-        rows = derived.blocks().map(lambda block: block.rows.cast(schema), schema).local().rows.to_pandas()
+        rows = mapped(derived, lambda block: block.rows.cast(schema), schema).local().rows.to_pandas()
     expected = payments[(payments["time"] <= moment) & (payments["currency"] == "EUR")]
     assert sorted(rows["time"]) == sorted(expected["time"])
     assert sorted(rows["amount"].dropna()) == sorted(expected.query("account not in ['a1', 'Z2']")["amount"].dropna())
@@ -185,8 +213,8 @@ def test_a_spark_dataframe_is_read_and_mapped_on_the_executors(spark, payments, 
         return pa.table({"account": ["a"], "process": [os.getpid()]})
 
     with open_ledger(frame) as ledger:
-        mapped = ledger.blocks().map(process, process(None).schema).native(["process"])
+        found = mapped(ledger, process, process(None).schema).native(["process"])
         assert type(ledger.native(pa.table({"x": [1]}))) is type(frame)
-    assert {row.process for row in mapped.collect()}.isdisjoint(process(None)["process"].to_pylist())
+    assert {row.process for row in found.collect()}.isdisjoint(process(None)["process"].to_pylist())
     with pytest.raises(WasspropError, match="cannot be read by DuckDB"):
         read(frame, engine="duckdb")

@@ -30,7 +30,7 @@ def gathered():
         scale = Scale.cut(ledger.amount_quantiles(grid_levels(4)), 4, None, log=False)
         evidence = gather(ledger, scale, Categories(("channel",), ("channel",), True), SEED)
         rows = ledger.collect(ledger.rows).to_pandas()
-    return rows.assign(fold=fold_of(rows.draw.to_numpy(), SEED)), scale, evidence
+    return rows.assign(fold=fold_of(rows.key_hash.to_numpy(), SEED)), scale, evidence
 
 
 def plain_terms(rows, scale):

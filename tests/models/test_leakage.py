@@ -17,7 +17,9 @@ def answers_with_hidden(rows, hidden):
     with open_ledger(rows, BANK.accounts, Reading(context="terminal")) as whole:
         ledger = whole.hide(hidden)
         model, validation = fit(Survey.of(ledger, Settings()))
-        return ledger.blocks().map(model.answer, model.schema).local().rows, validation
+        return ledger.blocks().map(lambda block: {"profiles": model.answer(block)}, {"profiles": model.schema})[
+            "profiles"
+        ].local().rows, validation
 
 
 def test_the_amounts_of_hidden_accounts_change_nothing():

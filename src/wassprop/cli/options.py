@@ -51,6 +51,9 @@ class ReadingOptions(TypedDict, total=False):
     channel: Annotated[str, option(_ROLES, "COLUMN", "The kind of payment, such as card, cash or wire.")]
     time: Annotated[str, option(_ROLES, "COLUMN", "The date or time of the payment.")]
     currency: Annotated[str, option(_ROLES, "COLUMN", "The currency of the amount. Each gets its own profile.")]
+    id: Annotated[
+        str, option(_ROLES, "COLUMN", "The transaction's id. It settles duplicates, and marks each output row.")
+    ]
     context: Annotated[list[str], option(_ROLES, "COLUMN", "Another categorical column to learn from. Repeats.")]
 
     where: Annotated[list[str], option(_ROWS, "COLUMN=VALUE", "Keep only the rows with this value. Repeats.")]
@@ -66,6 +69,7 @@ class ReadingOptions(TypedDict, total=False):
 
     decimal: Annotated[str, option(_FORMATS, "MARK", "The decimal mark, '.' or ',', where 1,234 could be either.")]
     date_format: Annotated[str, option(_FORMATS, "FORMAT", "How dates are written, such as %d/%m/%Y.")]
+    encoding: Annotated[str, option(_FORMATS, "NAME", "The encoding of text files, such as cp1250.")]
     sheet: Annotated[str, option(_FORMATS, "NAME", "The sheet to read from each workbook.")]
     default_currency: Annotated[str, option(_FORMATS, "CURRENCY", "The currency of rows and files that name none.")]
     rates: Annotated[

@@ -23,7 +23,7 @@ def account_table(rows: Frame, cuts: Sequence[float]) -> Frame:
         "n_channels": _distinct("channel"),
         "first_seen": nw.col("time").min(),
         "last_seen": nw.col("time").max(),
-        "draw": nw.col("draw").min(),
+        "key_hash": nw.col("key_hash").min(),
     }
     below = {f"below_{index}": nw.when(amount <= float(cut)).then(1).count() for index, cut in enumerate(cuts)}
     amounts, squares = _limbs("amount", amount, range(1, -3, -1)), _limbs("square", amount * amount, range(2, -3, -1))

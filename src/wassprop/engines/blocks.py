@@ -1,6 +1,6 @@
 """Blocks of whole accounts, in an order that depends on nothing but their content."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -36,14 +36,14 @@ class Block:
         return cls(rows.take(_order(rows)), None if attributes is None else attributes.sort_by("account"))
 
 
-BlockFunction = Callable[[Block], pa.Table]
+BlockFunction = Callable[[Block], Mapping[str, pa.Table]]
 
 
 class Blocks(Protocol):
     """The blocks of a ledger, which an engine may start to prepare at once."""
 
-    def map(self, function: BlockFunction, schema: pa.Schema) -> Output:
-        """The tables that a function makes of each block, in order of key. They outlive the ledger.
+    def map(self, function: BlockFunction, schemas: Mapping[str, pa.Schema]) -> dict[str, Output]:
+        """The named tables that a function makes of each block, in order of key. They outlive the ledger.
 
         On Spark the function runs on the executors, and its tables stay there if a Spark DataFrame went in.
         """
@@ -75,6 +75,7 @@ def _order(rows: pa.Table) -> IntArray:
     tied = np.flatnonzero(repeats[1:] | repeats[:-1])
 
     names = [*_LEADING, *(name for name in rows.column_names if name.startswith("context_")), "amount"]
+    names += [name for name in ("file", "row") if name in rows.column_names]
     ties = [column.combine_chunks() for column in rows.select(names).take(order[tied]).columns]
     keys = pa.record_batch([getattr(column, "indices", column) for column in ties], names=names)
     order[tied] = order[tied][pc.sort_indices(keys, [(name, "ascending") for name in names])]

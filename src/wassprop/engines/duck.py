@@ -3,35 +3,29 @@
 import atexit
 import functools
 import itertools
-import math
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import duckdb
 import narwhals as nw
-import numpy as np
 import pyarrow as pa
 
-from wassprop.engines import blocks, engine
-from wassprop.engines.blocks import Block, BlockFunction, Blocks
-from wassprop.engines.engine import Frame, collect_block
+from wassprop.engines import engine
+from wassprop.engines.blocks import Blocks
+from wassprop.engines.duck_blocks import DuckDBBlocks
+from wassprop.engines.duck_scan import scan
+from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind
 from wassprop.engines.output import BYTES_KEPT, LocalOutput, Output
 from wassprop.engines.resources import Resources
-from wassprop.engines.source import Delimited, Irregular, ParquetFiles, Source
+from wassprop.engines.source import Irregular, Source
 from wassprop.errors import WasspropError
-from wassprop.threads import ahead
 
-_MOST_SCANS, _COPIES = 16, 4
-_FEW_ROWS = 2_000
-_BLOCKS_AHEAD = 4
 # The model, the blocks in flight and the answers take this much of --memory, or at most half.
 _BYTES_BESIDE = 3 * 10**9
 _ANSWERS_SHARE = 0.1
@@ -62,18 +56,6 @@ def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
     # Both casts and %Y would take 01-02-03 for the year 1.
     likely = "CASE WHEN ({0}) BETWEEN '1000-01-01' AND '9999-12-31 23:59:59' THEN {0} END"
     return likely.format(attempts[0]) if len(attempts) == 1 else f"coalesce({', '.join(map(likely.format, attempts))})"
-
-
-def _cell_sql(name: str, kind: str, *, few: bool) -> str:
-    if kind.startswith(("timestamp", "date")):
-        return f"{name}::TIMESTAMP"
-    if kind.endswith(("int", "integer")) or kind in ("float", "double", "decimal"):
-        return name
-    text = f"{name}::VARCHAR"
-    trimmed = f"nullif(trim({text}, '{engine.SPACES}'), '')"
-    # Trimming is slow, and few cells need it. But on few rows, planning the test takes longer still.
-    padded = " OR ".join(f"{start} NOT BETWEEN '!' AND chr(159)" for start in (text, f"reverse({text})"))
-    return trimmed if few else f"CASE WHEN {padded} THEN {trimmed} ELSE {text} END"
 
 
 def check_date_format(form: str) -> None:
@@ -132,30 +114,7 @@ class DuckDBEngine:
         self._cached: list[str] = []
 
     def scan(self, source: Source, columns: Sequence[str]) -> Frame:
-        data, aliases = source.data, [source.alias(name) for name in source.header]
-        wanted, few = [source.alias(name) for name in columns], False
-        if isinstance(data, Delimited):
-            relation = self._connection.read_csv(
-                _literal_path(data.path),
-                columns=dict.fromkeys(aliases, "VARCHAR"),
-                header=True,
-                sep=data.separator,
-                quotechar='"',
-                escapechar='"',
-                compression="gzip" if data.gzipped else "none",
-                auto_detect=False,
-                hive_partitioning=False,
-            ).select(*wanted)
-        elif isinstance(data, ParquetFiles):
-            files = [_literal_path(path) for path in data.paths]
-            relation = self._connection.read_parquet(files, union_by_name=True, hive_partitioning=False)
-            relation = relation.project(", ".join(f"#{aliases.index(name) + 1} AS {name}" for name in wanted))
-        else:
-            table = source.to_arrow(columns)
-            relation, few = self._connection.from_arrow(table), len(table) < _FEW_ROWS
-        kinds = zip(wanted, relation.types, strict=True)
-        cells = (f"{_cell_sql(name, kind.id, few=few)} AS {name}" for name, kind in kinds)
-        return nw.from_native(relation.project(", ".join(cells)))
+        return scan(self._connection, source, columns)
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         return _with_column(frame, name, number_sql(text))
@@ -167,8 +126,8 @@ class DuckDBEngine:
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
         return _with_column(frame, name, time_sql(text, formats, iso=iso))
 
-    def with_draw(self, frame: Frame) -> Frame:
-        return _with_column(frame, "draw", f"(md5_number(account) & {engine.DRAWS - 1})::BIGINT")
+    def with_key_hash(self, frame: Frame) -> Frame:
+        return _with_column(frame, "key_hash", f"(md5_number(account) & {engine.KEY_HASHES - 1})::BIGINT")
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         try:
@@ -200,46 +159,14 @@ class DuckDBEngine:
         return nw.from_native(self._connection.from_arrow(table))
 
     def blocks(self, rows: Frame, attributes: Frame | None, kind: FrameKind) -> Blocks:
-        waiting = self._all_blocks(rows, attributes)
-        if self._threads != 1:
-            waiting = ahead(waiting, self._preparer, _BLOCKS_AHEAD)
-        return _Blocks(waiting, kind, self._bytes_kept)
+        preparer = None if self._threads == 1 else self._preparer
+        return DuckDBBlocks(self, self._copy, rows, attributes, kind, self._bytes_kept, preparer)
 
-    def _all_blocks(self, rows: Frame, attributes: Frame | None) -> Iterator[Block]:
-        few = min(blocks.BLOCK_ROWS, blocks.BLOCK_ACCOUNTS, _FEW_ROWS)
-        first = collect_block(self, rows.head(few), attributes and attributes.head(few))
-        if (size := len(first.rows) + len(first.attributes or ())) >= few:
-            yield from self._blocks(rows, attributes, self._key_ranges(rows, attributes))
-        elif size:
-            yield first
-
-    def _blocks(self, rows: Frame, attributes: Frame | None, ranges: list[tuple[str, str]]) -> Iterator[Block]:
-        """Each range of keys costs a scan of the rows, so many ranges are served from copies of a part at a time."""
-        step = 1 if len(ranges) <= _MOST_SCANS else math.ceil(len(ranges) / _COPIES)
-        for start in range(0, len(ranges), step):
-            group = ranges[start : start + step]
-            keys = nw.col("account").is_between(nw.lit(group[0][0]), nw.lit(group[-1][1]))
-            listed = None if attributes is None else attributes.filter(keys)
-            if len(group) == 1:
-                yield collect_block(self, rows.filter(keys), listed)
-                continue
-            copy = self._store(rows.filter(keys))
-            yield from self._blocks(nw.from_native(self._connection.sql(f"FROM {copy}")), listed, group)
-            self._connection.execute(f"DROP TABLE {copy}")
-
-    def _key_ranges(self, rows: Frame, attributes: Frame | None) -> list[tuple[str, str]]:
-        weights = rows.select("account", weight=nw.lit(1))
-        if attributes is not None:
-            weights = nw.concat([weights, attributes.select("account", weight=nw.lit(0))])
-        sizes = weights.to_native().aggregate("account, sum(weight)::BIGINT AS size").order("account").to_arrow_table()
-        keys, ends = sizes["account"], np.cumsum(sizes["size"].to_numpy())
-        ranges, start = [], 0
-        while start < len(keys):
-            room = blocks.BLOCK_ROWS + (ends[start - 1] if start else 0)
-            stop = int(np.clip(np.searchsorted(ends, room, side="right"), start + 1, start + blocks.BLOCK_ACCOUNTS))
-            ranges.append((keys[start].as_py(), keys[stop - 1].as_py()))
-            start = stop
-        return ranges
+    @contextmanager
+    def _copy(self, frame: Frame) -> Iterator[Frame]:
+        name = self._store(frame)
+        yield nw.from_native(self._connection.sql(f"FROM {name}"))
+        self._connection.execute(f"DROP TABLE {name}")
 
     def keep(self, frame: Frame, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
         tables = map(pa.table, frame.sort(order).to_native().to_arrow_reader())
@@ -250,21 +177,6 @@ class DuckDBEngine:
         self._connection.close()
 
 
-@dataclass(frozen=True)
-class _Blocks:
-    waiting: Iterator[Block]
-    kind: FrameKind
-    bytes_kept: int
-
-    def map(self, function: BlockFunction, schema: pa.Schema) -> Output:
-        return LocalOutput.gathered(map(function, self.waiting), schema, self.kind, self.bytes_kept)
-
-
 def _with_column(frame: Frame, name: str, sql: str) -> Frame:
     others = f'* EXCLUDE ("{name}")' if name in frame.columns else "*"
     return nw.from_native(frame.to_native().project(f'{others}, {sql} AS "{name}"'))
-
-
-def _literal_path(path: Path) -> str:
-    """DuckDB reads a path as a pattern."""
-    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path.absolute()))

@@ -16,8 +16,8 @@ from wassprop.engines.source import Source
 Frame = nw.LazyFrame[Any]
 
 SPACES = " \t\r\n\u00a0"
-DRAWS = 2**31
-"""An account's `draw` is below this."""
+KEY_HASHES = 2**31
+"""An account's `key_hash` is below this."""
 
 
 class Engine(Protocol):
@@ -38,8 +38,8 @@ class Engine(Protocol):
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
         """Add the column `text` as naive UTC, by the first format that fits, then ISO 8601 if asked, else null."""
 
-    def with_draw(self, frame: Frame) -> Frame:
-        """Add `draw`: the MD5 of `account` as a little-endian number, modulo `DRAWS`."""
+    def with_key_hash(self, frame: Frame) -> Frame:
+        """Add `key_hash`: the MD5 of `account` as a little-endian number, modulo `KEY_HASHES`."""
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         """Compute a frame once and keep it. `numbered` adds `row`, counting from 1 in the source's order."""

@@ -43,9 +43,10 @@ class Contents:
 class Ledger(Contents):
     """Clean input. `dataclasses.replace` may swap `rows` or `attributes` for any frame derived from them.
 
-    `rows` has `account`, `currency` ("" where the data has none), `draw` (a hash of the account, below `DRAWS`),
-    `amount` (positive, or null if hidden), `counterparty`, `channel`, `time` and `context_0`...
-    `attributes` has `account`, `draw`, `currency` and `attribute_0`..., one row for each account.
+    `rows` has `account`, `currency` ("" where the data has none), `key_hash` (of the account, below `KEY_HASHES`),
+    `amount` (positive, or null if hidden), `counterparty`, `channel`, `time`, `context_0`..., and the row's place:
+    its `file`, as an index into `inputs`, and its `row` there.
+    `attributes` has `account`, `key_hash`, `currency` and `attribute_0`..., one row for each account.
     `native` turns an Arrow table into the kind of frame that went in, and outlives the ledger.
     """
 

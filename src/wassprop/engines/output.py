@@ -3,10 +3,10 @@
 import mmap
 import sys
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import narwhals as nw
 import pyarrow as pa
@@ -52,13 +52,10 @@ class LocalOutput:
         cls, tables: Iterable[pa.Table], schema: pa.Schema, kind: FrameKind, bytes_kept: int = BYTES_KEPT
     ) -> "LocalOutput":
         """A stream of tables as one, in bounded memory."""
-        kept, size, rest = [], 0, iter(tables)
-        for table in rest:
-            kept.append(table)
-            if (size := size + table.get_total_buffer_size()) > bytes_kept:
-                mapping = _spooled(chain((kept.pop(0) for _ in range(len(kept))), rest), schema)
-                return cls(pa.ipc.open_stream(pa.py_buffer(mapping)).read_all(), kind, mapping)
-        return cls(pa.concat_tables(kept) if kept else schema.empty_table(), kind)
+        collector = Collector(schema, bytes_kept)
+        for table in tables:
+            collector.add(table)
+        return collector.output(kind)
 
     @property
     def schema(self) -> pa.Schema:
@@ -88,6 +85,36 @@ class LocalOutput:
         return self.kind(self.rows.select(columns))
 
 
+class Collector:
+    """Takes tables one by one, and moves them to a temporary file once they outgrow `bytes_kept`."""
+
+    def __init__(self, schema: pa.Schema, bytes_kept: int) -> None:
+        self._schema, self._room = schema, bytes_kept
+        self._kept: list[pa.Table] = []
+        self._spool: tuple[IO[bytes], pa.RecordBatchStreamWriter] | None = None
+
+    def add(self, table: pa.Table) -> None:
+        self._kept.append(table)
+        self._room -= table.get_total_buffer_size()
+        if self._room >= 0:
+            return
+        if self._spool is None:
+            file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, file.close)
+            self._spool = file, pa.ipc.new_stream(file, self._schema)
+        while self._kept:
+            self._spool[1].write_table(self._kept.pop(0))
+
+    def output(self, kind: FrameKind) -> LocalOutput:
+        if self._spool is None:
+            return LocalOutput(pa.concat_tables(self._kept) if self._kept else self._schema.empty_table(), kind)
+        file, writer = self._spool
+        writer.close()
+        file.flush()
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return LocalOutput(pa.ipc.open_stream(pa.py_buffer(mapping)).read_all(), kind, mapping)
+
+
 def query_name(name: str) -> str:
     """Spark would read the point in p99.5 as a path into a structure."""
     return name.replace(".", _POINT)
@@ -95,12 +122,3 @@ def query_name(name: str) -> str:
 
 def with_own_names(table: pa.Table) -> pa.Table:
     return table.rename_columns([name.replace(_POINT, ".") for name in table.column_names])
-
-
-def _spooled(tables: Iterable[pa.Table], schema: pa.Schema) -> mmap.mmap:
-    with tempfile.TemporaryFile() as file:
-        with pa.ipc.new_stream(file, schema) as writer:
-            for table in tables:
-                writer.write_table(table)
-        file.flush()
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

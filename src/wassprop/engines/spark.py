@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +15,20 @@ import narwhals as nw
 import pyarrow as pa
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession, functions, types
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from wassprop.engines import blocks, engine
-from wassprop.engines.blocks import Block, BlockFunction, Blocks
+from wassprop.engines import engine
+from wassprop.engines.blocks import Blocks
 from wassprop.engines.duck import DuckDBEngine, time_sql
 from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind, spark_frame
 from wassprop.engines.output import Output
 from wassprop.engines.resources import Resources
 from wassprop.engines.source import ParquetFiles, Source, is_spark
+from wassprop.engines.spark_blocks import SparkBlocks
 from wassprop.engines.spark_output import SparkOutput, without_pandas
 from wassprop.errors import WasspropError
 
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-# Blocks are drawn by hash, so their sizes vary: aim below the limits.
-_FILL = 0.9
 
 
 class SparkEngine:
@@ -83,11 +81,11 @@ class SparkEngine:
         function = functions.arrow_udf(parse, types.TimestampNTZType())
         return nw.from_native(frame.to_native().withColumn(name, function(text)))
 
-    def with_draw(self, frame: Frame) -> Frame:
+    def with_key_hash(self, frame: Frame) -> Frame:
         digest = functions.md5("account")
         digits = functions.concat(*(digest.substr(start, 2) for start in (7, 5, 3, 1)))
-        draw = functions.conv(digits, 16, 10).cast("long") % engine.DRAWS
-        return nw.from_native(frame.to_native().withColumn("draw", draw))
+        key_hash = functions.conv(digits, 16, 10).cast("long") % engine.KEY_HASHES
+        return nw.from_native(frame.to_native().withColumn("key_hash", key_hash))
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         data = frame.to_native()
@@ -117,7 +115,7 @@ class SparkEngine:
         return nw.from_native(spark_frame(self._session, table))
 
     def blocks(self, rows: Frame, attributes: Frame | None, kind: FrameKind) -> Blocks:
-        return _Blocks(self, rows, attributes, kind)
+        return SparkBlocks(self, rows, attributes, kind)
 
     def keep(self, frame: Frame, schema: pa.Schema, order: Sequence[str], kind: FrameKind) -> Output:
         output = SparkOutput.of(frame.to_native(), schema, order)
@@ -131,37 +129,6 @@ class SparkEngine:
             data.unpersist()
         if self._owned:
             self._session.stop()
-
-
-@dataclass(frozen=True)
-class _Blocks:
-    engine: SparkEngine
-    rows: Frame
-    attributes: Frame | None
-    kind: FrameKind
-
-    def map(self, function: BlockFunction, schema: pa.Schema) -> Output:
-        order = [name for name in ("account", "currency") if name in schema.names]
-        return self.engine.keep(nw.from_native(self._applied(function, schema)), schema, order, self.kind)
-
-    def _applied(self, function: BlockFunction, schema: pa.Schema) -> Any:
-        sides = [frame.to_native() for frame in (self.rows, self.attributes) if frame is not None]
-        accounts = sum(side.select(functions.approx_count_distinct("account")).first()[0] for side in sides)
-        count = math.ceil(max(sides[0].count() / blocks.BLOCK_ROWS, accounts / blocks.BLOCK_ACCOUNTS, 1) / _FILL)
-        # Not by `draw`: a sample taken by draw would fill only some of the blocks.
-        bucket = functions.pmod(functions.xxhash64("account"), count)
-        groups = [side.toDF(*side.columns).withColumn("block", bucket).repartition(count, "block") for side in sides]
-        result = from_arrow_schema(schema, prefer_timestamp_ntz=True)
-        carried = to_arrow_schema(result, timezone="UTC")
-
-        def apply(rows: pa.Table, attributes: pa.Table | None) -> pa.Table:
-            listed = None if attributes is None else attributes.drop_columns("block")
-            return function(Block.of(rows.drop_columns("block"), listed)).cast(carried)
-
-        with without_pandas():
-            if self.attributes is None:
-                return groups[0].groupBy("block").applyInArrow(lambda rows: apply(rows, None), result)
-            return groups[0].groupBy("block").cogroup(groups[1].groupBy("block")).applyInArrow(apply, result)
 
 
 def _cell(data: Any, name: str) -> Any:

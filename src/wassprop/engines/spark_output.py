@@ -29,14 +29,7 @@ class SparkOutput:
     @classmethod
     def of(cls, data: Any, schema: pa.Schema, order: Sequence[str]) -> "SparkOutput":
         data = data.toDF(*map(query_name, schema.names))
-        try:
-            return cls(data, schema, order, data.persist().count())
-        except PythonException as error:
-            data.unpersist()
-            # A refusal on an executor arrives as the text of its traceback.
-            if refusal := re.search(r"^wassprop\.errors\.WasspropError: (.+)", str(error), re.MULTILINE):
-                raise WasspropError(refusal[1]) from None
-            raise
+        return cls(data, schema, order, persisted(data))
 
     def __len__(self) -> int:
         return self.size
@@ -57,21 +50,41 @@ class SparkOutput:
     def local(self) -> LocalOutput:
         def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             for batch in batches:
-                sink = pa.BufferOutputStream()
-                with pa.ipc.new_stream(sink, batch.schema) as writer:
-                    writer.write_batch(batch)
-                yield pa.record_batch({"packed": [sink.getvalue().to_pybytes()]})
+                yield pa.record_batch({"packed": [packed(batch)]})
 
         # The driver is sent one partition at a time.
         partitions = math.ceil((self.size + 1) / blocks.BLOCK_ACCOUNTS)
         ordered = self.data.repartitionByRange(partitions, *self.order).sortWithinPartitions(*self.order)
         with without_pandas():
             rows = ordered.mapInArrow(pack, "packed binary").toLocalIterator()
-        tables = (with_own_names(pa.ipc.open_stream(row.packed).read_all()) for row in rows)
+        tables = (with_own_names(unpacked(row.packed)) for row in rows)
         return LocalOutput.gathered((table.cast(self.schema) for table in tables), self.schema, pa.table)
 
     def native(self, columns: Sequence[str]) -> Any:
         return self.data.select(*(self.data[query_name(name)].alias(name) for name in columns))
+
+
+def persisted(data: Any) -> int:
+    """Compute a DataFrame and keep it. Gives its number of rows."""
+    try:
+        return data.persist().count()
+    except PythonException as error:
+        data.unpersist()
+        # A refusal on an executor arrives as the text of its traceback.
+        if refusal := re.search(r"^wassprop\.errors\.WasspropError: (.+)", str(error), re.MULTILINE):
+            raise WasspropError(refusal[1]) from None
+        raise
+
+
+def packed(batch: pa.RecordBatch) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue().to_pybytes()
+
+
+def unpacked(piece: bytes | pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(piece).read_all()
 
 
 @contextmanager

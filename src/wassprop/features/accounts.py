@@ -17,7 +17,7 @@ from wassprop.runs import Runs
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.scale import Scale
 
-_KEY = pa.schema({"account": pa.string(), "currency": pa.string(), "draw": pa.int64()})
+_KEY = pa.schema({"account": pa.string(), "currency": pa.string(), "key_hash": pa.int64()})
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Accounts(Runs):
 
     @cached_property
     def draw(self) -> IntArray:
-        return self.table["draw"].to_numpy()
+        return self.table["key_hash"].to_numpy()
 
     @cached_property
     def currency(self) -> IntArray:

@@ -142,7 +142,7 @@ def _cells(ledger: Ledger, scale: Scale, categories: Categories) -> Frame:
     texts = list(dict.fromkeys(["currency", "counterparty", *categories.columns]))
     return (
         rows.with_columns(**counts, **sums)
-        .group_by("draw", *texts)
+        .group_by("key_hash", *texts)
         .agg(nw.col(*counts).count(), nw.col(*sums).sum(), amounts=amount.count())
         .with_columns(nw.col("amounts", *counts).cast(nw.Float64), nw.col(texts).fill_null(""))
     )
@@ -154,13 +154,15 @@ def _weighted(cells: Frame, seed: int) -> Frame:
     names = [f"lender_{index}" for index in range(len(parts))]
     lent = nw.col("lent").clip(lower_bound=1)
     lenders = (
-        cells.group_by("draw", "currency")
+        cells.group_by("key_hash", "currency")
         .agg(lent=nw.col("amounts").sum(), **{name: part.sum() for name, part in zip(names, parts, strict=True)})
         .with_columns(lent=lent, **{name: (nw.col(name) / lent).round() for name in names})
     )
     crowding = nw.col("amounts").clip(lower_bound=1) * (nw.col("lent") / _HUB_ROWS).clip(lower_bound=1)
-    weight, fold = (UNIT / _FINE / crowding.sqrt()).round(), fold_of(nw.col("draw"), seed).cast(nw.Int32)
-    return cells.join(lenders, on=["draw", "currency"]).with_columns(weight=weight, fold=fold).drop("draw", "lent")
+    weight, fold = (UNIT / _FINE / crowding.sqrt()).round(), fold_of(nw.col("key_hash"), seed).cast(nw.Int32)
+    return (
+        cells.join(lenders, on=["key_hash", "currency"]).with_columns(weight=weight, fold=fold).drop("key_hash", "lent")
+    )
 
 
 def _graded(pairs: Entries, scale: Scale) -> Entries:

@@ -6,7 +6,7 @@ import narwhals as nw
 import numpy as np
 
 from wassprop.arrays import IntArray
-from wassprop.engines.engine import DRAWS, Frame
+from wassprop.engines.engine import KEY_HASHES, Frame
 from wassprop.engines.ledger import Ledger
 from wassprop.features.accounts import Accounts
 from wassprop.features.folds import FOLDS, fold_of
@@ -32,12 +32,14 @@ def draw_sample(ledger: Ledger, scale: Scale, min_amounts: int, shares: tuple[st
     if shares:
         assert ledger.attributes is not None
         filled = (~nw.col(shares[0]).is_null()).cast(nw.Int64)
-        units = ledger.attributes.select("account", "draw", rows=nw.lit(0, nw.Int64), amounts=filled * min_amounts)
+        units = ledger.attributes.select("account", "key_hash", rows=nw.lit(0, nw.Int64), amounts=filled * min_amounts)
     else:
-        units = ledger.rows.group_by("account", "currency", "draw").agg(rows=nw.len(), amounts=nw.col("amount").count())
-        units = units.select("account", "draw", nw.col("rows", "amounts").cast(nw.Int64))
+        units = ledger.rows.group_by("account", "currency", "key_hash").agg(
+            rows=nw.len(), amounts=nw.col("amount").count()
+        )
+        units = units.select("account", "key_hash", nw.col("rows", "amounts").cast(nw.Int64))
         if ledger.attributes is not None:
-            new = ledger.attributes.select("account", "draw").join(units, on="account", how="anti")
+            new = ledger.attributes.select("account", "key_hash").join(units, on="account", how="anti")
             units = nw.concat([units, new.with_columns(rows=nw.lit(0, nw.Int64), amounts=nw.lit(0, nw.Int64))])
     units = ledger.cache(units)
     sizes = units.group_by("amounts").agg(units=nw.len(), rows=nw.col("rows").sum().cast(nw.Int64))
@@ -49,8 +51,8 @@ def draw_sample(ledger: Ledger, scale: Scale, min_amounts: int, shares: tuple[st
     if peers == others == 1 and rows.sum() <= 2 * _LARGEST_HISTORY:
         block = ledger.block(ledger.rows, ledger.attributes)
     else:
-        limit = nw.when(nw.col("amounts") >= least).then(int(peers * DRAWS)).otherwise(int(others * DRAWS))
-        drawn = units.filter(nw.col("draw") < limit)
+        limit = nw.when(nw.col("amounts") >= least).then(int(peers * KEY_HASHES)).otherwise(int(others * KEY_HASHES))
+        drawn = units.filter(nw.col("key_hash") < limit)
         # A few giant histories would fill the driver and teach little, unless they are all that there is.
         if count[(amounts >= least) & (rows <= count * _LARGEST_HISTORY)].sum() >= _ENOUGH_PEERS:
             drawn = drawn.filter(nw.col("rows") <= _LARGEST_HISTORY)

@@ -88,7 +88,10 @@ class SavedModel:
                     f"the model's known profiles take over {_MOST_SENT / 1e9:g} GB, too much to send to each executor.",
                     "Score files with DuckDB, or run reconstruct on Spark with the later rows included.",
                 )
-            answers = ledger.blocks().map(self._rescorer.work, self._rescorer.schema)
+            rescorer = self._rescorer
+            answers = ledger.blocks().map(lambda block: {"work": rescorer.work(block)}, {"work": rescorer.schema})[
+                "work"
+            ]
             used = repeatable({key: getattr(reading, key) for key in given})
             data = ledger.record()
             data["notes"] += self._overlap(answers)

@@ -80,7 +80,7 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
         model, validation = fit(survey)
         del survey
         logging.getLogger(__name__).info("Reconstructing every account")
-        answers = blocks.map(model.work, model.work_schema)
+        answers = blocks.map(lambda block: {"work": model.work(block)}, {"work": model.work_schema})["work"]
         if model.scale.money:
             answers = answers.map(Ranking.among(answers).fill)
         used = repeatable({key: getattr(reading, key) for key in given})

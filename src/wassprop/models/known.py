@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.engines.blocks import Block
-from wassprop.engines.engine import DRAWS
+from wassprop.engines.engine import KEY_HASHES
 from wassprop.engines.output import LocalOutput, Output
 from wassprop.features.accounts import Accounts
 from wassprop.features.codes import names_of, positions_in
@@ -30,7 +30,7 @@ class Ranking:
     @classmethod
     def among(cls, work: Output) -> "Ranking":
         count = work.query(lambda frame: frame.select(nw.col("deviation").count()))[0][0].as_py()
-        drawn = nw.col("_draw") < int(DRAWS * _MOST_RANKED / max(count, 1))
+        drawn = nw.col("_draw") < int(KEY_HASHES * _MOST_RANKED / max(count, 1))
         found = work.query(lambda frame: frame.select("deviation", "_draw").drop_nulls().filter(drawn))
         return cls(np.sort(found["deviation"].to_numpy()))
 

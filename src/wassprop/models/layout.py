@@ -95,7 +95,7 @@ class Layout:
             if theirs[found] != kind and len(ledger.collect(ledger.attributes.filter(~column.is_null()).head(1))):
                 raise WasspropError(f'attribute "{found}" is a {theirs[found]} here, and a {kind} in the model.')
             columns[f"attribute_{index}"] = column if theirs[found] == kind else nw.lit(None, _TYPES[kind])
-        return ledger.attributes.select("account", "draw", "currency", **columns), lacking
+        return ledger.attributes.select("account", "key_hash", "currency", **columns), lacking
 
     def _only_currency(self, ledger: Ledger, currencies: tuple[str, ...]) -> str:
         """Where just one side names a currency, both must have a single one."""

@@ -13,7 +13,7 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.columns import Columns
 from wassprop.features.histories import Histories
 from wassprop.models.cases import Cases
-from wassprop.models.network import MEMBERS, Network, Recipe, Shared, train
+from wassprop.networks.network import MEMBERS, Network, Recipe, Shared, train
 from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS, N_MIDDLE
 

@@ -8,7 +8,7 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.columns import Columns, Group
 from wassprop.features.folds import NO_FOLD, fold_of
 from wassprop.models.cases import Cases
-from wassprop.models.network import MEMBERS, Network, Recipe, train
+from wassprop.networks.network import MEMBERS, Network, Recipe, train
 
 # Dates are left out: a new account is always newer than the rest, and that alone is no reason to doubt it.
 _COMPARED = (Group.ACTIVITY, Group.CATEGORIES, Group.COUNTERPARTIES, Group.ATTRIBUTES)

@@ -37,11 +37,11 @@ from wassprop.models.learned import LearnedGraph
 from wassprop.models.learner import PaymentLearner, ProfileLearner
 from wassprop.models.method import Method
 from wassprop.models.model import Model
-from wassprop.models.network import Network
 from wassprop.models.peers import NoGraph, Roster
 from wassprop.models.plan import Plan
 from wassprop.models.resemblance import Resemblance
 from wassprop.models.settings import Settings
+from wassprop.networks.network import Network
 from wassprop.transport.scale import Scale
 
 FORMAT = 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
+import pyarrow as pa
 
 from wassprop.engines.ledger import Contents, Roles
 from wassprop.engines.reconciliation import Reconciliation
@@ -17,7 +18,7 @@ from wassprop.reading.options import Reading
 from wassprop.reading.rates import convert, read_rates
 from wassprop.reading.roles import expected_names, recognize
 from wassprop.reading.sources import named_column, open_sources
-from wassprop.reading.staging import ROWS
+from wassprop.reading.staging import PLACE, ROWS
 from wassprop.reading.transactions import Transactions, read_transactions
 from wassprop.reading.workspace import Workspace
 
@@ -102,7 +103,9 @@ def assemble(space: Workspace, tables: Tables) -> Contents:
 
 def _transactions(space: Workspace, tables: Tables, listed: Attributes | None) -> Transactions:
     if not tables.transactions:
-        return Transactions(space.engine.lazy(ROWS.empty_table()), None, Reconciliation(), Counter(), None)
+        return Transactions(
+            space.engine.lazy(pa.unify_schemas([ROWS, PLACE]).empty_table()), None, Reconciliation(), Counter(), None
+        )
     # Accounts held in different currencies are not pooled just because their rows do not say so.
     borrowed = listed and listed.has_currency and "currency" not in tables.roles
     held_in = listed.frame.select("account", "currency") if listed and borrowed else None

@@ -25,7 +25,7 @@ _WORDS = nw.col("account").str.contains(" ", literal=True)
 
 @dataclass(frozen=True)
 class Attributes:
-    """`frame` has `account`, `draw`, `currency` (null where the file gives none) and `attribute_0`..."""
+    """`frame` has `account`, `key_hash`, `currency` (null where the file gives none) and `attribute_0`..."""
 
     frame: Frame
     names: tuple[str, ...]
@@ -85,7 +85,7 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
     frame = _retype(space, source, frame, inferred)
     schema = frame.collect_schema()
     frame = frame.select("account", *labels, **{name: _without_gaps(name, schema[name]) for name in columns})
-    frame = engine.cache(engine.with_draw(frame))
+    frame = engine.cache(engine.with_key_hash(frame))
     if counts["listed"] > 1 and _repeated(space, frame):
         frame = engine.cache(frame.unique())
         if repeated := _repeated(space, frame):
@@ -95,7 +95,7 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
             )
     segments = frame.select("account", "segment") if segment else None
     return Attributes(
-        frame.select("account", "draw", "currency", *columns), tuple(names), key, currency is not None, segments
+        frame.select("account", "key_hash", "currency", *columns), tuple(names), key, currency is not None, segments
     )
 
 

@@ -61,7 +61,7 @@ def note_large_keys(space: Workspace, rows: Frame, total: int) -> None:
         return
     engine, large = space.engine, nw.col("count") >= _LARGE_SHARE * total
     # Counting by a thousand hashes is much cheaper than by account, and nearly always rules a large key out.
-    hashes = rows.group_by((nw.col("draw") % 1024).alias("hash")).agg(count=nw.len())
+    hashes = rows.group_by((nw.col("key_hash") % 1024).alias("hash")).agg(count=nw.len())
     if not totals(engine, hashes, large=large)["large"]:
         return
     sizes = engine.cache(rows.group_by("account").agg(count=nw.len()))

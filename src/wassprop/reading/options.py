@@ -21,6 +21,7 @@ class Reading(Resources):
     channel: str | None = None
     time: str | None = None
     currency: str | None = None
+    id: str | None = None
     context: Sequence[str] = ()
     where: Sequence[str] | Mapping[str, str] = ()
     missing: Sequence[str] = ()
@@ -28,6 +29,7 @@ class Reading(Resources):
     sign: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+    encoding: str | None = None
     default_currency: str | None = None
     sheet: str | None = None
     segment: str | None = None

@@ -17,7 +17,7 @@ def repeated_files(
         return []
     rows = nw.concat([frame.filter(nw.col("reason").is_null()).select("file", *columns) for frame in files])
     # Comparing a few numbers is cheap, and between most files finds nothing.
-    spans = rows.group_by("draw", "time", "amount").agg(first=nw.col("file").min(), last=nw.col("file").max())
+    spans = rows.group_by("key_hash", "time", "amount").agg(first=nw.col("file").min(), last=nw.col("file").max())
     if not totals(space.engine, spans, shared=nw.col("first") != nw.col("last"))["shared"]:
         return []
     content = nw.concat_str([nw.col(name).cast(nw.String).fill_null("") for name in columns], separator="\x1f")

@@ -24,13 +24,14 @@ ROWS = pa.schema(
     {
         "account": pa.string(),
         "currency": pa.string(),
-        "draw": pa.int64(),
+        "key_hash": pa.int64(),
         "amount": pa.float64(),
         "counterparty": pa.string(),
         "channel": pa.string(),
         "time": pa.timestamp("us"),
     }
 )
+PLACE = pa.schema({"file": pa.int32(), "row": pa.int64()})
 _DEFAULTS = dict.fromkeys(("counterparty", "channel", "currency", "segment", "amount_text", "time_text"), NO_TEXT) | {
     "time": NO_TIME,
 }
@@ -82,7 +83,7 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
         frame = _parse_amounts(space, source, found["amount"][0], frame)
     for name in _KEYS:
         if counts[name] and (repaired := cells.repair_keys(space, source, frame, name, live)) is not frame:
-            frame = engine.cache(engine.with_draw(repaired))
+            frame = engine.cache(engine.with_key_hash(repaired))
     if placeholders := cells.numbers_among(space.reading.missing):
         frame = frame.with_columns(amount=nw.when(~nw.col("amount").is_in(placeholders)).then("amount"))
     size = nw.col("amount").abs()
@@ -140,7 +141,7 @@ def _typed(
     if time and not dated:
         frame = with_plain_times(space, frame, "time", "time_text")
         frame = frame.with_columns(time_text=nw.when(nw.col("time").is_null()).then("time_text"))
-    return engine.with_draw(frame)
+    return engine.with_key_hash(frame)
 
 
 def _first_reason(source: Source, found: dict[str, list[str]], columns: Sequence[str]) -> nw.Expr:

@@ -14,7 +14,7 @@ from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading.directions import check_marker, marker_columns, payment_sign
 from wassprop.reading.overlaps import repeated_files
-from wassprop.reading.staging import ROWS, context_columns, stage
+from wassprop.reading.staging import PLACE, ROWS, context_columns, stage
 from wassprop.reading.workspace import Workspace
 
 
@@ -47,7 +47,7 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles,
         "sign": (amount > 0).cast(nw.Int32) - (amount < 0).cast(nw.Int32),
         "own": nw.col("account") == nw.col("counterparty"),
     }
-    files = [frame.with_columns(**derived, file=nw.lit(index)) for index, frame in enumerate(files)]
+    files = [frame.with_columns(**derived, file=nw.lit(index, nw.Int32)) for index, frame in enumerate(files)]
     for index in repeated_files(space, sources, files, columns):
         files[index] = files[index].with_columns(reason=nw.coalesce("reason", nw.lit("repeats another file")))
     frame = nw.concat(files) if len(files) > 1 else files[0]
@@ -82,7 +82,7 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles,
         frame = frame.with_columns(reason=nw.coalesce("reason", *reasons))
         left_out = frame.filter(~nw.col("reason").is_null()).select("file", "row", "reason")
         frame = frame.filter(nw.col("reason").is_null())
-    rows = frame.select(amount.abs() if name == "amount" else name for name in columns)
+    rows = frame.select(amount.abs() if name == "amount" else name for name in (*columns, *PLACE.names))
     segments = frame.select("account", "segment") if reading.segment else None
     return Transactions(rows, left_out, reconciliation, currencies, segments)
 

@@ -96,9 +96,9 @@ def _model_forecast(
     ledger: Ledger, date: datetime, accounts: pa.Array, cuts: FloatArray, protocol: Protocol
 ) -> Forecast:
     # Accounts that have yet to pay are listed as an accounts file would list them, by key and attributes alone.
-    listed = ledger.rows.select("account", "draw", "currency").unique()
+    listed = ledger.rows.select("account", "key_hash", "currency").unique()
     if ledger.attributes is not None:
-        listed = listed.join(ledger.attributes.drop("draw", "currency"), on="account", how="left")
+        listed = listed.join(ledger.attributes.drop("key_hash", "currency"), on="account", how="left")
     past = dataclasses.replace(ledger.until(date), attributes=listed)
     profiles = fitted_profiles(past, (*protocol.learned_graphs, "auto")[0], cuts, protocol)
     profiles = in_order(profiles, accounts)

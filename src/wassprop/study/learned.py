@@ -30,7 +30,12 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
         seed=protocol.seed,
     )
     model, _ = fit(Survey.of(replace(ledger, segment_votes=None), settings))
-    return ledger.blocks().map(model.answer, model.schema).local().rows
+    return (
+        ledger.blocks()
+        .map(lambda block: {"profiles": model.answer(block)}, {"profiles": model.schema})["profiles"]
+        .local()
+        .rows
+    )
 
 
 def profile_matrix(profiles: pa.Table) -> FloatArray:

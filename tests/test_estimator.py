@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.graphs.plain import awkward_features, make_features, plain_harmonic, plain_weights, topologies
 from wassprop.errors import WasspropError
-from wassprop.models.estimator import METHODS, WassersteinPropagation, w2_scorer
+from wassprop.estimator import METHODS, WassersteinPropagation, w2_scorer
 from wassprop.transport.quantiles import to_quantiles
 
 EXCEPTIONS = {"check_regressor_multioutput": "Its rows of y decrease, so they are not quantile functions."}

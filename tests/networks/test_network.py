@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD
-from wassprop.models.network import MEMBERS, Recipe, Shared, train
+from wassprop.networks.network import MEMBERS, Recipe, Shared, train
 
 X = np.random.default_rng(0).uniform(-2, 2, (6000, 3)).astype(np.float32)
 FOLD = np.arange(len(X)) % FOLDS

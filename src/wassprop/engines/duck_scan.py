@@ -1,0 +1,58 @@
+"""How DuckDB reads the cells of a file or a frame."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+import narwhals as nw
+
+from wassprop.engines import engine
+from wassprop.engines.engine import Frame
+from wassprop.engines.source import Delimited, ParquetFiles, Source
+
+_FEW_ROWS = 2_000
+
+
+def scan(connection: duckdb.DuckDBPyConnection, source: Source, columns: Sequence[str]) -> Frame:
+    """See `Engine.scan`."""
+    data, aliases = source.data, [source.alias(name) for name in source.header]
+    wanted, few = [source.alias(name) for name in columns], False
+    if isinstance(data, Delimited):
+        relation = connection.read_csv(
+            _literal_path(data.path),
+            columns=dict.fromkeys(aliases, "VARCHAR"),
+            header=True,
+            sep=data.separator,
+            quotechar='"',
+            escapechar='"',
+            compression="gzip" if data.gzipped else "none",
+            auto_detect=False,
+            hive_partitioning=False,
+        ).select(*wanted)
+    elif isinstance(data, ParquetFiles):
+        files = [_literal_path(path) for path in data.paths]
+        relation = connection.read_parquet(files, union_by_name=True, hive_partitioning=False)
+        relation = relation.project(", ".join(f"#{aliases.index(name) + 1} AS {name}" for name in wanted))
+    else:
+        table = source.to_arrow(columns)
+        relation, few = connection.from_arrow(table), len(table) < _FEW_ROWS
+    kinds = zip(wanted, relation.types, strict=True)
+    cells = (f"{_cell_sql(name, kind.id, few=few)} AS {name}" for name, kind in kinds)
+    return nw.from_native(relation.project(", ".join(cells)))
+
+
+def _cell_sql(name: str, kind: str, *, few: bool) -> str:
+    if kind.startswith(("timestamp", "date")):
+        return f"{name}::TIMESTAMP"
+    if kind.endswith(("int", "integer")) or kind in ("float", "double", "decimal"):
+        return name
+    text = f"{name}::VARCHAR"
+    trimmed = f"nullif(trim({text}, '{engine.SPACES}'), '')"
+    # Trimming is slow, and few cells need it. But on few rows, planning the test takes longer still.
+    padded = " OR ".join(f"{start} NOT BETWEEN '!' AND chr(159)" for start in (text, f"reverse({text})"))
+    return trimmed if few else f"CASE WHEN {padded} THEN {trimmed} ELSE {text} END"
+
+
+def _literal_path(path: Path) -> str:
+    """DuckDB reads a path as a pattern."""
+    return "".join(f"[{character}]" if character in "*?[" else character for character in str(path.absolute()))
