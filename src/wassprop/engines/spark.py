@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,14 +18,15 @@ from pyspark.sql import SparkSession, functions, types
 
 from wassprop.engines import engine
 from wassprop.engines.blocks import Blocks
-from wassprop.engines.duck import DuckDBEngine, time_sql
+from wassprop.engines.duck import time_sql
 from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind, spark_frame
 from wassprop.engines.output import Output
 from wassprop.engines.resources import Resources
-from wassprop.engines.source import ParquetFiles, Source, is_spark
+from wassprop.engines.source import Source
 from wassprop.engines.spark_blocks import SparkBlocks
 from wassprop.engines.spark_output import SparkOutput, without_pandas
+from wassprop.engines.spark_scan import scan
 from wassprop.errors import WasspropError
 
 _PLAIN_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -43,23 +44,7 @@ class SparkEngine:
         self._cached: list[Any] = []
 
     def scan(self, source: Source, columns: Sequence[str]) -> Frame:
-        data = source.data
-        if isinstance(data, ParquetFiles):
-            data = self._session.read.parquet(*(f"file://{path.absolute()}" for path in data.paths))
-        elif not is_spark(data):
-            return self._through_driver(source, columns)
-        data = data.toDF(*map(source.alias, source.header))
-        return nw.from_native(data.select(*(_cell(data, source.alias(name)) for name in columns)))
-
-    def _through_driver(self, source: Source, columns: Sequence[str]) -> Frame:
-        """Text, workbooks and frames are decoded by DuckDB, so that both engines see the same cells."""
-        with closing(DuckDBEngine(self._resources)) as local:
-            frame = local.cache(local.scan(source, columns), numbered=True).drop("row")
-            if not self._session.conf.get("spark.master", "").startswith("local"):
-                return self.lazy(local.collect(frame))
-            path = self._scratch / f"{len(list(self._scratch.iterdir()))}.parquet"
-            frame.to_native().write_parquet(str(path))
-        return nw.from_native(self._session.read.parquet(f"file://{path}"))
+        return scan(self._session, source, columns, self._resources, self._scratch)
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         return nw.from_native(frame.to_native().withColumn(name, _number(text)))
@@ -129,19 +114,6 @@ class SparkEngine:
             data.unpersist()
         if self._owned:
             self._session.stop()
-
-
-def _cell(data: Any, name: str) -> Any:
-    kind = data.schema[name].dataType
-    if isinstance(kind, types.TimestampType):
-        # A cast would follow the session's zone.
-        return functions.expr(f"timestampadd(MICROSECOND, unix_micros({name}), TIMESTAMP_NTZ '1970-01-01')").alias(name)
-    if isinstance(kind, types.DateType | types.TimestampNTZType):
-        return data[name].cast("timestamp_ntz")
-    if isinstance(kind, types.NumericType):
-        return data[name]
-    text = functions.btrim(data[name].cast("string"), functions.lit(engine.SPACES))
-    return functions.nullif(text, functions.lit("")).alias(name)
 
 
 def _number(text: str) -> Any:

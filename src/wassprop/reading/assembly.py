@@ -37,10 +37,11 @@ class Tables:
 
     @classmethod
     def open(cls, transactions: Any, accounts: Any, reading: Reading) -> "Tables":
-        sources = open_sources(transactions, "transactions", expected_names(reading, "account"), reading.sheet)
+        names, encoding = expected_names(reading, "account"), reading.encoding
+        sources = open_sources(transactions, "transactions", names, reading.sheet, encoding)
         sheet = None if sources else reading.sheet
-        listings = open_sources(accounts, "accounts", expected_names(reading, "account") | {"id"}, sheet)
-        rates = open_sources(reading.rates, "rates", expected_names(reading, "currency"))
+        listings = open_sources(accounts, "accounts", names | {"id"}, sheet, encoding)
+        rates = open_sources(reading.rates, "rates", expected_names(reading, "currency"), encoding=encoding)
         if not sources and not listings:
             raise WasspropError("There is nothing to read.", "Give a file of transactions, or --accounts.")
         if len(listings) > 1 or len(rates) > 1:

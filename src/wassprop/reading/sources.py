@@ -18,7 +18,9 @@ from wassprop.reading import delimited
 from wassprop.reading.headers import column_names, find_column, quoted
 
 
-def open_sources(given: Any, label: str, expected: Collection[str], sheet: str | None = None) -> list[Source]:
+def open_sources(
+    given: Any, label: str, expected: Collection[str], sheet: str | None = None, encoding: str | None = None
+) -> list[Source]:
     """A path, a frame or a list of them. `expected` holds folded names by which to tell a header from a title."""
     items = [] if given is None else list(given) if isinstance(given, list | tuple | Iterator) else [given]
     sources = []
