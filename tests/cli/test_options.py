@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from wassprop.cli.options import Files, Output, ReadingOptions, SectionedCommand, with_option_groups
 from wassprop.cli.reconstruct import ModelOptions
 from wassprop.cli.simulate import BankOptions
-from wassprop.models.settings import Settings as ModelSettings
+from wassprop.model.settings import Settings as ModelSettings
 from wassprop.reading.options import Reading
 from wassprop.simulation.settings import Settings
 

@@ -6,9 +6,9 @@ import pytest
 import wassprop
 from tests.jobs.bank import BANK, fitted
 from wassprop.features.folds import HELD_OUT, fold_of
+from wassprop.model.settings import Settings
 from wassprop.models.fitting.fit import fit
 from wassprop.models.fitting.survey import Survey
-from wassprop.models.settings import Settings
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 

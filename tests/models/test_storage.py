@@ -9,12 +9,17 @@ import pandas as pd
 import pytest
 
 import wassprop
-from tests.data.make_model import answers
 from tests.jobs.bank import fitted
 from wassprop import WasspropError
 
-DATA = Path(__file__).parents[1] / "data"
-STORED = DATA / "version-1.wassprop"
+DATA = Path(__file__).parents[1] / "data/format-1/learned"
+STORED = DATA / "model.wassprop"
+
+
+def answers(model):
+    table = model.predict(DATA / "payments.csv", accounts=DATA / "accounts.csv").table.to_pandas()
+    columns = ["account", "known", "source", "share_1", "p50", "p95", "p95_low", "p95_high", "error_bound"]
+    return table[columns].assign(profile_mean=np.stack(table.profile).mean(axis=1, dtype=float))
 
 
 def members():
@@ -34,7 +39,7 @@ def written(path, content, *, checksums=False, compression=zipfile.ZIP_STORED):
 
 
 def test_a_version_1_file_still_gives_its_answers():
-    expected = pd.read_csv(DATA / "version-1.csv")
+    expected = pd.read_csv(DATA / "answers.csv")
     found = answers(wassprop.load(STORED))
     assert set(expected.known) == {True, False}
     assert set(expected.source) >= {"observed", "blended", "reconstructed"}

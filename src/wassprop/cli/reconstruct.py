@@ -9,7 +9,7 @@ _MODEL = "Model"
 
 
 class ModelOptions(TypedDict, total=False):
-    """The fields of `wassprop.models.settings.Settings`, and the segment to report by."""
+    """The fields of `wassprop.model.settings.Settings`, and the segment to report by."""
 
     classes: Annotated[int, option(_PROFILES, "K", "Classes of amounts, cut at quantiles. The default is 4.")]
     cuts: Annotated[str, option(_PROFILES, "A,B,C", "The amounts at which classes end, in place of quantiles.")]

@@ -6,7 +6,7 @@ from typing import Any
 from wassprop.errors import WasspropError
 from wassprop.jobs.evaluation import Evaluation
 from wassprop.jobs.record import MACHINE, READING, repeatable
-from wassprop.models.settings import Settings
+from wassprop.model.settings import Settings
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.study.loading import Source, make_protocol, read_settings

@@ -11,11 +11,11 @@ from wassprop.engines.output import query_name
 from wassprop.errors import WasspropError
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
+from wassprop.model.settings import Settings
 from wassprop.models.fitting.fit import fit
 from wassprop.models.fitting.survey import Survey
 from wassprop.models.fitting.validation import Validation
 from wassprop.models.known import Ranking
-from wassprop.models.settings import Settings
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.report.page import framed

@@ -8,12 +8,12 @@ import pyarrow as pa
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.sample import enough_peers
+from wassprop.model.settings import Settings
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.layout import Layout
 from wassprop.models.method import Estimate
 from wassprop.models.peers import Loan, Roster
 from wassprop.models.plan import Plan
-from wassprop.models.settings import Settings
 from wassprop.transport.distances import w2
 from wassprop.transport.mixture import six_digits
 from wassprop.transport.quantiles import GRID

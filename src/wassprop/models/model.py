@@ -12,13 +12,13 @@ from wassprop.engines.blocks import Block
 from wassprop.features.accounts import Accounts
 from wassprop.features.folds import NO_FOLD, fold_of
 from wassprop.features.traits import traits_of
+from wassprop.model.settings import Settings
 from wassprop.models.answers import WORKINGS, Sheet, answer_schema
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.describer import TEACHING_AMOUNTS, Describer
 from wassprop.models.layout import Layout
 from wassprop.models.peers import Roster
 from wassprop.models.plan import Plan
-from wassprop.models.settings import Settings
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import Scale
 

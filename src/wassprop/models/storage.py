@@ -26,6 +26,7 @@ from wassprop.features.encoder import Encoder
 from wassprop.features.evidence import Categories, Evidence
 from wassprop.features.lookup import Lookup
 from wassprop.features.payments import PaymentEncoder
+from wassprop.model.settings import Settings
 from wassprop.models.answers import WORKINGS
 from wassprop.models.cases import Kind
 from wassprop.models.conformal import Bounds
@@ -40,7 +41,6 @@ from wassprop.models.model import Model
 from wassprop.models.peers import NoGraph, Roster
 from wassprop.models.plan import Plan
 from wassprop.models.resemblance import Resemblance
-from wassprop.models.settings import Settings
 from wassprop.networks.network import Network
 from wassprop.transport.scale import Scale
 

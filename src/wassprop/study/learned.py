@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.engines.ledger import Ledger
-from wassprop.models.settings import Settings
+from wassprop.model.settings import Settings
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import Prediction
 from wassprop.study.sampling import Sample, in_order

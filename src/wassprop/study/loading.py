@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from wassprop.errors import WasspropError
-from wassprop.models.settings import MOST_CLASSES
+from wassprop.model.settings import MOST_CLASSES
 from wassprop.study.protocol import (
     GLOBAL_METHODS,
     GRAPH_METHODS,

@@ -9,6 +9,7 @@ import pyarrow as pa
 from wassprop.features.folds import HELD_OUT, fold_of
 from wassprop.features.sample import enough_peers
 from wassprop.features.traits import traits_of
+from wassprop.model.settings import Settings
 from wassprop.models.cases import Kind
 from wassprop.models.describer import Describer
 from wassprop.models.fitting.rehearsal import rehearse
@@ -19,7 +20,6 @@ from wassprop.models.fitting.tuning import Judge, tune
 from wassprop.models.fitting.validation import Validation
 from wassprop.models.model import Model
 from wassprop.models.peers import Roster
-from wassprop.models.settings import Settings
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import N_MIDDLE, Scale
 

@@ -9,6 +9,7 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.columns import Group
 from wassprop.features.folds import fold_of
 from wassprop.features.histories import COUNTS
+from wassprop.model.settings import Settings
 from wassprop.models.cases import Cases, Kind
 from wassprop.models.fitting.rehearsal import Rehearsal
 from wassprop.models.fixed import FixedGraph
@@ -16,7 +17,6 @@ from wassprop.models.hubs import HubGraph
 from wassprop.models.learned import LearnedGraph
 from wassprop.models.method import Method
 from wassprop.models.peers import NoGraph, Peers, Roster
-from wassprop.models.settings import Settings
 from wassprop.transport.distances import w2
 from wassprop.transport.mixture import Mixture
 

@@ -10,8 +10,8 @@ from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
 from wassprop.features.encoder import Encoder, fit_encoders
 from wassprop.features.sample import Sample, draw_sample
+from wassprop.model.settings import Settings
 from wassprop.models.layout import Layout
-from wassprop.models.settings import Settings
 from wassprop.transport.scale import Scale, grid_levels
 
 

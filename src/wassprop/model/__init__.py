@@ -1,0 +1,1 @@
+"""The fitted model: its settings, its tables of answers, and explanations."""
