@@ -2,10 +2,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from threadpoolctl import ThreadpoolController, threadpool_info
 
+from wassprop import threads
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
-from wassprop.threads import ahead, at_most, thread_count, together
+from wassprop.threads import ahead, at_most, in_parallel, one_blas_thread, thread_count, together
 
 
 def test_items_are_prepared_before_they_are_asked_for_but_only_so_many():
@@ -36,3 +38,27 @@ def test_the_threads_of_a_reading_limit_all_work_on_its_ledger(tmp_path):
     with open_ledger(path, reading=Reading(threads=1)):
         assert thread_count() == 1
     assert thread_count() == before
+
+
+def test_the_limit_holds_where_no_library_has_a_pool(monkeypatch):
+    nothing = ThreadpoolController().select(user_api="none")
+    monkeypatch.setattr(threads, "_pools", lambda: nothing)
+    monkeypatch.setattr(threads, "ThreadpoolController", lambda: nothing)
+    monkeypatch.setattr(threads.os, "cpu_count", lambda: 8)
+    with at_most(3):
+        assert thread_count() == 3
+        assert in_parallel(lambda _: thread_count(), range(3)) == [1, 1, 1]
+    with at_most(1):
+        assert set(in_parallel(lambda _: threading.get_ident(), range(8))) == {threading.get_ident()}
+    assert thread_count() == 8
+
+
+@pytest.mark.parametrize("limit", [one_blas_thread, lambda: at_most(1)])
+def test_limits_that_overlap_on_two_threads_leave_the_pools_as_they_were(limit):
+    with ThreadPoolExecutor(1) as other:
+        before, first, second = threadpool_info(), limit(), limit()
+        with first:
+            other.submit(second.__enter__).result()
+        assert thread_count() == 1
+        other.submit(second.__exit__, None, None, None).result()
+        assert threadpool_info() == before

@@ -1,18 +1,25 @@
-"""Work on several threads, as many as threadpoolctl's current limit allows."""
+"""Work on several threads, as many as the user's limit and threadpoolctl's allow."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import islice
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# The limits in force, on any thread. They hold also where threadpoolctl finds no pool, as on macOS.
+_LIMITS: list[int] = []
+# BLAS has one limit for the whole process. If two threads set it, the later would restore what the earlier had set.
+_BLAS_OWNER = threading.RLock()
+_BLAS_CHANGE = threading.RLock()
 
 
 @cache
@@ -21,18 +28,42 @@ def _pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@contextmanager
+def _limited(limit: int, pools: ThreadpoolController) -> Iterator[None]:
+    with ExitStack() as stack:
+        _LIMITS.append(limit)
+        stack.callback(_LIMITS.remove, limit)
+        if _BLAS_OWNER.acquire(blocking=False):
+            stack.callback(_BLAS_OWNER.release)
+        else:
+            pools = pools.select(user_api="openmp")
+        with _BLAS_CHANGE:
+            limiter = pools.limit(limits=limit)
+        try:
+            yield
+        finally:
+            with _BLAS_CHANGE:
+                limiter.restore_original_limits()
+
+
+def steady_blas_limit() -> AbstractContextManager[object]:
+    """Keep other threads from changing the limit, around a library call that sets and restores it by itself."""
+    return _BLAS_CHANGE
+
+
 def thread_count() -> int:
-    """The limit that `threadpoolctl.threadpool_limits` has set, or else the number of cores."""
-    return min((pool.num_threads for pool in _pools().lib_controllers), default=os.cpu_count() or 1)
+    """The limit that `at_most` or `threadpoolctl.threadpool_limits` has set, or else the number of cores."""
+    limits = [*_LIMITS, *(pool.num_threads for pool in _pools().lib_controllers)]
+    return min(limits, default=os.cpu_count() or 1)
 
 
 def at_most(threads: int | None) -> AbstractContextManager[object]:
     """Keep to the user's number of threads, if there is one."""
-    return threadpool_limits(threads) if threads else nullcontext()
+    return _limited(threads, ThreadpoolController()) if threads else nullcontext()
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    return _pools().limit(limits=1, user_api="blas")
+    return _limited(1, _pools().select(user_api="blas"))
 
 
 def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -22,6 +22,10 @@ main()
 """
 
 
+def heed_hangups():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
 def python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
 
@@ -70,11 +74,17 @@ def test_a_bug_keeps_its_traceback():
     assert "Traceback" in done.stderr
 
 
-def test_a_terminated_run_leaves_nothing_behind(tmp_path):
+def test_a_run_under_nohup_outlives_its_terminal():
+    script = "import signal; signal.signal(signal.SIGHUP, signal.SIG_IGN)" + WITH_COMMAND
+    assert python("-c", script.format(body="signal.raise_signal(signal.SIGHUP)"), "trial").returncode == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_terminated_run_leaves_nothing_behind(tmp_path, number):
     command = [sys.executable, "-m", "wassprop", "simulate", "-o", tmp_path / "bank.csv", "--accounts", "500000"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed_hangups) as process:
         assert process.stderr.readline().startswith("Simulating")
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(number)
         assert process.stderr.read() == "Error: interrupted.\n"
-    assert process.returncode == 143
+    assert process.returncode == 128 + number
     assert list(tmp_path.iterdir()) == []

@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import json
 import os
 import subprocess
@@ -166,7 +167,13 @@ def test_a_file_is_refused_as_the_folder(folder, name):
         check_destination(folder / name)
 
 
-def test_runs_into_one_folder_never_mix(tmp_path):
+@pytest.mark.parametrize("refusal", [None, errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
+def test_runs_into_one_folder_never_mix_even_without_locks(tmp_path, monkeypatch, refusal):
+    def refuse(*_):
+        raise OSError(refusal, os.strerror(refusal))
+
+    if refusal:
+        monkeypatch.setattr(fcntl, "flock", refuse)
     results = [{"shared": str(n), f"own-{n}": "x", "sub/shared": str(n)} for n in range(4)]
     together = threading.Barrier(len(results))
 
@@ -202,3 +209,14 @@ def test_a_single_file_is_refused_before_the_work_where_its_name_is_taken(folder
     with pytest.raises(WasspropError, match=name), publish_file(folder / name):
         pytest.fail("the work began")
     assert contents(folder) == MINE | EARLIER
+
+
+def test_a_kept_file_gives_way_only_to_a_new_one(folder):
+    with pytest.raises(WasspropError, match="would be lost"):
+        check_destination(folder, LATER, kept=["stale.txt"])
+    with pytest.raises(WasspropError, match="would be lost"), publish(folder, kept=["stale.txt"]) as staging:
+        write(staging, LATER)
+    assert contents(folder) == MINE | EARLIER
+    with publish(folder, kept=["a.csv"]) as staging:
+        write(staging, LATER)
+    assert contents(folder) == MINE | LATER

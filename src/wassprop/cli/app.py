@@ -8,6 +8,7 @@ import gc
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
@@ -70,6 +71,9 @@ def main() -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
+    # Windows has no SIGHUP, and a run under nohup is meant to outlive its terminal.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, interrupt)
     try:
         with terminal.progress():
             app(prog_name="wassprop")
@@ -87,5 +91,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
-    terminal.say(f"Error: {message}", err=True)
+    # After a hangup there is no terminal to write to.
+    with suppress(OSError):
+        terminal.say(f"Error: {message}", err=True)
     sys.exit(status)

@@ -31,7 +31,7 @@ def command(
     from wassprop.threads import at_most
 
     model = model / Result.model_file if model.is_dir() else model
-    check_destination(output, FILES, [path for path in [model, *(files or []), accounts] if path])
+    check_destination(output, FILES, [path for path in [model, *(files or []), accounts] if path], [Result.model_file])
     result = load(model).predict(files or None, accounts=accounts, **reading)
     with at_most(reading.get("threads")):
         result.save(output)

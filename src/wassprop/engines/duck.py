@@ -61,7 +61,8 @@ def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
 def check_date_format(form: str) -> None:
     """Refuse a format that DuckDB, which reads dates for both engines, does not understand."""
     try:
-        duckdb.execute("SELECT " + time_sql("''", [form], iso=False))
+        with duckdb.connect(config={"threads": 1}) as connection:
+            connection.execute("SELECT " + time_sql("''", [form], iso=False))
     except duckdb.Error:
         raise WasspropError(
             f'--date-format "{form}" is not a date format.', 'Use strptime codes, such as "%d/%m/%Y %H:%M".'

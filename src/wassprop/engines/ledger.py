@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wassprop.access import Access
 from wassprop.arrays import FloatArray
 from wassprop.engines.blocks import Block, Blocks
 from wassprop.engines.engine import Engine, Frame, collect_block, moment
@@ -53,6 +54,7 @@ class Ledger(Contents):
     engine: Engine
     notes: tuple[str, ...]
     inputs: tuple[dict[str, Any], ...]
+    access: Access
     native: FrameKind
 
     @property

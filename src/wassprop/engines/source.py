@@ -48,6 +48,7 @@ class Source:
     header: tuple[str, ...]
     data: Any
     files: tuple[Path, ...] = ()
+    folders: tuple[Path, ...] = ()
 
     def alias(self, column: str) -> str:
         """The name that stands for a column in queries, which therefore never hold a user's names."""

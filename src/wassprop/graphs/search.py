@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.threads import in_parallel, slices
+from wassprop.threads import in_parallel, slices, steady_blas_limit
 
 ROUNDING = 1e-13
 """More than the relative rounding error of any distance."""
@@ -94,7 +94,8 @@ class Search:
         center = np.median(self._tree.data[::16], axis=0)
         queries = queries - center
         scanner = NearestNeighbors(algorithm="brute").fit(self._tree.data - center)
-        distances, places = scanner.kneighbors(queries, width)
+        with steady_blas_limit():
+            distances, places = scanner.kneighbors(queries, width)
         last = distances[:, -1]
         doubt = ROUNDING * (2 * np.linalg.norm(queries, axis=1) + np.linalg.norm(center) * 1e-2 + last) ** 2
         return places, np.sqrt(np.maximum(last**2 - doubt, 0))

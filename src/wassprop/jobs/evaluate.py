@@ -51,7 +51,7 @@ def evaluate(transactions: Any, *, accounts: Any = None, protocol: Source = None
 
     with open_ledger(transactions, accounts, Reading(**reading, segment=chosen.mask_column or None)) as ledger:
         study = run_study(ledger, chosen)
-        return Evaluation(study, repeatable(reading), ledger.record(), ledger.native)
+        return Evaluation(study, repeatable(reading), ledger.record(), ledger.native, ledger.access)
 
 
 def _stated_reading(stated: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wassprop.access import Access
 from wassprop.jobs.folder import StrPath, publish
 from wassprop.jobs.record import versions, write_json
 from wassprop.jobs.spreadsheet import write_csv
@@ -45,6 +46,7 @@ class Evaluation:
     reading: dict[str, Any]
     data: dict[str, Any]  # the ledger's record: inputs, roles and reconciliation
     native: Callable[[pa.Table], Any]
+    access: Access
 
     @property
     def sample(self) -> Any:
@@ -92,7 +94,7 @@ class Evaluation:
     def save(self, directory: StrPath) -> None:
         """Write the tables, figures, report and record, whole or not at all."""
         study, page = self.study, self._page()
-        with publish(directory) as staging:
+        with publish(directory, self.access) as staging:
             for name, table in self._tables.items():
                 write_csv(table, staging / f"{name}.csv")
             write_csv(

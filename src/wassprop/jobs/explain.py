@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop import __version__
+from wassprop.access import Access
 from wassprop.arrays import FloatArray
 from wassprop.jobs.folder import StrPath, publish_file
 from wassprop.models.explanation import Derivation
@@ -26,6 +27,7 @@ class Explanation:
 
     derivation: Derivation
     native: Callable[[pa.Table], Any]
+    access: Access
 
     @property
     def answer(self) -> dict[str, Any]:
@@ -61,7 +63,7 @@ class Explanation:
         """Write a page and a JSON file, named after the account, and return their paths. Other files are left alone."""
         path = Path(directory) / f"{_file_name(self.answer['account'], self.answer.get('currency', ''))}.html"
         page, numbers = Reasons(self.derivation).page(), json.dumps(self.record(), allow_nan=False)
-        with publish_file(path) as staged:
+        with publish_file(path, self.access) as staged:
             staged.write_text(page, encoding="utf-8")
             staged.with_suffix(".json").write_text(numbers + "\n", encoding="utf-8")
         return path, path.with_suffix(".json")

@@ -14,25 +14,28 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
-from filelock import FileLock
-
+from wassprop.access import Access
 from wassprop.errors import WasspropError
+from wassprop.jobs.locking import take_turn
 from wassprop.threads import thread_count
 
 StrPath = str | os.PathLike[str]
 
 _STATE = ".wassprop"
 _ELSEWHERE = "Move it away, or choose another place with -o."
+_UNLIMITED = Access()
 
 
-def check_destination(directory: StrPath, names: Iterable[str] = (), inputs: Iterable[StrPath] = ()) -> None:
-    """Refuse, before the work starts, a folder that cannot take the files `names` or would lose one of `inputs`."""
+def check_destination(
+    directory: StrPath, names: Collection[str] = (), inputs: Iterable[StrPath] = (), kept: Collection[str] = ()
+) -> None:
+    """Refuse, before the work starts, a folder that cannot take the files `names`, or would lose an input or `kept`."""
     directory = Path(directory)
     _check_writable(directory)
     earlier = _intact(directory, directory / _STATE / "written.json")
@@ -44,39 +47,43 @@ def check_destination(directory: StrPath, names: Iterable[str] = (), inputs: Ite
                 f'"{path}" is part of the result in "{directory}", which this run would replace.',
                 "Choose another folder with -o.",
             )
+    _check_kept(directory, names, earlier, kept)
 
 
 @contextmanager
-def publish(directory: StrPath) -> Iterator[Path]:
-    """Give an empty folder to write into; its files then take the place of the earlier result in `directory`."""
-    with _publish(Path(directory), _STATE) as staging:
+def publish(directory: StrPath, access: Access = _UNLIMITED, kept: Collection[str] = ()) -> Iterator[Path]:
+    """Give an empty folder to write into; its files then take the place of the earlier result in `directory`.
+
+    They grant no more than `access`, nor than the earlier files did. Those named in `kept` give way only to new ones.
+    """
+    with _publish(Path(directory), _STATE, access, kept) as staging:
         yield staging
 
 
 @contextmanager
-def publish_file(path: StrPath) -> Iterator[Path]:
+def publish_file(path: StrPath, access: Access = _UNLIMITED) -> Iterator[Path]:
     """Give a path to write instead of `path`. Files written beside it go with it; other results are left alone."""
     path = Path(path)
     if path.is_dir():
         raise WasspropError(f'"{path}" is a folder.', "Name a file with -o.")
     state = f".{path.name}{_STATE}"
-    with _publish(path.parent, state) as staging:
+    with _publish(path.parent, state, access, ()) as staging:
         _check_free(path.parent, [path.name], _intact(path.parent, path.parent / state / "written.json"))
         yield staging / path.name
 
 
 @contextmanager
-def _publish(directory: Path, state_name: str) -> Iterator[Path]:
+def _publish(directory: Path, state_name: str, access: Access, kept: Collection[str]) -> Iterator[Path]:
     _check_writable(directory)
     state = directory / state_name
     created = list(takewhile(lambda folder: not folder.exists(), [directory, *directory.parents]))
     try:
-        with _lock(state):
+        with take_turn(state):
             try:
                 _settle(directory, state)
-                (state / "new").mkdir()
+                (state / "new").mkdir(mode=0o700)
                 yield state / "new"
-                _swap(directory, state)
+                _swap(directory, state, access, kept)
             finally:
                 _settle(directory, state)
                 if not (state / "written.json").exists():
@@ -86,22 +93,18 @@ def _publish(directory: Path, state_name: str) -> Iterator[Path]:
         _remove_empty([state, *created])
 
 
-def _lock(state: Path) -> AbstractContextManager[object]:
-    """Wait for other runs. The operating system releases the lock when its holder dies, so a kill blocks nobody."""
-    lock = FileLock(state / "lock")
-    # A first run that fails takes its folder away again, from under any run that waits for it.
-    for _ in range(10):
-        with suppress(FileNotFoundError, FileExistsError):
-            return lock.acquire()
-    return lock.acquire()
-
-
-def _swap(directory: Path, state: Path) -> None:
+def _swap(directory: Path, state: Path, access: Access, kept: Collection[str]) -> None:
     new = state / "new"
     with ThreadPoolExecutor(thread_count()) as pool:
         digests = dict(pool.map(lambda name: (name, _digest(new / name)), _files(new)))
     earlier = _intact(directory, state / "written.json")
     _check_free(directory, digests, earlier)
+    _check_kept(directory, digests, earlier, kept)
+    # The earlier result's subfolders go with it, so what they shut out passes to the files.
+    access &= Access.of({directory / folder for name in earlier for folder in Path(name).parents[:-1]})
+    unprecedented = Access.of(directory / name for name in earlier)
+    for name in digests:
+        (access & (Access.exactly(directory / name) if name in earlier else unprecedented)).restrict(new / name)
     (state / "draft.json").write_text(json.dumps(digests, indent=1), encoding="utf-8")
     (state / "draft.json").replace(state / "pending.json")
     for name in sorted(earlier):
@@ -156,6 +159,15 @@ def _check_free(directory: Path, names: Iterable[str], replaceable: set[str]) ->
         path = directory / name
         if name not in replaceable and os.path.lexists(path) and not path.is_dir():
             raise WasspropError(f'"{path}" was not written by wassprop, or has been changed since.', _ELSEWHERE)
+
+
+def _check_kept(directory: Path, names: Collection[str], earlier: set[str], kept: Collection[str]) -> None:
+    for name in kept:
+        if name in earlier and name not in names:
+            raise WasspropError(
+                f'"{directory / name}" is part of the result that this run would replace, and would be lost.',
+                "Choose another folder with -o.",
+            )
 
 
 def _check_writable(directory: Path) -> None:

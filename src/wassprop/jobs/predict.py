@@ -1,14 +1,16 @@
 """`predict`: score a later file with a saved model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import narwhals as nw
 import pyarrow.compute as pc
 
+from wassprop.access import Access
 from wassprop.engines.duck import DuckDBEngine
 from wassprop.engines.output import Output, query_name
 from wassprop.errors import WasspropError
@@ -69,6 +71,7 @@ FILES = ("profiles.parquet", "profiles.csv", "run.json", Prediction.model_file)
 @dataclass(frozen=True, eq=False, repr=False)
 class SavedModel:
     stored: Stored
+    access: Access = field(default_factory=Access)
 
     def predict(self, transactions: Any = None, *, accounts: Any = None, **options: Any) -> Prediction:
         """Answers for the accounts of these inputs. They are read as the model's were, unless `options` differ."""
@@ -95,13 +98,14 @@ class SavedModel:
             used = repeatable({key: getattr(reading, key) for key in given})
             data = ledger.record()
             data["notes"] += self._overlap(answers)
-            return Prediction(model, answers, used, data, ledger.excluded(), ledger.native)
+            return Prediction(model, answers, used, data, ledger.excluded(), ledger.native, ledger.access & self.access)
 
     def explain(self, account: str, currency: str | None = None) -> Explanation:
         """The peers and weights behind the stored profile of an account that the model knows."""
         if not len(self.stored.known):
             raise WasspropError("this result was too large for its accounts to be stored.", "Explain them in Python.")
-        return Explanation(derive(self.stored.model, self.stored.known, str(account), currency), lambda table: table)
+        derivation = derive(self.stored.model, self.stored.known, str(account), currency)
+        return Explanation(derivation, lambda table: table, self.access)
 
     def _overlap(self, answers: Output) -> list[str]:
         """A note where known accounts' payments go back into the model's own period, which flatters the counts."""
@@ -131,4 +135,4 @@ class SavedModel:
 
 def load(path: str | PathLike[str]) -> SavedModel:
     """Open a model.wassprop."""
-    return SavedModel(read_model(path))
+    return SavedModel(read_model(path), Access.of([Path(path)]))

@@ -84,4 +84,6 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
         if model.scale.money:
             answers = answers.map(Ranking.among(answers).fill)
         used = repeatable({key: getattr(reading, key) for key in given})
-        return Reconstruction(model, answers, used, ledger.record(), ledger.excluded(), ledger.native, validation)
+        return Reconstruction(
+            model, answers, used, ledger.record(), ledger.excluded(), ledger.native, ledger.access, validation
+        )

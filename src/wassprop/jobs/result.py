@@ -12,6 +12,7 @@ from typing import Any
 import narwhals as nw
 import pyarrow as pa
 
+from wassprop.access import Access
 from wassprop.engines.output import Output
 from wassprop.jobs.explain import Explanation
 from wassprop.jobs.folder import publish
@@ -34,6 +35,7 @@ class Result:
     data: dict[str, Any]  # the ledger's record: inputs, roles, reconciliation and notes
     excluded_rows: Output
     native: Callable[[pa.Table], Any]
+    access: Access
 
     model_file = "model.wassprop"
 
@@ -77,7 +79,7 @@ class Result:
         rows = self.answers.query(lambda frame: frame.filter(nw.col("account") == str(account)))
         # Without the account, a few others show how keys are spelled.
         rows = rows if len(rows) else self.answers.query(lambda frame: frame.head(3))
-        return Explanation(derive(self.model, rows, str(account), currency), self.native)
+        return Explanation(derive(self.model, rows, str(account), currency), self.native, self.access)
 
     def record(self) -> dict[str, Any]:
         """The content of run.json."""
@@ -104,7 +106,7 @@ class Result:
         """Write every file into a folder, whole or not at all."""
         logging.getLogger(__name__).info("Writing the results")
         work = self.answers.local()
-        with publish(directory) as staging:
+        with publish(directory, self.access, kept=[Result.model_file]) as staging:
             answers, workings = staging / "profiles.parquet", staging / "workings.parquet"
             halves = {answers: self._columns} | ({workings: WORKINGS.names} if self._storable else {})
             parquet = [partial(storage.write_parquet, work.pieces(names), path) for path, names in halves.items()]

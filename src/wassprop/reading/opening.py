@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from wassprop.access import Access
 from wassprop.engines.duck import DuckDBEngine, check_date_format, engine_errors
 from wassprop.engines.engine import Engine
 from wassprop.engines.kinds import kind_of
@@ -46,6 +47,7 @@ def open_ledger(
             engine=engine,
             notes=tuple(space.notes),
             inputs=tuple(inputs),
+            access=Access.of(path for source in sources for path in (*source.files, *source.folders)),
             native=kind_of(next((s.data for s in sources if is_spark(s.data)), sources[0].data)),
         )
 

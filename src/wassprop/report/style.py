@@ -2,6 +2,7 @@
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,11 +57,13 @@ _THEME: dict[str, Any] = {
     "svg.hashsalt": "wassprop",
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+# Matplotlib has one set of settings for all threads. Two that overlapped would each restore what the other had set.
+_SETTINGS_LOCK = threading.RLock()
 
 
 @contextmanager
 def _theme() -> Iterator[None]:
-    with mpl.style.context(_THEME, after_reset=True), warnings.catch_warnings():
+    with _SETTINGS_LOCK, mpl.style.context(_THEME, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+ .*missing from|Matplotlib currently does not support")
         yield
 
