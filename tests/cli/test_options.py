@@ -1,22 +1,28 @@
-from dataclasses import fields
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-import pytest
 import typer
 from typer.testing import CliRunner
 
-from wassprop.cli.options import Files, Output, ReadingOptions, SectionedCommand, with_option_groups
-from wassprop.cli.reconstruct import ModelOptions
-from wassprop.cli.simulate import BankOptions
-from wassprop.model.settings import Settings as ModelSettings
-from wassprop.reading.options import Reading
-from wassprop.simulation.settings import Settings
+from wassprop.cli.groups import Given, with_option_groups
+from wassprop.cli.options import Files, Output, ReadingOptions, SectionedCommand
+from wassprop.options import FRACTION, POSITIVE, Options, option, setting, several, whole
+
+
+@dataclass(frozen=True)
+class Example(Options):
+    seed: int = option("Trial", 7, whole(0), "N", "A seed.")
+    rates: tuple = option("Trial", (0.1, 0.2), several(FRACTION), "SHARE", "A rate.", name="rate")
+    ridge: float = setting(1.0, POSITIVE)
 
 
 def invoke(line):
     calls = []
 
-    def command(output: Output, reading: ReadingOptions, bank: BankOptions, files: Files = None):
+    def command(
+        output: Output, reading: ReadingOptions, bank: Annotated[Given, Example.options()], files: Files = None
+    ):
         calls.append((output, reading, bank, files))
 
     app = typer.Typer(rich_markup_mode=None)
@@ -47,10 +53,8 @@ def test_help_lists_options_under_their_sections():
     assert places == sorted(places)
 
 
-@pytest.mark.parametrize(
-    ("groups", "records", "others"),
-    [([ReadingOptions, ModelOptions], [Reading, ModelSettings], []), ([BankOptions], [Settings], ["accounts"])],
-)
-def test_every_setting_has_an_option(groups, records, others):
-    options = {name for group in groups for name in group.__annotations__}
-    assert options | set(others) == {field.name for record in records for field in fields(record)}
+def test_a_field_becomes_an_option_with_its_help_and_default():
+    text = " ".join(invoke("--help")[0].output.split())
+    assert "Trial: --seed N A seed. The default is 7. --rate SHARE A rate. The default is 0.1, 0.2." in text
+    assert "ridge" not in text
+    assert invoke("-o out --rate 0.5 --rate 0.25")[1][0][2] == {"rate": [0.5, 0.25]}

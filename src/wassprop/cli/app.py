@@ -15,7 +15,8 @@ import typer
 
 from wassprop import __version__
 from wassprop.cli import demo, evaluate, explain, predict, reconstruct, simulate, terminal
-from wassprop.cli.options import SectionedCommand, with_option_groups
+from wassprop.cli.groups import with_option_groups
+from wassprop.cli.options import SectionedCommand
 from wassprop.errors import WasspropError
 
 # In the order that --help lists them.

@@ -9,11 +9,9 @@ parameter and passes it on:
 The dictionary holds only the options that the user gave, so every default lives in the Python function alone.
 """
 
-import inspect
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypedDict, get_args, get_type_hints, is_typeddict
+from typing import Annotated, Any, Literal, TypedDict
 
 import typer
 from typer.core import TyperCommand
@@ -80,34 +78,6 @@ class ReadingOptions(TypedDict, total=False):
     master: Annotated[str, option(_ENGINE, "URL", "The Spark master. Without one, Spark runs on this machine.")]
     memory: Annotated[str, option(_ENGINE, "SIZE", "Memory to stay within, such as 8GB. The rest spills to disk.")]
     threads: Annotated[int, option(_ENGINE, "N", "How many cores to use. The default is all of them.")]
-
-
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer needs it: with a parameter for each key of each TypedDict that it takes."""
-    hints = get_type_hints(command, include_extras=True)
-    groups = {name: get_type_hints(hint, include_extras=True) for name, hint in hints.items() if is_typeddict(hint)}
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    parameters = [
-        parameter.replace(kind=keyword, annotation=hints[name])
-        for name, parameter in inspect.signature(command).parameters.items()
-        if name not in groups
-    ]
-    for group in groups.values():
-        for name, hint in group.items():
-            kind, declaration = get_args(hint)
-            parameters.append(
-                inspect.Parameter(name, keyword, default=None, annotation=Annotated[kind | None, declaration])
-            )
-
-    def run(**values: Any) -> None:
-        for name, group in groups.items():
-            given = {key: values.pop(key) for key in group}
-            values[name] = {key: value for key, value in given.items() if value is not None}
-        command(**values)
-
-    run.__doc__ = command.__doc__
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return run
 
 
 class SectionedCommand(TyperCommand):

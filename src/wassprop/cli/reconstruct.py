@@ -1,40 +1,21 @@
 """`wassprop reconstruct`."""
 
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated
 
+from wassprop.cli.groups import Given
 from wassprop.cli.options import Accounts, Files, Output, ReadingOptions, option
-
-_PROFILES = "Profiles"
-_MODEL = "Model"
-
-
-class ModelOptions(TypedDict, total=False):
-    """The fields of `wassprop.model.settings.Settings`, and the segment to report by."""
-
-    classes: Annotated[int, option(_PROFILES, "K", "Classes of amounts, cut at quantiles. The default is 4.")]
-    cuts: Annotated[str, option(_PROFILES, "A,B,C", "The amounts at which classes end, in place of quantiles.")]
-    scale: Annotated[
-        Literal["class", "log"], option(_PROFILES, "SCALE", "Profiles in classes (class, the default) or log amounts.")
-    ]
-    percentiles: Annotated[str, option(_PROFILES, "A,B,C", "The percentiles in money. The default is 50,85,95,99.")]
-    shares: Annotated[
-        str, option(_PROFILES, "A,B,C", "Columns of --accounts that hold a histogram, in place of transactions.")
-    ]
-    graph: Annotated[
-        Literal["auto", "learned", "knn", "full", "mst", "none"],
-        option(_MODEL, "GRAPH", "learned, knn, full, mst, none, or auto (the default): the best on held-out accounts."),
-    ]
-    features: Annotated[
-        Literal["all", "core"], option(_MODEL, "SET", "all (the default), or core: the papers' three counts.")
-    ]
-    min_amounts: Annotated[int, option(_MODEL, "N", "Amounts that make an account observed. The default is 20.")]
-    confidence: Annotated[float, option(_MODEL, "LEVEL", "How often bounds should hold. The default is 0.9.")]
-    segment: Annotated[str, option(_MODEL, "COLUMN", "Also report the error for each value of this column.")]
-    seed: Annotated[int, option(_MODEL, "N", "Seed of the folds and the learners.")]
+from wassprop.model.settings import Settings
 
 
 def command(
-    output: Output, model: ModelOptions, reading: ReadingOptions, files: Files = None, accounts: Accounts = None
+    output: Output,
+    model: Annotated[Given, Settings.options()],
+    reading: ReadingOptions,
+    files: Files = None,
+    accounts: Accounts = None,
+    segment: Annotated[
+        str | None, option("Model", "COLUMN", "Also report the error for each value of this column.")
+    ] = None,
 ) -> None:
     """Give every account a profile, percentiles and an error bound.
 
@@ -51,7 +32,7 @@ def command(
     from wassprop.threads import at_most
 
     check_destination(output, FILES, [path for path in [*(files or []), accounts] if path])
-    result = reconstruct(files or None, accounts=accounts, **model, **reading)
+    result = reconstruct(files or None, accounts=accounts, segment=segment, **model, **reading)
     with at_most(reading.get("threads")):
         result.save(output)
     record = result.record()

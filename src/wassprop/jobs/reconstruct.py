@@ -1,14 +1,13 @@
 """`reconstruct`: transactions in, a profile for every account out."""
 
 import logging
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import query_name
-from wassprop.errors import WasspropError
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
 from wassprop.model.settings import Settings
@@ -16,13 +15,13 @@ from wassprop.models.fitting.fit import fit
 from wassprop.models.fitting.survey import Survey
 from wassprop.models.fitting.validation import Validation
 from wassprop.models.known import Ranking
+from wassprop.options import split
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.report.page import framed
 
 FILES = ("profiles.parquet", "profiles.csv", "report.html", "model.wassprop", "run.json")
 _DEVIATIONS = 15
-_SETTINGS = {field.name for field in fields(Settings)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,12 +67,8 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     `transactions` and `accounts` are paths or pandas, Polars, Arrow or Spark frames. `options` are those of the
     command line, as keywords: `reconstruct(frame, account="card", amount="gross", min_amounts=30)`.
     """
-    if unknown := set(options) - _SETTINGS - READING:
-        known = ", ".join(sorted(_SETTINGS | READING))
-        raise WasspropError(f'there is no option "{min(unknown)}".', f"The options are: {known}.")
-    settings = Settings(**{key: value for key, value in options.items() if key in _SETTINGS and value is not None})
-    given = {key: value for key, value in options.items() if key in READING}
-    reading = Reading(**given)
+    chosen, given = split(options, Settings.options(), READING)
+    settings, reading = Settings(**chosen), Reading(**given)
     with open_ledger(transactions, accounts, reading) as ledger:
         # The first blocks are prepared while the model is fitted, which leaves cores idle.
         survey, blocks = Survey.of(ledger, settings), ledger.blocks()

@@ -12,11 +12,12 @@ from pyarrow import parquet
 from wassprop.errors import WasspropError
 from wassprop.jobs.folder import StrPath, publish_file
 from wassprop.jobs.spreadsheet import write_csv
+from wassprop.options import split
 from wassprop.simulation.economy import SEGMENTS
 from wassprop.simulation.files import write_payments
 from wassprop.simulation.payments import draw_chunks
 from wassprop.simulation.population import KINDS, Population, attributes, draw_population, spell
-from wassprop.simulation.settings import Settings
+from wassprop.simulation.settings import BankSettings
 
 _logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ _logger = logging.getLogger(__name__)
 class Simulation:
     """A simulated bank. Its tables are Arrow tables, made when first asked for; `save` streams them to files."""
 
-    settings: Settings
+    settings: BankSettings
     _population: Population = field(repr=False, compare=False)
 
     @cached_property
@@ -88,5 +89,5 @@ def simulate(accounts: int, **settings: Any) -> Simulation:
             the share of accounts with 20 payments or more; and the shares of accounts whose amounts are `withheld`,
             whose history is cut `short`, or that are `new` and so only in the accounts file (all 0).
     """
-    chosen = Settings(accounts, **settings)
+    chosen = BankSettings(accounts, **split(settings, BankSettings.options())[0])
     return Simulation(chosen, draw_population(chosen))

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.simulation.economy import BITCOIN, CURRENCIES, FORMATS, OWN_ACCOUNT, PEOPLE, PURPOSES, SEGMENTS
 from wassprop.simulation.population import NEW, SHORT, WITHHELD, Population, spell, zipf
-from wassprop.simulation.settings import Settings
+from wassprop.simulation.settings import BankSettings
 
 _CHUNK_ACCOUNTS = 25_000
 _ACCOUNTS_PER_MERCHANT = 60  # of one purpose, in one currency
@@ -50,14 +50,14 @@ class _Ties:
     spread: FloatArray
 
 
-def draw_chunks(population: Population, settings: Settings) -> Iterator[Chunk]:
+def draw_chunks(population: Population, settings: BankSettings) -> Iterator[Chunk]:
     """The payments of a few thousand accounts at a time, the same on every call."""
     for first in range(0, settings.accounts, _CHUNK_ACCOUNTS):
         accounts = np.arange(first, min(first + _CHUNK_ACCOUNTS, settings.accounts))
         yield _draw_chunk(np.random.default_rng([settings.seed, 2, first]), accounts, population, settings)
 
 
-def _draw_chunk(rng: np.random.Generator, accounts: IntArray, population: Population, settings: Settings) -> Chunk:
+def _draw_chunk(rng: np.random.Generator, accounts: IntArray, population: Population, settings: BankSettings) -> Chunk:
     n_rows = population.n_rows[accounts]
     n_ties = 1 + rng.binomial(n_rows - 1, np.where(population.hub[accounts], 0.08, 0.2))
     ties = _draw_ties(rng, np.repeat(accounts, n_ties), population)
@@ -77,7 +77,7 @@ def _draw_chunk(rng: np.random.Generator, accounts: IntArray, population: Popula
     shown = kind != NEW
     short = np.flatnonzero(kind == SHORT)
     shown[short] = _earlier_occurrences(owner[short]) < n_shown[owner[short]]
-    times = np.datetime64(settings.first_day, "us") + minute.astype("m8[m]")
+    times = np.datetime64(settings.start, "us") + minute.astype("m8[m]")
     return Chunk(_table(times, dollars, tie, ties, population), shown, kind == WITHHELD)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.simulation.economy import CURRENCIES, FIRST_BUSINESS, SEGMENTS
-from wassprop.simulation.settings import Settings
+from wassprop.simulation.settings import BankSettings
 
 KINDS = ("withheld", "short", "new", "complete")
 WITHHELD, SHORT, NEW = range(3)
@@ -37,7 +37,7 @@ class Population:
     bounds: IntArray  # where each currency starts in the directory, and where the last one ends
 
 
-def draw_population(settings: Settings) -> Population:
+def draw_population(settings: BankSettings) -> Population:
     rng, n = np.random.default_rng([settings.seed, 0]), settings.accounts
     segment = _choose(rng, [segment.share for segment in SEGMENTS], n)
     currency = _choose(rng, [currency.share for currency in CURRENCIES[: settings.currencies]], n)
@@ -68,12 +68,12 @@ def draw_population(settings: Settings) -> Population:
     )
 
 
-def attributes(population: Population, settings: Settings) -> pa.Table:
+def attributes(population: Population, settings: BankSettings) -> pa.Table:
     """What a bank knows of an account before its first payment: partly telling, partly not, and with gaps."""
     rng, n = np.random.default_rng([settings.seed, 1]), settings.accounts
     income = 45_000 * np.exp(population.log_size + rng.normal(0, 0.4, n))
     employees = np.ceil(np.exp(population.log_size + rng.normal(-1, 0.7, n))).astype(np.int64)
-    opened = np.datetime64(settings.first_day) - np.minimum(rng.geometric(1 / 2_000, n), 15_000).astype("m8[D]")
+    opened = np.datetime64(settings.start) - np.minimum(rng.geometric(1 / 2_000, n), 15_000).astype("m8[D]")
 
     def gaps(share: float) -> BoolArray:
         return rng.random(n) < share

@@ -1,50 +1,38 @@
 """What can be chosen about a simulated bank."""
 
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass
 from datetime import date
-from numbers import Integral
+from functools import partial
 
 from wassprop.errors import WasspropError
+from wassprop.options import SHARE, Options, Rule, option, whole
 from wassprop.simulation.economy import CURRENCIES
 
-_WHOLE_NUMBERS = {
-    "accounts": (1, 20_000_000),
-    "days": (1, 36_500),
-    "currencies": (1, len(CURRENCIES)),
-    "seed": (0, 2**32 - 1),
-}
-_SHARES = ("busy", "withheld", "short", "new")
+_DAY = Rule(
+    "a date such as 2022-09-01, in the years 1900 to 2100",
+    lambda day: 1900 <= day.year <= 2100,
+    lambda day: date.fromisoformat(str(day)),
+)
+
+_bank, _hidden = partial(option, "The bank"), partial(option, "What is hidden (shares of all accounts)")
 
 
 @dataclass(frozen=True)
-class Settings:
-    """A bank of `accounts` accounts. The last three settings change what is shown of it, never the truth."""
+class BankSettings(Options):
+    """`withheld`, `short` and `new` change what is shown of the bank, never its truth."""
 
-    accounts: int
-    seed: int = 0
-    start: str | date = "2022-09-01"
-    days: int = 10
-    currencies: int = len(CURRENCIES)
-    busy: float = 0.2  # the share of accounts that make 20 payments or more
-    withheld: float = 0.0  # the share whose amounts are empty
-    short: float = 0.0  # the share of which only the first 1 to 10 payments are shown
-    new: float = 0.0  # the share that is only in the accounts file
+    accounts: int = _bank(MISSING, whole(1, 20_000_000), "N", "How many accounts. They make about ten payments each.")
+    seed: int = _bank(0, whole(0, 2**32 - 1), "N", "The same seed gives the same bank.")
+    start: date = _bank(date(2022, 9, 1), _DAY, "DATE", "The first day.")
+    days: int = _bank(10, whole(1, 36_500), "N", "How many days the payments are spread over.")
+    currencies: int = _bank(len(CURRENCIES), whole(1, len(CURRENCIES)), "N", "How many currencies, at most 15.")
+    busy: float = _bank(0.2, SHARE, "SHARE", "Accounts that make 20 payments or more.")
+
+    withheld: float = _hidden(0.0, SHARE, "SHARE", "Accounts whose amounts are empty.")
+    short: float = _hidden(0.0, SHARE, "SHARE", "Accounts that show only their first 1 to 10 payments.")
+    new: float = _hidden(0.0, SHARE, "SHARE", "Accounts that are only in the accounts file.")
 
     def __post_init__(self) -> None:
-        for name, (low, high) in _WHOLE_NUMBERS.items():
-            if not isinstance(value := getattr(self, name), Integral) or not low <= int(value) <= high:
-                raise WasspropError(f"--{name} must be a whole number from {low:,} to {high:,}, not {value}.")
-        for name in _SHARES:
-            if not 0 <= (share := getattr(self, name)) <= 1:
-                raise WasspropError(f"--{name} must be a share from 0 to 1, not {share}.")
+        super().__post_init__()
         if round(self.withheld + self.short + self.new, 9) > 1:
             raise WasspropError("--withheld, --short and --new add up to more than 1.")
-        if not 1900 <= self.first_day.year <= 2100:
-            raise WasspropError(f"--start must be in the years 1900 to 2100, not {self.start}.")
-
-    @property
-    def first_day(self) -> date:
-        try:
-            return date.fromisoformat(str(self.start))
-        except ValueError:
-            raise WasspropError(f'--start "{self.start}" is not a date.', "Write it as 2022-09-01.") from None
