@@ -16,9 +16,9 @@ from scipy.spatial.distance import cdist
 import wassprop
 from wassprop.reading.opening import open_ledger
 from wassprop.study.loading import make_protocol
-from wassprop.study.masking import draw_masks
-from wassprop.study.networks import build_networks, sample_features
+from wassprop.study.masks import draw_masks
 from wassprop.study.population import prepare
+from wassprop.study.sample_graphs import build_graphs, sample_features
 from wassprop.study.sampling import draw_samples
 from wassprop.study.trials import run_trials
 
@@ -36,7 +36,7 @@ def rows(folder: Path, scale: float) -> Iterator[tuple[str, str, float, float]]:
 
     start = perf_counter()
     masks, _ = draw_masks([sample], protocol)
-    trials, _ = run_trials(sample, build_networks(sample, protocol, ()), masks, protocol)
+    trials, _ = run_trials(sample, build_graphs(sample, protocol, ()), masks, protocol)
     ours = perf_counter() - start
 
     start = perf_counter()

@@ -1,4 +1,7 @@
+import ast
+from collections import defaultdict
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 
@@ -17,3 +20,13 @@ def test_other_names_are_absent():
 
 def test_the_version_is_the_installed_one():
     assert wassprop.__version__ == version("wassprop")
+
+
+def test_no_two_public_classes_share_a_name():
+    package, files = Path(wassprop.__file__).parent, defaultdict(list)
+    for path in package.rglob("*.py"):
+        for node in ast.parse(path.read_bytes()).body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                files[node.name].append(path.relative_to(package).as_posix())
+    assert "WasspropError" in files
+    assert {name: found for name, found in files.items() if len(found) > 1} == {}

@@ -8,8 +8,8 @@ import wassprop
 from tests.study.payments import QUICK
 from wassprop.study import regimes
 from wassprop.study.findings import cautions
-from wassprop.study.networks import build_networks
 from wassprop.study.predictions import fixed_predictions
+from wassprop.study.sample_graphs import build_graphs
 
 
 def test_in_core_hidden_shares_change_neither_the_graph_nor_any_prediction(leakage_aware):
@@ -19,10 +19,10 @@ def test_in_core_hidden_shares_change_neither_the_graph_nor_any_prediction(leaka
     shares = np.where(mask.hidden[:, None], np.random.default_rng(0).dirichlet(np.ones(4), len(sample)), sample.shares)
     table = pl.from_arrow(sample.table).with_columns(**{f"share_{k + 1}": shares[:, k] for k in range(4)})
     changed = replace(sample, table=table.to_arrow())
-    networks = [build_networks(each, protocol, ()) for each in (sample, changed)]
-    for key, network in networks[0].items():
-        assert (network.graph.matrix() != networks[1][key].graph.matrix()).nnz == 0
-    before, after = (fixed_predictions(*pair, mask, protocol) for pair in zip((sample, changed), networks, strict=True))
+    graphs = [build_graphs(each, protocol, ()) for each in (sample, changed)]
+    for key, fixed in graphs[0].items():
+        assert (fixed.graph.matrix() != graphs[1][key].graph.matrix()).nnz == 0
+    before, after = (fixed_predictions(*pair, mask, protocol) for pair in zip((sample, changed), graphs, strict=True))
     assert len(before) == 18
     for candidate, prediction in before.items():
         assert prediction.quantiles.tobytes() == after[candidate].quantiles.tobytes()

@@ -16,7 +16,7 @@ from wassprop.cli.app import app
 from wassprop.cli.evaluate import summarize
 from wassprop.jobs.evaluation import FILES
 from wassprop.report.study import error_figures, figures
-from wassprop.study.records import Candidate
+from wassprop.study.records import StudyCandidate
 
 HOSTILE = "=1+1 <b>$x^$</b>"
 
@@ -72,7 +72,7 @@ def test_every_output_with_cosine_errors_says_that_the_graph_reads_the_target(co
         error_figures.methods(study),
         error_figures.error_boxes(study),
         error_figures.error_by_rate(study, "behavioral"),
-        figures.cases(study, Candidate("behavioral", "mst", "iterative")),
+        figures.cases(study, StudyCandidate("behavioral", "mst", "iterative")),
     ]
     for text in [output, *texts, *errors["caution"], *(figure.get_supxlabel() for figure in drawn)]:
         assert "built from the target" in text

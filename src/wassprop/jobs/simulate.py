@@ -16,7 +16,7 @@ from wassprop.options import split
 from wassprop.simulation.economy import SEGMENTS
 from wassprop.simulation.files import write_payments
 from wassprop.simulation.payments import draw_chunks
-from wassprop.simulation.population import KINDS, Population, attributes, draw_population, spell
+from wassprop.simulation.population import KINDS, BankPopulation, attributes, draw_population, spell
 from wassprop.simulation.settings import BankSettings
 
 _logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class Simulation:
     """A simulated bank. Its tables are Arrow tables, made when first asked for; `save` streams them to files."""
 
     settings: BankSettings
-    _population: Population = field(repr=False, compare=False)
+    _population: BankPopulation = field(repr=False, compare=False)
 
     @cached_property
     def transactions(self) -> pa.Table:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from wassprop.report import figures
 from wassprop.report.page import Bar, Table, money, number, percent, render
-from wassprop.report.summary import Findings, Record, Trial, error_bar
+from wassprop.report.summary import Findings, Record, ValidationTrial, error_bar
 
 
 def reconstruction_page(record: Record) -> str:
@@ -44,7 +44,7 @@ def _headlines(findings: Findings) -> list[tuple[str, str]]:
     return [*headlines, (number(sum(findings.record["not_reliable"].values())), "marked as not reliable")]
 
 
-def _grouped(trials: list[Trial], part: str) -> tuple[list[Record], dict[int, str]]:
+def _grouped(trials: list[ValidationTrial], part: str) -> tuple[list[Record], dict[int, str]]:
     """One list of each trial's score, joined, and the heading that goes above the first row of each."""
     rows: list[Record] = []
     headings = {}
@@ -54,7 +54,7 @@ def _grouped(trials: list[Trial], part: str) -> tuple[list[Record], dict[int, st
     return rows, headings
 
 
-def _percentiles(trials: list[Trial], currency: str) -> Table:
+def _percentiles(trials: list[ValidationTrial], currency: str) -> Table:
     columns = {
         "Level": lambda row: row["name"],
         "Typical forecast": lambda row: money(row["typical_amount"]),
@@ -69,7 +69,7 @@ def _percentiles(trials: list[Trial], currency: str) -> Table:
     return replace(Table.of(rows, columns, caption), headings=headings)
 
 
-def _candidates(trials: list[Trial]) -> Table:
+def _candidates(trials: list[ValidationTrial]) -> Table:
     rows, headings = _grouped([trial for trial in trials if len(trial.score["candidates"]) > 1], "candidates")
     longest = max((row["error"] for row in rows), default=0) or 1
     columns = {
@@ -90,7 +90,7 @@ def _signal(signal: dict[str, float]) -> Table:
     return Table(["Group of features", "Explains alone"], rows if len(rows) > 1 else [], caption)
 
 
-def _slices(trials: list[Trial], part: str, title: str) -> Table:
+def _slices(trials: list[ValidationTrial], part: str, title: str) -> Table:
     rows, headings = _grouped(trials, part)
     longest = max((max(row["error"], row["baseline_error"]) for row in rows), default=0)
     columns = {
@@ -103,8 +103,8 @@ def _slices(trials: list[Trial], part: str, title: str) -> Table:
     return replace(Table.of(rows, columns), headings=headings)
 
 
-def _kinds(trials: list[Trial]) -> Table:
-    def resemblance(trial: Trial) -> str:
+def _kinds(trials: list[ValidationTrial]) -> Table:
+    def resemblance(trial: ValidationTrial) -> str:
         if trial.score["resemblance_auc"] is None:
             return "too few to tell" if trial.profiles else "none in this input"
         return "yes, so the error is weighted" if trial.score["weighted"] else "not clearly"
@@ -120,7 +120,7 @@ def _kinds(trials: list[Trial]) -> Table:
     return Table.of(trials, columns)
 
 
-def _deviations(rows: list[Record], main: Trial | None) -> Table:
+def _deviations(rows: list[Record], main: ValidationTrial | None) -> Table:
     longest = max((row["deviation"] for row in rows), default=0)
     names = dict.fromkeys([main.score["percentiles"][0]["name"], main.limit["name"]] if main and main.limit else [])
     columns = {

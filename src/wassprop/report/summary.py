@@ -18,7 +18,7 @@ TOO_OFTEN = 1.5
 
 
 @dataclass(frozen=True)
-class Trial:
+class ValidationTrial:
     """One kind of account: how many profiles of the input are of that kind, and its score on held-out accounts."""
 
     label: str
@@ -119,15 +119,15 @@ class Findings(Summary):
     """How wrong a reconstruction is likely to be, and what not to trust."""
 
     @cached_property
-    def trials(self) -> list[Trial]:
+    def trials(self) -> list[ValidationTrial]:
         """Every kind that was tried, the commonest in the input first."""
         counts, scores = self.record["estimated"], self.record["validation"]["kinds"]
         labels = _KINDS | ({"new": "no histogram"} if self.settings["shares"] else {})
-        trials = [Trial(labels[kind], counts.get(kind, 0), score) for kind, score in scores.items()]
+        trials = [ValidationTrial(labels[kind], counts.get(kind, 0), score) for kind, score in scores.items()]
         return sorted(trials, key=lambda trial: -trial.profiles)
 
     @property
-    def relevant(self) -> list[Trial]:
+    def relevant(self) -> list[ValidationTrial]:
         """The kinds that the input holds. Where it holds none, the first stands for what a gap would cost."""
         return [trial for trial in self.trials if trial.profiles] or self.trials[:1]
 
@@ -176,7 +176,7 @@ class Findings(Summary):
         """Each relevant kind's error as an amount. Empty where there are no amounts."""
         return " ".join(self._in_money(trial, trial.limit) for trial in self.relevant if trial.limit)
 
-    def _in_money(self, trial: Trial, score: Record) -> str:
+    def _in_money(self, trial: ValidationTrial, score: Record) -> str:
         tried = trial.overall["accounts"]
         few = f", judged by only {tried}" if tried < _FEW_ACCOUNTS else ""
         name, miss = score["name"], f"within a factor of {number(score['typical_factor'], 1)} of the truth"
@@ -220,7 +220,7 @@ class Findings(Summary):
         failures = (check(trial) for trial in self.relevant for check in (self._short_bound, _low_limit))
         return cautions + list(filter(None, failures))
 
-    def _short_bound(self, trial: Trial) -> str:
+    def _short_bound(self, trial: ValidationTrial) -> str:
         """Where a bound held clearly less often than it should: overall, or else by segment."""
         aim = self.settings["confidence"]
 
@@ -239,7 +239,7 @@ class Findings(Summary):
         return f"{promise}, but held for {held}." if held else ""
 
 
-def _low_limit(trial: Trial) -> str:
+def _low_limit(trial: ValidationTrial) -> str:
     """Where enough accounts were tried, and their limit was exceeded half as often again as it should be."""
     score = trial.limit
     if not score or trial.overall["accounts"] < _FEW_ACCOUNTS or score["above"] < TOO_OFTEN * score["expected_above"]:

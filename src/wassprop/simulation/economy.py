@@ -15,7 +15,7 @@ class Purpose:
     name: str
     dollars: float  # what a household typically pays
     spread: float  # the standard deviation of log amounts between one payer and one counterparty
-    elasticity: float  # how far amounts follow the payer's size, from 0 to 1
+    elasticity: float  # how strongly amounts grow with the payer's size, from 0 to 1
     recurring: float  # the chance that a payer always sends a counterparty the same amount
     formats: tuple[float, ...]  # relative use of the first five FORMATS
 

@@ -43,7 +43,7 @@ def _as_text(table: pa.Table) -> pa.Table:
 
 
 def _times(times: pa.ChunkedArray) -> pa.Array:
-    """Times such as 2022/09/01 00:20. Spelling each day once is many times faster than strftime on every row."""
+    """Times such as 2022/09/01 00:20. Formatting each day once is many times faster than strftime on every row."""
     day, minute = np.divmod(times.to_numpy().astype("M8[m]").astype(np.int64), len(_CLOCK))
     days = pa.array(day.astype("M8[D]")).dictionary_encode()
     dates = pc.strftime(days.dictionary, "%Y/%m/%d").take(days.indices)
@@ -55,6 +55,6 @@ def _amounts(amounts: pa.ChunkedArray, bitcoin: BoolArray) -> pa.Array:
     values = amounts.to_numpy()
     units = np.where(bitcoin, 10**6, 100)
     whole, fraction = np.divmod(np.round(np.nan_to_num(values) * units).astype(np.int64), units)
-    # Adding the unit pads the fraction with zeros, behind a 1 that becomes the decimal point.
+    # To keep leading zeros, 5 cents is written as 105, and its first digit is then replaced by the point.
     decimals = pc.binary_replace_slice(pa.array(fraction + units).cast(pa.string()), 0, 1, ".")
     return pc.binary_join_element_wise(pa.array(whole, mask=np.isnan(values)).cast(pa.string()), decimals, "")

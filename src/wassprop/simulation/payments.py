@@ -1,6 +1,7 @@
 """The simulated payments.
 
-Each account keeps a few ties, each to one counterparty for one purpose, and every payment follows one of them:
+A tie is a standing relation in which one account pays one counterparty for one purpose. Each account has a few, and
+every payment belongs to one of them:
 
     log amount = purpose + counterparty's price + elasticity x payer's size + the tie's own level + noise
 
@@ -16,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.simulation.economy import BITCOIN, CURRENCIES, FORMATS, OWN_ACCOUNT, PEOPLE, PURPOSES, SEGMENTS
-from wassprop.simulation.population import NEW, SHORT, WITHHELD, Population, spell, zipf
+from wassprop.simulation.population import NEW, SHORT, WITHHELD, BankPopulation, spell, zipf
 from wassprop.simulation.settings import BankSettings
 
 _CHUNK_ACCOUNTS = 25_000
@@ -50,21 +51,23 @@ class _Ties:
     spread: FloatArray
 
 
-def draw_chunks(population: Population, settings: BankSettings) -> Iterator[Chunk]:
+def draw_chunks(population: BankPopulation, settings: BankSettings) -> Iterator[Chunk]:
     """The payments of a few thousand accounts at a time, the same on every call."""
     for first in range(0, settings.accounts, _CHUNK_ACCOUNTS):
         accounts = np.arange(first, min(first + _CHUNK_ACCOUNTS, settings.accounts))
         yield _draw_chunk(np.random.default_rng([settings.seed, 2, first]), accounts, population, settings)
 
 
-def _draw_chunk(rng: np.random.Generator, accounts: IntArray, population: Population, settings: BankSettings) -> Chunk:
+def _draw_chunk(
+    rng: np.random.Generator, accounts: IntArray, population: BankPopulation, settings: BankSettings
+) -> Chunk:
     n_rows = population.n_rows[accounts]
     n_ties = 1 + rng.binomial(n_rows - 1, np.where(population.hub[accounts], 0.08, 0.2))
     ties = _draw_ties(rng, np.repeat(accounts, n_ties), population)
 
     owner = np.repeat(np.arange(len(accounts)), n_rows)
     n = len(owner)
-    # The power makes an account's first ties its favorites.
+    # The exponent skews the draw, so that an account uses its first ties most.
     tie = (np.cumsum(n_ties) - n_ties)[owner] + (n_ties[owner] * rng.random(n) ** 1.3).astype(np.int64)
     hour = np.array([segment.hour for segment in SEGMENTS])[population.segment[accounts]][owner]
     minute = 1440 * rng.integers(settings.days, size=n) + (60 * rng.normal(hour, 3.5)).astype(np.int64) % 1440
@@ -81,7 +84,7 @@ def _draw_chunk(rng: np.random.Generator, accounts: IntArray, population: Popula
     return Chunk(_table(times, dollars, tie, ties, population), shown, kind == WITHHELD)
 
 
-def _draw_ties(rng: np.random.Generator, payer: IntArray, population: Population) -> _Ties:
+def _draw_ties(rng: np.random.Generator, payer: IntArray, population: BankPopulation) -> _Ties:
     n = len(payer)
     purpose = _choose_by_row(rng, [segment.purposes for segment in SEGMENTS], population.segment[payer])
     purpose[population.hub[payer] & (purpose == OWN_ACCOUNT)] = PEOPLE
@@ -107,7 +110,7 @@ def _draw_ties(rng: np.random.Generator, payer: IntArray, population: Population
     return _Ties(payer, counterparty, currency, format, log_dollars, np.where(rng.random(n) < recurring, 0, spread))
 
 
-def _table(times: ArrayLike, dollars: FloatArray, tie: IntArray, ties: _Ties, population: Population) -> pa.Table:
+def _table(times: ArrayLike, dollars: FloatArray, tie: IntArray, ties: _Ties, population: BankPopulation) -> pa.Table:
     payer, counterparty = ties.payer[tie], ties.counterparty[tie]
     paid_in, received_in = ties.currency[tie], population.currency[counterparty]
     currencies = [currency.name for currency in CURRENCIES]

@@ -21,7 +21,7 @@ _REGIONS = ("North", "South", "East", "West", "Capital")
 
 
 @dataclass(frozen=True)
-class Population:
+class BankPopulation:
     """One entry per account, except where noted."""
 
     bank: pa.Array
@@ -37,7 +37,7 @@ class Population:
     bounds: IntArray  # where each currency starts in the directory, and where the last one ends
 
 
-def draw_population(settings: BankSettings) -> Population:
+def draw_population(settings: BankSettings) -> BankPopulation:
     rng, n = np.random.default_rng([settings.seed, 0]), settings.accounts
     segment = _choose(rng, [segment.share for segment in SEGMENTS], n)
     currency = _choose(rng, [currency.share for currency in CURRENCIES[: settings.currencies]], n)
@@ -53,7 +53,7 @@ def draw_population(settings: BankSettings) -> Population:
     hub[hubs] = True
 
     limits = np.round(n * np.cumsum([settings.withheld, settings.short, settings.new]))
-    return Population(
+    return BankPopulation(
         bank=_banks(rng, n),
         number=_numbers(n),
         segment=segment,
@@ -68,8 +68,8 @@ def draw_population(settings: BankSettings) -> Population:
     )
 
 
-def attributes(population: Population, settings: BankSettings) -> pa.Table:
-    """What a bank knows of an account before its first payment: partly telling, partly not, and with gaps."""
+def attributes(population: BankPopulation, settings: BankSettings) -> pa.Table:
+    """What a bank knows of an account before its first payment: informative columns, noise, and gaps."""
     rng, n = np.random.default_rng([settings.seed, 1]), settings.accounts
     income = 45_000 * np.exp(population.log_size + rng.normal(0, 0.4, n))
     employees = np.ceil(np.exp(population.log_size + rng.normal(-1, 0.7, n))).astype(np.int64)

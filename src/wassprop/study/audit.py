@@ -1,4 +1,4 @@
-"""The leakage audit: what features are made from, a rerun on scrambled amounts, and attributes that tell too much."""
+"""The leakage audit: what features are made from, a rerun on scrambled amounts, and attributes that leak amounts."""
 
 import dataclasses
 
@@ -12,9 +12,9 @@ from wassprop.arrays import BoolArray, FloatArray
 from wassprop.features.columns import Group
 from wassprop.study.population import tabulate
 from wassprop.study.protocol import Protocol
-from wassprop.study.records import Candidate, Prediction
+from wassprop.study.records import StudyCandidate, TrialPrediction
 from wassprop.study.regimes import Origin, regime_features
-from wassprop.study.sampling import Sample, in_order
+from wassprop.study.sampling import StudySample, in_order
 from wassprop.study.summaries import Row
 from wassprop.transport.distances import w2
 
@@ -27,12 +27,12 @@ _ORIGINS = {
     Group.INCOMING: Origin.OTHERS,
 }
 _BINS = 16
-# An attribute is named where it removes this share of what the account's own mean amount removes, and this much.
+# An attribute is suspect if its gain is both this share of the gain of the account's own mean amount, and this large.
 _NEARLY_AS_GOOD = 0.8
 _LEAST_GAIN = 0.1
 
 
-def feature_rows(sample: Sample, protocol: Protocol) -> list[Row]:
+def feature_rows(sample: StudySample, protocol: Protocol) -> list[Row]:
     """What each feature of each regime and graph is made from."""
     roles = frozenset(sample.ledger.roles)
     found = [
@@ -49,7 +49,7 @@ def feature_rows(sample: Sample, protocol: Protocol) -> list[Row]:
     return [{"used_by": user, "feature": feature, "made_from": str(origin)} for user, feature, origin in found]
 
 
-def scrambled(sample: Sample, hidden: BoolArray, protocol: Protocol) -> Sample:
+def scrambled(sample: StudySample, hidden: BoolArray, protocol: Protocol) -> StudySample:
     """The sample tabulated again from its rows, after every amount of a hidden account is replaced.
 
     The amounts are mirrored about the middle cut, so that small become large, and scaled at random by account.
@@ -65,7 +65,9 @@ def scrambled(sample: Sample, hidden: BoolArray, protocol: Protocol) -> Sample:
     )
 
 
-def rerun_rows(before: dict[Candidate, Prediction], after: dict[Candidate, Prediction]) -> list[Row]:
+def rerun_rows(
+    before: dict[StudyCandidate, TrialPrediction], after: dict[StudyCandidate, TrialPrediction]
+) -> list[Row]:
     """How far each candidate's predictions moved. One that reads no hidden amount repeats them to the bit."""
     rows = []
     for candidate, prediction in before.items():
@@ -75,7 +77,7 @@ def rerun_rows(before: dict[Candidate, Prediction], after: dict[Candidate, Predi
     return rows
 
 
-def attribute_rows(sample: Sample) -> list[Row]:
+def attribute_rows(sample: StudySample) -> list[Row]:
     """How much of the error without a graph each attribute alone removes, beside the account's own mean amount."""
     if not sample.ledger.attribute_names or sample.ledger.attributes is None:
         return []
@@ -98,7 +100,7 @@ def _gain_alone(column: pa.ChunkedArray, quantiles: FloatArray) -> float:
     else:
         codes = column.combine_chunks().dictionary_encode(null_encoding="encode").indices.to_numpy()
     sums = sparse.csr_array((np.ones(n), (codes, np.arange(n)))) @ quantiles
-    # The overall mean counts as one more member, which is all that an account alone in its category has.
+    # The overall mean joins each category as one more member, so that an account alone in its own has a prediction.
     predicted = (sums[codes] - quantiles + quantiles.mean(axis=0)) / np.bincount(codes)[codes, None]
     without = w2(quantiles.mean(axis=0), quantiles).mean()
     return float(1 - w2(predicted, quantiles).mean() / without) if without else 0.0

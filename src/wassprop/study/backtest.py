@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.study.learned import fitted_profiles, profile_matrix
 from wassprop.study.noise import noise_floor
 from wassprop.study.population import choose_cuts
 from wassprop.study.protocol import Protocol
+from wassprop.study.refitting import fitted_profiles, profile_matrix
 from wassprop.study.sampling import in_order
 from wassprop.study.summaries import Row
 from wassprop.transport.amounts import Amounts
@@ -29,7 +29,7 @@ _logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Payments:
+class PeriodPayments:
     """Every account's payments in one period."""
 
     amounts: Amounts
@@ -41,7 +41,7 @@ class Payments:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class ProfileForecast:
     quantiles: FloatArray  # (accounts, 128)
     percentiles: FloatArray  # (accounts, percentiles), in money
 
@@ -62,7 +62,7 @@ def _rolling_dates(ledger: Ledger, count: int) -> list[datetime]:
 def run_backtest(ledger: Ledger, protocol: Protocol) -> tuple[list[Row], list[Row]]:
     """Scores by date, kind of account and method; and the drift of all payments by date."""
     dates = _rolling_dates(ledger, protocol.backtest_dates)
-    # The first date's cuts serve every date: they know nothing of the future, and keep the errors comparable.
+    # Every date uses the first date's cuts, so that no later amount leaks in and the errors are comparable.
     cuts = choose_cuts(ledger.until(dates[0]), protocol)
     rows = ledger.collect(ledger.rows.drop_nulls("time").select("account", "amount", "time"))
     accounts = rows["account"].unique().sort().cast(pa.string())
@@ -86,15 +86,15 @@ def run_backtest(ledger: Ledger, protocol: Protocol) -> tuple[list[Row], list[Ro
     return scores, drift
 
 
-def _payments(rows: pa.Table, accounts: pa.Array, cuts: FloatArray) -> Payments:
+def _payments(rows: pa.Table, accounts: pa.Array, cuts: FloatArray) -> PeriodPayments:
     owner, amount = pc.index_in(rows["account"].cast(pa.string()), accounts).to_numpy(), rows["amount"].to_numpy()
     classes = histograms(owner, classify(amount, cuts), len(accounts), len(cuts) + 1)
-    return Payments(Amounts.of(owner, amount, len(accounts)), classes)
+    return PeriodPayments(Amounts.of(owner, amount, len(accounts)), classes)
 
 
 def _model_forecast(
     ledger: Ledger, date: datetime, accounts: pa.Array, cuts: FloatArray, protocol: Protocol
-) -> Forecast:
+) -> ProfileForecast:
     # Accounts that have yet to pay are listed as an accounts file would list them, by key and attributes alone.
     listed = ledger.rows.select("account", "key_hash", "currency").unique()
     if ledger.attributes is not None:
@@ -103,16 +103,16 @@ def _model_forecast(
     profiles = fitted_profiles(past, (*protocol.learned_graphs, "auto")[0], cuts, protocol)
     profiles = in_order(profiles, accounts)
     sizes = [profiles[f"p{percentile:g}"].to_numpy() for percentile in protocol.percentiles]
-    return Forecast(profile_matrix(profiles), np.column_stack(sizes))
+    return ProfileForecast(profile_matrix(profiles), np.column_stack(sizes))
 
 
-def _own_forecast(past: Payments, protocol: Protocol) -> Forecast:
+def _own_forecast(past: PeriodPayments, protocol: Protocol) -> ProfileForecast:
     """Each account's history carried forward. One without a history has NaN, and is not scored."""
     classes = np.where(past.counts[:, None] > 0, past.classes, np.nan)
-    return Forecast(to_quantiles(classes), past.amounts.quantiles(np.array(protocol.percentiles) / 100))
+    return ProfileForecast(to_quantiles(classes), past.amounts.quantiles(np.array(protocol.percentiles) / 100))
 
 
-def _score(forecast: Forecast, future: Payments, members: BoolArray, protocol: Protocol) -> Row:
+def _score(forecast: ProfileForecast, future: PeriodPayments, members: BoolArray, protocol: Protocol) -> Row:
     """Means in which each account counts once, however often it pays. The pinball loss is on log amounts."""
     paid, sizes = future.amounts[members], forecast.percentiles[members]
     row: Row = {"accounts": int(members.sum()), "payments": len(paid.values)}
@@ -125,12 +125,12 @@ def _score(forecast: Forecast, future: Payments, members: BoolArray, protocol: P
     return row
 
 
-def _floor(future: Payments, members: BoolArray, protocol: Protocol) -> float:
+def _floor(future: PeriodPayments, members: BoolArray, protocol: Protocol) -> float:
     counts = future.counts[members]
     return float(noise_floor(future.classes[members] / counts[:, None], counts, protocol.seed)["w2"].mean())
 
 
-def _drift(start: Payments, future: Payments, scored: BoolArray, protocol: Protocol) -> Row:
+def _drift(start: PeriodPayments, future: PeriodPayments, scored: BoolArray, protocol: Protocol) -> Row:
     """How the period's payments differ from those up to the first date."""
     before, after = (payments.classes.sum(axis=0) / payments.counts.sum() for payments in (start, future))
     return {

@@ -1,4 +1,4 @@
-"""The 13 reproducibility checks. Each recomputes what it expects from the protocol, not from the runner."""
+"""The 13 reproducibility checks. Each works out from the protocol what the runner should have produced."""
 
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -8,9 +8,9 @@ from math import comb
 
 import numpy as np
 
-from wassprop.study.masks import hidden_count
+from wassprop.study.missingness import hidden_count
 from wassprop.study.protocol import METRICS, SIMILARITY_GRAPHS
-from wassprop.study.records import Candidate, by_configuration
+from wassprop.study.records import StudyCandidate, by_configuration
 from wassprop.study.results import Study
 from wassprop.study.summaries import candidate_of
 
@@ -58,8 +58,8 @@ def _planned_graphs(study: Study) -> list[tuple[str, str]]:
 
 def _configuration_grid(study: Study) -> Verdict:
     protocol = study.protocol
-    candidates = [Candidate(*key, method) for key in _planned_graphs(study) for method in protocol.all_methods]
-    candidates += [Candidate(protocol.features, graph, graph) for graph in protocol.learned_graphs]
+    candidates = [StudyCandidate(*key, method) for key in _planned_graphs(study) for method in protocol.all_methods]
+    candidates += [StudyCandidate(protocol.features, graph, graph) for graph in protocol.learned_graphs]
     expected = set(product(candidates, protocol.rates))
     found = {(candidate_of(row), row["rate"]) for row in study.summary}
     controls = len(_planned_graphs(study)) * len(protocol.rates)

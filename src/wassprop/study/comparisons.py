@@ -6,11 +6,11 @@ from itertools import combinations, product
 import numpy as np
 
 from wassprop.study.protocol import CONTROL, METRICS, Protocol
-from wassprop.study.records import Candidate, Trial, by_configuration
+from wassprop.study.records import StudyCandidate, Trial, by_configuration
 from wassprop.study.statistics import holm, t_interval, wilcoxon
 from wassprop.study.summaries import Row, unit_means
 
-Pair = tuple[Candidate, Candidate]
+Pair = tuple[StudyCandidate, StudyCandidate]
 
 
 def comparison_rows(trials: Sequence[Trial], protocol: Protocol) -> list[Row]:
@@ -43,13 +43,13 @@ def comparison_rows(trials: Sequence[Trial], protocol: Protocol) -> list[Row]:
     return rows
 
 
-def _families(candidates: list[Candidate], protocol: Protocol) -> Iterator[tuple[str, list[Pair]]]:
+def _families(candidates: list[StudyCandidate], protocol: Protocol) -> Iterator[tuple[str, list[Pair]]]:
     """The paper's two kinds of family, and apart from them ours, which leave its p-values as they are."""
     fixed = [candidate for candidate in candidates if not candidate.learned]
     for regime, graph in dict.fromkeys((candidate.regime, candidate.graph) for candidate in fixed):
-        stated = [Candidate(regime, graph, method) for method in protocol.stated_methods]
+        stated = [StudyCandidate(regime, graph, method) for method in protocol.stated_methods]
         yield "methods", list(combinations(stated, 2))
-        yield "control", [(candidate, Candidate(regime, graph, CONTROL)) for candidate in stated]
+        yield "control", [(candidate, StudyCandidate(regime, graph, CONTROL)) for candidate in stated]
     for regime in protocol.regimes:
         main = [
             candidate for candidate in fixed if (candidate.regime, candidate.method) == (regime, protocol.main_method)

@@ -9,7 +9,7 @@ _CHANCE = 0.01
 def falls_short(held: float | None, accounts: float, aim: float, *, looks: int = 1) -> bool:
     """Whether the share `held` misses its aim by a margin that matters, and that a sound bound would hardly ever show.
 
-    Several `looks` share the chance, or one among many groups would fall short by luck alone.
+    `looks` is the number of groups tested, for a Bonferroni correction.
     """
     if held is None or held >= aim - _SHORTFALL:
         return False

@@ -30,32 +30,32 @@ MASKS = ("random", "nested", "activity", "component", "amount")
 
 
 @dataclass(frozen=True)
-class Rule:
+class _Rule:
     wording: str
     holds: Callable[[Any], bool]
 
 
-def _one_of(*choices: str) -> Rule:
-    return Rule("one of " + ", ".join(choices), lambda value: value in choices)
+def _one_of(*choices: str) -> _Rule:
+    return _Rule("one of " + ", ".join(choices), lambda value: value in choices)
 
 
-def _whole(low: int, high: int) -> Rule:
-    return Rule(f"a whole number from {low:,} to {high:,}", lambda value: type(value) is int and low <= value <= high)
+def _whole(low: int, high: int) -> _Rule:
+    return _Rule(f"a whole number from {low:,} to {high:,}", lambda value: type(value) is int and low <= value <= high)
 
 
-def _number(wording: str, holds: Callable[[float], bool]) -> Rule:
-    return Rule(wording, lambda value: type(value) in (int, float) and math.isfinite(value) and holds(value))
+def _number(wording: str, holds: Callable[[float], bool]) -> _Rule:
+    return _Rule(wording, lambda value: type(value) in (int, float) and math.isfinite(value) and holds(value))
 
 
-def _list(item: Rule, least: int = 1) -> Rule:
+def _list(item: _Rule, least: int = 1) -> _Rule:
     def holds(value: Any) -> bool:
         return type(value) is tuple and all(map(item.holds, value)) and least <= len(value) == len(set(value))
 
-    return Rule(f"a list without repeats, each item {item.wording}", holds)
+    return _Rule(f"a list without repeats, each item {item.wording}", holds)
 
 
-_TEXT = Rule("text", lambda value: isinstance(value, str))
-_FLAG = Rule("true or false", lambda value: isinstance(value, bool))
+_TEXT = _Rule("text", lambda value: isinstance(value, str))
+_FLAG = _Rule("true or false", lambda value: isinstance(value, bool))
 _FRACTION = _number("a fraction between 0 and 1", lambda value: 0 < value < 1)
 _POSITIVE = _number("a positive number", lambda value: value > 0)
 _SIZE = _whole(2, 10**9)
@@ -71,11 +71,11 @@ RULES = {
     "cuts_from": _one_of("all", "retained"),
     "class_names": _list(_TEXT, least=0),
     "sampling": _one_of("stratified", "busiest"),
-    "sample_size": Rule(f"{_SIZE.wording}, or all", lambda value: value == "all" or _SIZE.holds(value)),
+    "sample_size": _Rule(f"{_SIZE.wording}, or all", lambda value: value == "all" or _SIZE.holds(value)),
     "strata": _whole(1, 1000),
     "samples": _whole(1, 100),
     "short_sample": _one_of("all", "refuse"),
-    "mask": Rule(
+    "mask": _Rule(
         f"one of {', '.join(MASKS)}, group:COLUMN",
         lambda value: isinstance(value, str) and (value in MASKS or (value.startswith("group:") and value != "group:")),
     ),
@@ -153,7 +153,7 @@ def _plain(value: Any) -> Any:
     return tuple(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
-def _require(key: str, value: Any, rule: Rule) -> None:
+def _require(key: str, value: Any, rule: _Rule) -> None:
     if not rule.holds(value):
         shown = list(value) if isinstance(value, tuple) else value
         raise WasspropError(f'the setting "{key}" must be {rule.wording}, but is {shown!r}.')

@@ -6,7 +6,7 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.transport.distances import w1, w2
 from wassprop.transport.quantiles import to_quantiles
 
-# Enough to hold the mean floor over any mask to about a percent.
+# With this many resampled profiles in all, a mask's mean floor is accurate to about one percent.
 _TOTAL_DRAWS = 30_000
 _MOST_ROUNDS = 100
 

@@ -18,7 +18,7 @@ _OPTIONAL_FEATURES = {"counterparty": "n_counterparties", "channel": "n_channels
 
 
 @dataclass(frozen=True)
-class Population:
+class StudyPopulation:
     ledger: Ledger  # rows with an amount, all under one currency
     cuts: FloatArray
     eligible: pa.Table  # `account` and `n_transactions` of those that may be sampled, sorted by key
@@ -26,7 +26,7 @@ class Population:
     notes: tuple[str, ...]
 
 
-def prepare(ledger: Ledger, protocol: Protocol) -> Population:
+def prepare(ledger: Ledger, protocol: Protocol) -> StudyPopulation:
     """Settle the currency, fix the cuts, and find the eligible accounts."""
     ledger, notes = _one_currency(ledger, protocol)
     cuts = choose_cuts(ledger, protocol)
@@ -45,7 +45,7 @@ def prepare(ledger: Ledger, protocol: Protocol) -> Population:
         for role, column in _OPTIONAL_FEATURES.items()
         if role not in ledger.roles
     ]
-    return Population(ledger, cuts, eligible, steps, tuple(notes))
+    return StudyPopulation(ledger, cuts, eligible, steps, tuple(notes))
 
 
 def step(name: str, table: pa.Table) -> dict[str, object]:

@@ -9,11 +9,11 @@ from wassprop.arrays import BoolArray, FloatArray
 from wassprop.graphs.diagnostics import count_unanchored
 from wassprop.propagation.harmonic import Harmonic
 from wassprop.propagation.iterative import iterative
-from wassprop.study.masks import random_mask
-from wassprop.study.networks import Key, Network
+from wassprop.study.missingness import random_mask
 from wassprop.study.protocol import CONTROL, MEAN_SHARES, Protocol
-from wassprop.study.records import Candidate, Mask, Prediction
-from wassprop.study.sampling import Sample
+from wassprop.study.records import Mask, StudyCandidate, TrialPrediction
+from wassprop.study.sample_graphs import Key, SampleGraph
+from wassprop.study.sampling import StudySample
 from wassprop.transport.distances import w2
 from wassprop.transport.quantiles import monotone, to_quantiles
 
@@ -21,19 +21,19 @@ _CALIBRATION_SHARE = 0.2
 
 
 def fixed_predictions(
-    sample: Sample, networks: dict[Key, Network], mask: Mask, protocol: Protocol
-) -> dict[Candidate, Prediction]:
+    sample: StudySample, graphs: dict[Key, SampleGraph], mask: Mask, protocol: Protocol
+) -> dict[StudyCandidate, TrialPrediction]:
     """Every method on every graph, each with its error bound where the protocol asks for one."""
-    predictions = _predict(sample, networks, mask.hidden, protocol)
+    predictions = _predict(sample, graphs, mask.hidden, protocol)
     observed = np.flatnonzero(~mask.hidden)
     if not protocol.bounds or len(observed) < 2:
         return predictions
-    # The bound is what validation would promise a user, who can only hold out observed accounts at random.
+    # Calibrate as a user would have to: on observed accounts held out at random, whatever the kind of mask.
     rng = np.random.default_rng([protocol.seed, mask.replication])
     held_out = np.zeros(len(sample), dtype=bool)
     held_out[observed] = random_mask(len(observed), _CALIBRATION_SHARE, rng)
     both, truth = mask.hidden | held_out, sample.quantiles[held_out]
-    for candidate, trial in _predict(sample, networks, both, protocol).items():
+    for candidate, trial in _predict(sample, graphs, both, protocol).items():
         bound = _conformal_bound(w2(trial.quantiles[held_out[both]], truth), protocol.confidence)
         predictions[candidate] = dataclasses.replace(predictions[candidate], bound=bound)
     return predictions
@@ -46,8 +46,8 @@ def _conformal_bound(errors: FloatArray, confidence: float) -> float | None:
 
 
 def _predict(
-    sample: Sample, networks: dict[Key, Network], hidden: BoolArray, protocol: Protocol
-) -> dict[Candidate, Prediction]:
+    sample: StudySample, graphs: dict[Key, SampleGraph], hidden: BoolArray, protocol: Protocol
+) -> dict[StudyCandidate, TrialPrediction]:
     # Shares and quantile functions side by side, so that one solve serves both geometries.
     values = np.hstack([sample.shares, sample.quantiles])
     values[hidden] = np.nan
@@ -55,32 +55,34 @@ def _predict(
     shares, quantiles = np.hsplit(mean, [sample.n_classes])
     each = np.zeros(hidden.sum(), dtype=np.intp)
     without_graph = {
-        MEAN_SHARES: Prediction(to_quantiles(shares)[each], shares[each]),
-        CONTROL: Prediction(quantiles[each]),
+        MEAN_SHARES: TrialPrediction(to_quantiles(shares)[each], shares[each]),
+        CONTROL: TrialPrediction(quantiles[each]),
     }
-    predictions: dict[Candidate, Prediction] = {}
-    for key, network in networks.items():
-        found = without_graph | _propagate(network, hidden, values, sample.n_classes, protocol)
-        predictions |= {Candidate(*key, method): found[method] for method in protocol.all_methods}
+    predictions: dict[StudyCandidate, TrialPrediction] = {}
+    for key, fixed in graphs.items():
+        found = without_graph | _propagate(fixed, hidden, values, sample.n_classes, protocol)
+        predictions |= {StudyCandidate(*key, method): found[method] for method in protocol.all_methods}
     return predictions
 
 
 def _propagate(
-    network: Network, hidden: BoolArray, values: FloatArray, n_classes: int, protocol: Protocol
-) -> dict[str, Prediction]:
-    graph, observed, found = network.graph, ~hidden, {}
-    unanchored = count_unanchored(network.components, observed)
+    fixed: SampleGraph, hidden: BoolArray, values: FloatArray, n_classes: int, protocol: Protocol
+) -> dict[str, TrialPrediction]:
+    graph, observed, found = fixed.graph, ~hidden, {}
+    unanchored = count_unanchored(fixed.components, observed)
     if {"one-step", "euclidean-harmonic", "w2-harmonic"} & set(protocol.methods):
         harmonic, one_step = Harmonic(graph, observed, ridge=protocol.ridge).with_one_step(values)
         solved, fallbacks = harmonic.values[hidden], int(harmonic.fallback.sum())
-        # The solve is for deviations from the mean, whose shares sum to 0, so no row can clip to nothing.
+        # Each row of shares sums to 1 before clipping, so the sum that divides it is never zero.
         shares = solved[:, :n_classes].clip(0)
         shares /= shares.sum(axis=1, keepdims=True)
-        found["one-step"] = Prediction(
+        found["one-step"] = TrialPrediction(
             one_step.values[hidden, n_classes:], None, int(one_step.fallback.sum()), unanchored
         )
-        found["euclidean-harmonic"] = Prediction(to_quantiles(shares), shares, fallbacks, unanchored)
-        found["w2-harmonic"] = Prediction(monotone(solved[:, n_classes:], 1, n_classes), None, fallbacks, unanchored)
+        found["euclidean-harmonic"] = TrialPrediction(to_quantiles(shares), shares, fallbacks, unanchored)
+        found["w2-harmonic"] = TrialPrediction(
+            monotone(solved[:, n_classes:], 1, n_classes), None, fallbacks, unanchored
+        )
     if "iterative" in protocol.methods:
         swept = iterative(
             graph,
@@ -92,7 +94,7 @@ def _propagate(
             boundary_tolerance=protocol.boundary_tolerance,
         )
         shares = swept.values[hidden]
-        found["iterative"] = Prediction(
+        found["iterative"] = TrialPrediction(
             to_quantiles(shares), shares, int(swept.fallback.sum()), unanchored, swept.sweeps
         )
     return found

@@ -15,7 +15,7 @@ _CAUTIONS = {
 
 
 @dataclass(frozen=True)
-class Candidate:
+class StudyCandidate:
     """One way to reconstruct. A learned graph is its own method, and its regime is the `features` setting."""
 
     regime: str
@@ -32,7 +32,7 @@ class Candidate:
 
     @property
     def caution(self) -> str | None:
-        """What must be said beside its errors, where it reads something of the hidden amounts."""
+        """The warning to show with its errors, if its graph is built from the hidden amounts."""
         if self.learned or not self.uses_graph or self.graph in ("flow", "shared"):
             return None
         return _CAUTIONS.get(REGIMES[self.regime])
@@ -46,13 +46,13 @@ class Candidate:
 class Mask:
     sample: int
     rate: float
-    replication: int  # from 1 within a rate, and running on from one sample to the next
+    replication: int  # counted from 1 for each rate, across all samples
     hidden: BoolArray
     label: str | None = None  # the groups that are hidden
 
 
 @dataclass(frozen=True)
-class Prediction:
+class TrialPrediction:
     """One candidate's answers for the hidden accounts, in node order."""
 
     quantiles: FloatArray
@@ -68,7 +68,7 @@ class Prediction:
 class Trial:
     """One candidate under one mask. Arrays have an entry for each hidden account."""
 
-    candidate: Candidate
+    candidate: StudyCandidate
     mask: Mask
     nodes: IntArray
     errors: dict[str, FloatArray]  # by metric
@@ -81,7 +81,7 @@ class Trial:
     case_quantiles: FloatArray
 
 
-Configuration = tuple[Candidate, float]
+Configuration = tuple[StudyCandidate, float]
 
 
 def by_configuration(trials: Iterable[Trial]) -> dict[Configuration, list[Trial]]:

@@ -33,7 +33,7 @@ _COUNTS = (
 )
 _SUMMARIES = tuple(Feature(f"amount_{name}", Origin.OWN_AMOUNTS) for name in ("total", "mean", "median", "std"))
 
-# Each regime is allowed everything down to one origin.
+# The most revealing origin that each regime's features may have.
 REGIMES = {"core": Origin.STRUCTURE, "extended": Origin.OWN_AMOUNTS, "behavioral": Origin.TARGET}
 
 

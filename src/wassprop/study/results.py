@@ -6,8 +6,8 @@ from statistics import fmean
 from scipy import sparse
 
 from wassprop.study.protocol import CONTROL, Protocol
-from wassprop.study.records import Candidate, Mask, Trial
-from wassprop.study.sampling import Sample
+from wassprop.study.records import Mask, StudyCandidate, Trial
+from wassprop.study.sampling import StudySample
 from wassprop.study.summaries import Row, candidate_of
 
 
@@ -15,11 +15,11 @@ from wassprop.study.summaries import Row, candidate_of
 class Study:
     protocol: Protocol
     eligible: int
-    samples: list[Sample]
+    samples: list[StudySample]
     masks: list[Mask]
     trials: list[Trial]
     skipped: frozenset[tuple[str, str]]  # (regime, graph) too large to run
-    networks: dict[str, sparse.csr_array]  # the first sample's and regime's knn and mst
+    drawn_graphs: dict[str, sparse.csr_array]  # knn and mst of the first sample and regime
     notes: list[str]
 
     steps: list[Row]
@@ -57,12 +57,12 @@ class Study:
         }
         return sorted(rows.values(), key=lambda row: order.index(row["method"]))
 
-    def contenders(self, regime: str) -> list[Candidate]:
+    def contenders(self, regime: str) -> list[StudyCandidate]:
         """One candidate for each graph: the learned ones, and the main method on the regime's others."""
         candidates = map(candidate_of, self.distinct(regime))
         return [each for each in candidates if each.learned or each.method == self.protocol.main_method]
 
-    def focus_replications(self, candidate: Candidate) -> list[Row]:
+    def focus_replications(self, candidate: StudyCandidate) -> list[Row]:
         return [
             row for row in self.replications if (candidate_of(row), row["rate"]) == (candidate, self.protocol.focus)
         ]

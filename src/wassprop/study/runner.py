@@ -7,12 +7,12 @@ from wassprop.errors import WasspropError
 from wassprop.study import audit
 from wassprop.study.backtest import run_backtest
 from wassprop.study.comparisons import comparison_rows
-from wassprop.study.masking import draw_masks
-from wassprop.study.networks import build_networks, graph_rows, oversized
+from wassprop.study.masks import draw_masks
 from wassprop.study.noise import noise_floor
 from wassprop.study.population import prepare, step
 from wassprop.study.protocol import Protocol
 from wassprop.study.results import Study
+from wassprop.study.sample_graphs import build_graphs, graph_rows, oversized
 from wassprop.study.sampling import draw_samples
 from wassprop.study.summaries import gain_rows, replication_rows, summary_rows
 from wassprop.study.trials import predict, run_trials
@@ -32,20 +32,20 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     backtest, drift = run_backtest(population.ledger, protocol) if protocol.backtest else ([], [])
 
     first, audited = samples[0], next(mask for mask in masks if mask.rate == protocol.focus)
-    trials, graphs, before, drawable = [], [], {}, {}
+    trials, measures, before, drawable = [], [], {}, {}
     for sample in samples:
-        networks = build_networks(sample, protocol, skipped)
+        graphs = build_graphs(sample, protocol, skipped)
         own_masks = [mask for mask in masks if mask.sample == sample.number]
-        found, kept = run_trials(sample, networks, own_masks, protocol, keep=audited)
+        found, kept = run_trials(sample, graphs, own_masks, protocol, keep=audited)
         trials += found
-        graphs += graph_rows(sample, networks, protocol)
+        measures += graph_rows(sample, graphs, protocol)
         if sample is first:
             names: list[str] = [name for name in ("knn", "mst") if name in protocol.graphs]
-            before, drawable = kept, {name: networks[protocol.regimes[0], name].graph.matrix() for name in names}
+            before, drawable = kept, {name: graphs[protocol.regimes[0], name].graph.matrix() for name in names}
 
     _logger.info("Running one mask again with its hidden amounts scrambled")
     scrambled = audit.scrambled(first, audited.hidden, protocol)
-    after = predict(scrambled, build_networks(scrambled, protocol, skipped), audited, protocol)
+    after = predict(scrambled, build_graphs(scrambled, protocol, skipped), audited, protocol)
 
     floors = {sample.number: noise_floor(sample.shares, sample.counts, protocol.seed) for sample in samples}
     summary = summary_rows(trials, floors, protocol)
@@ -56,10 +56,10 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         masks=masks,
         trials=trials,
         skipped=skipped,
-        networks=drawable,
+        drawn_graphs=drawable,
         notes=[*population.notes, *sample_notes, *mask_notes, *graph_notes],
         steps=[*population.steps, step("Sample", first.table)],
-        graphs=graphs,
+        graphs=measures,
         replications=replication_rows(trials, floors),
         summary=summary,
         comparisons=comparison_rows(trials, protocol),

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.study.population import Population, tabulate
+from wassprop.study.population import StudyPopulation, tabulate
 from wassprop.study.protocol import Protocol
 from wassprop.transport.quantiles import to_quantiles
 
@@ -19,7 +19,7 @@ SMALLEST_SAMPLE = 10
 
 
 @dataclass(frozen=True)
-class Sample:
+class StudySample:
     number: int
     table: pa.Table  # the account table, in node order
     cuts: FloatArray
@@ -54,7 +54,7 @@ def in_order(table: pa.Table, accounts: pa.Array) -> pa.Table:
     return table.take(pc.index_in(accounts, table["account"].cast(pa.string())))
 
 
-def draw_samples(population: Population, protocol: Protocol) -> tuple[list[Sample], list[str]]:
+def draw_samples(population: StudyPopulation, protocol: Protocol) -> tuple[list[StudySample], list[str]]:
     """The protocol's samples, and what the user should know about their size."""
     size, notes = _sample_size(len(population.eligible), protocol)
     counts = population.eligible["n_transactions"].to_numpy()
@@ -67,7 +67,7 @@ def draw_samples(population: Population, protocol: Protocol) -> tuple[list[Sampl
         keys = population.eligible.select(["account"]).take(chosen)
         ledger = _restricted(population.ledger, keys)
         table = in_order(tabulate(ledger, population.cuts, protocol), keys["account"])
-        samples.append(Sample(number, table, population.cuts, ledger))
+        samples.append(StudySample(number, table, population.cuts, ledger))
     return samples, notes
 
 

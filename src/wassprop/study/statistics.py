@@ -16,7 +16,7 @@ def t_interval(values: FloatArray, alpha: float) -> tuple[float, float | None, f
 
 
 def wilcoxon(differences: FloatArray) -> float:
-    """Two-sided signed-rank p-value with zeros dropped. Under two differences are no evidence, so p = 1."""
+    """Two-sided signed-rank p-value with zeros dropped. With fewer than two nonzero differences, p = 1."""
     if np.count_nonzero(differences) < 2:
         return 1.0
     return float(stats.wilcoxon(differences, zero_method="wilcox").pvalue)

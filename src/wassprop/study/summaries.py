@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.study.protocol import CONTROL, MEAN_SHARES, METRICS, Protocol
-from wassprop.study.records import Candidate, Trial, by_configuration
+from wassprop.study.records import StudyCandidate, Trial, by_configuration
 from wassprop.study.regimes import REGIMES, Origin
-from wassprop.study.sampling import Sample
+from wassprop.study.sampling import StudySample
 from wassprop.study.statistics import t_interval
 
 Row = dict[str, Any]
@@ -25,11 +25,11 @@ def to_table(rows: list[Row]) -> pa.Table:
     return table.select([field.name for field in table.schema if field.type != pa.null()])
 
 
-def candidate_of(row: Row) -> Candidate:
-    return Candidate(row["regime"], row["graph"], row["method"])
+def candidate_of(row: Row) -> StudyCandidate:
+    return StudyCandidate(row["regime"], row["graph"], row["method"])
 
 
-def error_table(trials: Sequence[Trial], samples: Sequence[Sample], protocol: Protocol) -> pa.Table:
+def error_table(trials: Sequence[Trial], samples: Sequence[StudySample], protocol: Protocol) -> pa.Table:
     """One row for each trial and hidden account. Text is dictionary-encoded, since there may be tens of millions."""
     sizes = np.array([len(trial.nodes) for trial in trials])
 
@@ -103,11 +103,13 @@ def gain_rows(summary: list[Row], protocol: Protocol) -> list[Row]:
     for (candidate, rate), row in found.items():
         if not candidate.learned and candidate.method != protocol.main_method:
             continue
-        first_regime = Candidate(protocol.regimes[0], candidate.graph, candidate.method)
+        first_regime = StudyCandidate(protocol.regimes[0], candidate.graph, candidate.method)
         rivals = {
             "total": anywhere.get((MEAN_SHARES, rate), {}),
             "over_control": anywhere[CONTROL, rate],
-            "over_euclidean": found.get((Candidate(candidate.regime, candidate.graph, "euclidean-harmonic"), rate), {}),
+            "over_euclidean": found.get(
+                (StudyCandidate(candidate.regime, candidate.graph, "euclidean-harmonic"), rate), {}
+            ),
             "over_first_regime": {} if candidate == first_regime else found.get((first_regime, rate), {}),
         }
         for metric in METRICS:
@@ -121,7 +123,7 @@ def gain_rows(summary: list[Row], protocol: Protocol) -> list[Row]:
     return rows
 
 
-def sample_description(sample: Sample) -> dict[str, Any]:
+def sample_description(sample: StudySample) -> dict[str, Any]:
     """The sample's transaction counts, mean shares, and share of accounts within one class."""
     quartiles = np.quantile(sample.counts, [0, 0.25, 0.5, 0.75, 1]).tolist()
     return {
@@ -139,7 +141,7 @@ def _reduction(error: float, reference: float | None) -> float | None:
 
 
 def _described(trials: Sequence[Trial], floors: Floors) -> Row:
-    """What is pooled over the hidden accounts of some trials of one candidate."""
+    """Statistics over all the hidden accounts of these trials, which share one candidate."""
     first = trials[0]
     errors = np.sort(np.concatenate([trial.errors["w1"] for trial in trials]))
     spread = np.interp(np.array([0.5, 0.75, 0.95, 1]) * (len(errors) - 1), np.arange(len(errors)), errors)

@@ -7,12 +7,12 @@ from itertools import chain
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.study.learned import learned_prediction
-from wassprop.study.networks import Key, Network
 from wassprop.study.predictions import fixed_predictions
 from wassprop.study.protocol import Protocol
-from wassprop.study.records import Candidate, Mask, Prediction, Trial
-from wassprop.study.sampling import Sample
+from wassprop.study.records import Mask, StudyCandidate, Trial, TrialPrediction
+from wassprop.study.refitting import learned_prediction
+from wassprop.study.sample_graphs import Key, SampleGraph
+from wassprop.study.sampling import StudySample
 from wassprop.threads import in_parallel
 from wassprop.transport.distances import w1, w2
 
@@ -21,37 +21,43 @@ _logger = logging.getLogger(__name__)
 
 
 def predict(
-    sample: Sample, networks: dict[Key, Network], mask: Mask, protocol: Protocol
-) -> dict[Candidate, Prediction]:
+    sample: StudySample, graphs: dict[Key, SampleGraph], mask: Mask, protocol: Protocol
+) -> dict[StudyCandidate, TrialPrediction]:
     learned = {
-        Candidate(protocol.features, graph, graph): learned_prediction(sample, mask.hidden, graph, protocol)
+        StudyCandidate(protocol.features, graph, graph): learned_prediction(sample, mask.hidden, graph, protocol)
         for graph in protocol.learned_graphs
     }
-    return learned | fixed_predictions(sample, networks, mask, protocol)
+    return learned | fixed_predictions(sample, graphs, mask, protocol)
 
 
 def run_trials(
-    sample: Sample, networks: dict[Key, Network], masks: Sequence[Mask], protocol: Protocol, keep: Mask | None = None
-) -> tuple[list[Trial], dict[Candidate, Prediction]]:
+    sample: StudySample,
+    graphs: dict[Key, SampleGraph],
+    masks: Sequence[Mask],
+    protocol: Protocol,
+    keep: Mask | None = None,
+) -> tuple[list[Trial], dict[StudyCandidate, TrialPrediction]]:
     """The trials of one sample's masks, and the predictions under the mask to `keep`."""
-    kept: dict[Candidate, Prediction] = {}
-    # A fit uses the engine and every core by itself, and each mask of a large sample takes much memory.
+    kept: dict[StudyCandidate, TrialPrediction] = {}
+    # Masks run in turn where a model is fitted, which uses every core, or where each takes much memory.
     if protocol.learned_graphs or len(sample) > _QUICK_SAMPLE:
         trials = []
         for number, mask in enumerate(masks, 1):
             _logger.info("Sample %d: mask %d of %d", sample.number, number, len(masks))
-            predictions = predict(sample, networks, mask, protocol)
+            predictions = predict(sample, graphs, mask, protocol)
             trials += _score(sample, mask, predictions, protocol)
             kept = predictions if mask is keep else kept
         return trials, kept
-    scored = in_parallel(lambda mask: _score(sample, mask, predict(sample, networks, mask, protocol), protocol), masks)
+    scored = in_parallel(lambda mask: _score(sample, mask, predict(sample, graphs, mask, protocol), protocol), masks)
     if keep and keep in masks:
-        # BLAS rounds by its number of threads, and these predictions are to be compared with a run made alone.
-        kept = predict(sample, networks, keep, protocol)
+        # The audit compares bit for bit with a run outside the pool, and BLAS's rounding depends on its threads.
+        kept = predict(sample, graphs, keep, protocol)
     return list(chain.from_iterable(scored)), kept
 
 
-def _score(sample: Sample, mask: Mask, predictions: dict[Candidate, Prediction], protocol: Protocol) -> list[Trial]:
+def _score(
+    sample: StudySample, mask: Mask, predictions: dict[StudyCandidate, TrialPrediction], protocol: Protocol
+) -> list[Trial]:
     nodes = np.flatnonzero(mask.hidden)
     truth = sample.quantiles[nodes]
     # A method without a graph gives one prediction for all graphs, which is scored once.

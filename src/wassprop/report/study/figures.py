@@ -10,7 +10,7 @@ from scipy import sparse
 
 from wassprop.report import style
 from wassprop.report.study.layout import drawable_part, spring_layout
-from wassprop.study.records import Candidate, by_configuration
+from wassprop.study.records import StudyCandidate, by_configuration
 from wassprop.study.results import Study
 from wassprop.study.sampling import busiest
 from wassprop.transport.quantiles import to_shares
@@ -39,8 +39,8 @@ def profiles(study: Study) -> Figure:
 
 
 def networks(study: Study) -> Figure:
-    with style.new_figure(1, len(study.networks), size=(7.2, 3.8), squeeze=False) as (figure, panels):
-        for axes, (name, edges) in zip(panels[0], study.networks.items(), strict=True):
+    with style.new_figure(1, len(study.drawn_graphs), size=(7.2, 3.8), squeeze=False) as (figure, panels):
+        for axes, (name, edges) in zip(panels[0], study.drawn_graphs.items(), strict=True):
             part, size = drawable_part(edges)
             points, pairs = spring_layout(part), sparse.triu(part, format="coo")
             # One line with gaps is far quicker to draw and to store than thousands of lines.
@@ -54,7 +54,7 @@ def networks(study: Study) -> Figure:
     return figure
 
 
-def cases(study: Study, candidate: Candidate) -> Figure:
+def cases(study: Study, candidate: StudyCandidate) -> Figure:
     """The best, median and worst account of the replication whose mean W1 is nearest the median one."""
     trials = by_configuration(study.trials)[candidate, study.protocol.focus]
     means = np.array([trial.errors["w1"].mean() for trial in trials])

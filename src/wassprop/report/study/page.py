@@ -59,7 +59,7 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure, str]]:
     protocol, first = study.protocol, study.protocol.regimes[0]
     intervals = f"{1 - protocol.alpha:.0%} intervals"
     yield "profiles", figures.profiles(study), "Profiles of the busiest accounts in the sample."
-    if study.networks:
+    if study.drawn_graphs:
         caption = f"Graphs of the {first} regime. The layout is force-directed; size follows the square root of degree."
         yield "networks", figures.networks(study), caption
     yield "methods", error_figures.methods(study), f"Mean error of each method, with {intervals}."

@@ -16,26 +16,26 @@ from wassprop.graphs.graph import Graph
 from wassprop.graphs.twins import find_twins
 from wassprop.study.protocol import PAYMENT_GRAPHS, Protocol
 from wassprop.study.regimes import feature_matrix, regime_features
-from wassprop.study.sampling import Sample
+from wassprop.study.sampling import StudySample
 from wassprop.study.summaries import Row
 
 Key = tuple[str, str]  # regime and graph
 
-# The time of one solve on a full graph grows with the square of this, and a study needs dozens.
+# A solve on a full graph takes time quadratic in its distinct feature rows, and a study needs dozens of solves.
 _MOST_DISTINCT = 10_000
 
 
 @dataclass(frozen=True)
-class Network:
+class SampleGraph:
     graph: Graph
     components: IntArray
 
 
-def sample_features(sample: Sample, regime: str) -> FloatArray:
+def sample_features(sample: StudySample, regime: str) -> FloatArray:
     return feature_matrix(sample.table, regime_features(regime, sample.n_classes, frozenset(sample.ledger.roles)))
 
 
-def oversized(samples: Sequence[Sample], protocol: Protocol) -> tuple[frozenset[Key], list[str]]:
+def oversized(samples: Sequence[StudySample], protocol: Protocol) -> tuple[frozenset[Key], list[str]]:
     """The full graphs that are too large to solve once for every mask, and are left out; and a note on each."""
     size, most = len(samples[0]), _MOST_DISTINCT if protocol.affinity == "rbf" else DENSE_ROWS
     limits = {}
@@ -52,9 +52,9 @@ def oversized(samples: Sequence[Sample], protocol: Protocol) -> tuple[frozenset[
     return frozenset(limits), notes
 
 
-def build_networks(sample: Sample, protocol: Protocol, skipped: Collection[Key]) -> dict[Key, Network]:
+def build_graphs(sample: StudySample, protocol: Protocol, skipped: Collection[Key]) -> dict[Key, SampleGraph]:
     paid = _payment_graphs(sample) if set(protocol.graphs) & set(PAYMENT_GRAPHS) else {}
-    networks = {}
+    graphs = {}
     for regime in protocol.regimes:
         features = sample_features(sample, regime)
         for name in protocol.fixed_graphs:
@@ -66,11 +66,11 @@ def build_networks(sample: Sample, protocol: Protocol, skipped: Collection[Key])
                 )
             else:
                 graph = paid.get(name) or _similarity_graph(features, name, protocol)
-            networks[regime, name] = Network(graph, diagnostics.components(graph))
-    return networks
+            graphs[regime, name] = SampleGraph(graph, diagnostics.components(graph))
+    return graphs
 
 
-def _payment_graphs(sample: Sample) -> dict[str, Graph]:
+def _payment_graphs(sample: StudySample) -> dict[str, Graph]:
     ledger, n = sample.ledger, len(sample)
     if "counterparty" not in ledger.roles:
         raise WasspropError(
@@ -97,11 +97,11 @@ def _similarity_graph(features: FloatArray, topology: str, protocol: Protocol) -
     )
 
 
-def graph_rows(sample: Sample, networks: dict[Key, Network], protocol: Protocol) -> list[Row]:
+def graph_rows(sample: StudySample, graphs: dict[Key, SampleGraph], protocol: Protocol) -> list[Row]:
     paths = protocol.path_measures and len(sample) <= diagnostics.MAX_PATH_NODES
     return [
         {"sample": sample.number, "regime": regime, "graph": name}
-        | asdict(diagnostics.summarize(network.graph))
-        | (asdict(diagnostics.summarize_paths(network.graph)) if paths else {})
-        for (regime, name), network in networks.items()
+        | asdict(diagnostics.summarize(fixed.graph))
+        | (asdict(diagnostics.summarize_paths(fixed.graph)) if paths else {})
+        for (regime, name), fixed in graphs.items()
     ]

@@ -1,4 +1,4 @@
-"""Fit the model that `reconstruct` fits, on what a mask or a date leaves visible."""
+"""Refit `reconstruct`'s model inside a study, on the amounts that a mask or a date leaves visible."""
 
 from dataclasses import replace
 
@@ -10,8 +10,8 @@ from wassprop.arrays import BoolArray, FloatArray
 from wassprop.engines.ledger import Ledger
 from wassprop.model.settings import Settings
 from wassprop.study.protocol import Protocol
-from wassprop.study.records import Prediction
-from wassprop.study.sampling import Sample, in_order
+from wassprop.study.records import TrialPrediction
+from wassprop.study.sampling import StudySample, in_order
 
 
 def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Protocol) -> pa.Table:
@@ -43,12 +43,12 @@ def profile_matrix(profiles: pa.Table) -> FloatArray:
     return pc.list_flatten(profiles["profile"]).to_numpy().astype(np.float64).reshape(len(profiles), -1)
 
 
-def learned_prediction(sample: Sample, hidden: BoolArray, graph: str, protocol: Protocol) -> Prediction:
+def learned_prediction(sample: StudySample, hidden: BoolArray, graph: str, protocol: Protocol) -> TrialPrediction:
     """Hide first; features, the choice of graph and the error bound are then all learned from the rest."""
     ledger = sample.ledger.hide(sample.accounts.filter(hidden))
     profiles = in_order(fitted_profiles(ledger, graph, sample.cuts, protocol), sample.accounts).filter(hidden)
     bound = profiles["error_bound"].to_numpy()
-    return Prediction(
+    return TrialPrediction(
         profile_matrix(profiles),
         fallbacks=len(profiles.filter(pc.field("source") == "fallback")),
         bound=None if np.isnan(bound).all() else bound,
