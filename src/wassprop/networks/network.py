@@ -6,13 +6,15 @@ scikit-learn's networks take no offset and train one at a time. These are also p
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
 from operator import iadd
 
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.folds import HELD_OUT
+from wassprop.networks.descent import Recipe as Recipe
+from wassprop.networks.descent import descend
+from wassprop.networks.layers import Layers
 from wassprop.threads import in_parallel, slices
 
 MEMBERS = HELD_OUT
@@ -20,21 +22,10 @@ MEMBERS = HELD_OUT
 
 # Two teams share two cores. They are the same on any number of cores, and so is the result.
 _TEAMS = (range(3), range(3, MEMBERS))
-_WARM_UP = 20
 _ROWS_PER_TASK = 8192
 _JOINED_ROWS = 64
 
 Batch = tuple[FloatArray, FloatArray, FloatArray]
-
-
-@dataclass(frozen=True)
-class Recipe:
-    layers: tuple[int, ...]
-    steps: int
-    batch: int
-    decay: float
-    rate: float = 0.01
-    noise: float = 0.0  # the standard deviation of what is added to the standardized inputs
 
 
 @dataclass(frozen=True)
@@ -127,6 +118,11 @@ def train(
     weight = weight * (fold < MEMBERS)
     sizes = (x.shape[1], *recipe.layers, targets.shape[1])
 
+    def differentiate(layers: Sequence[Layers], batch: Batch, gradients: Sequence[Layers]) -> None:
+        inputs, start, wanted = batch
+        values = layers[0].forward(inputs)
+        layers[0].backward(values, _link(values[-1] + start, binary) - wanted, gradients[0])
+
     def team(members: range, rng: np.random.Generator) -> list[FloatArray]:
         chances = [weight * (fold != member) for member in members]
         draws = [_draw(p if p.any() else weight, recipe.steps * recipe.batch, rng) for p in chances]
@@ -139,7 +135,8 @@ def train(
                     inputs += noise[rng.integers(len(noise) - recipe.batch) :][: recipe.batch]
                 yield inputs, offset.take(rows, axis=0), targets.take(rows, axis=0)
 
-        return _descend(batches(), len(members), sizes, binary, recipe, rng)
+        (layers,) = descend([Layers.random(len(members), sizes, rng)], differentiate, batches(), recipe)
+        return [*layers.weights, *layers.biases]
 
     teams = in_parallel(lambda task: team(*task), list(zip(_TEAMS, rng.spawn(len(_TEAMS)), strict=True)))
     parameters = [np.concatenate(parts) for parts in zip(*teams, strict=True)]
@@ -147,50 +144,6 @@ def train(
     weights[0] = weights[0] / spread[:, None]
     biases[0] = biases[0] - np.einsum("i,mio->mo", mean, weights[0])[:, None]
     return Network(low, high, tuple(weights), tuple(biases), binary)
-
-
-def _descend(
-    batches: Iterator[Batch],
-    members: int,
-    sizes: tuple[int, ...],
-    binary: int,
-    recipe: Recipe,
-    rng: np.random.Generator,
-) -> list[FloatArray]:
-    """The weights of each layer, then the biases."""
-    shapes = [(members, a, b) for a, b in pairwise(sizes)] + [(members, 1, b) for b in sizes[1:]]
-    ends, depth = np.cumsum([np.prod(shape) for shape in shapes]), len(sizes) - 1
-    # All parameters are views of one vector, which makes an update a handful of operations.
-    flat, gradient, first, second = np.zeros((4, ends[-1]), dtype=np.float32)
-    parameters, gradients = (
-        [part.reshape(shape) for part, shape in zip(np.split(vector, ends[:-1]), shapes, strict=True)]
-        for vector in (flat, gradient)
-    )
-    weights, biases = parameters[:depth], parameters[depth:]
-    for layer in weights:
-        layer[:] = rng.standard_normal(layer.shape) / np.sqrt(layer.shape[1] or 1)
-    weights[-1] *= 0.1
-    ones = np.ones((1, recipe.batch), dtype=np.float32)
-
-    for step, (inputs, offset, targets) in enumerate(batches, 1):
-        layers = [inputs]
-        for index in range(depth):
-            hidden = layers[-1] @ weights[index]
-            hidden += biases[index]
-            layers.append(_rectify(hidden) if index < depth - 1 else hidden)
-        error = _link(layers.pop() + offset, binary) - targets
-        for index in reversed(range(depth)):
-            np.matmul(layers[index].mT, error, out=gradients[index])
-            np.matmul(ones, error, out=gradients[depth + index])
-            if index:
-                error = error @ weights[index].mT
-                error *= layers[index] > 0
-        rate = recipe.rate * min(1, step / _WARM_UP) * (1 - step / (recipe.steps + 1))
-        first += 0.1 * (gradient - first)
-        second += 0.01 * (gradient * gradient - second)
-        flat[: ends[depth - 1]] *= 1 - rate * recipe.decay
-        flat -= rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step) * first / (np.sqrt(second) + 1e-6)
-    return parameters
 
 
 def _draw(weight: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
@@ -210,11 +163,6 @@ def _by_column(operation: np.ufunc, values: FloatArray, row: FloatArray) -> Floa
 
 def _clip(values: FloatArray, low: FloatArray, high: FloatArray) -> FloatArray:
     return _by_column(np.minimum, _by_column(np.maximum, values, low), high)
-
-
-def _rectify(values: FloatArray) -> FloatArray:
-    """With both bounds, `clip` is three times as fast as `maximum`."""
-    return values.clip(0, np.inf, out=values)
 
 
 def _link(outputs: FloatArray, binary: int) -> FloatArray:
