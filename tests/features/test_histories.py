@@ -6,8 +6,8 @@ import pytest
 
 from tests.jobs.bank import BANK, fitted
 from wassprop.features.accounts import Accounts
-from wassprop.features.folds import NO_FOLD
-from wassprop.features.shortening import shortenings
+from wassprop.features.cross_fitting import NO_FOLD
+from wassprop.fitting.shortening import shortenings
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 

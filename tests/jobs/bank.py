@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -73,9 +74,10 @@ def fitted(name="BANK", **options):
     return wassprop.reconstruct(bank.transactions, accounts=bank.accounts, context="terminal", **options)
 
 
-def reloaded(result, folder):
+def reloaded(result, folder, *, known=True):
     """Saved as a plain `Result`, which spares drawing a report."""
-    Result(**{field.name: getattr(result, field.name) for field in fields(Result)}).save(folder)
+    with patch("wassprop.modelfile.stored.MOST_KNOWN", 10**9 if known else 0):
+        Result(**{field.name: getattr(result, field.name) for field in fields(Result)}).save(folder)
     return wassprop.load(folder / "model.wassprop")
 
 

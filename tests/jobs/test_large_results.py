@@ -11,11 +11,12 @@ import pytest
 import wassprop
 from tests.jobs.bank import BANK, fitted
 from wassprop.engines import blocks, output
-from wassprop.models import known, storage
+from wassprop.model import known
+from wassprop.modelfile import stored
 
 
 def test_a_result_past_the_limit_is_saved_whole_but_its_model_knows_no_account(tmp_path, monkeypatch):
-    monkeypatch.setattr(storage, "MOST_KNOWN", 100)
+    monkeypatch.setattr(stored, "MOST_KNOWN", 100)
     fitted().save(tmp_path)
     assert pq.read_table(tmp_path / "profiles.parquet").to_pylist() == fitted().table.to_pylist()
     assert "holds none of them" in json.loads((tmp_path / "run.json").read_text())["notes"][-1]
@@ -39,7 +40,7 @@ def test_ranks_among_a_drawn_part_are_close_to_the_exact_ones(monkeypatch):
     monkeypatch.setattr(known, "_MOST_RANKED", 10_000)
     rng, n = np.random.default_rng(0), 100_000
     work = pa.table(
-        {"deviation": np.arange(n) / n, "deviation_rank": np.zeros(n), "_draw": rng.integers(2**31, size=n)}
+        {"deviation": np.arange(n) / n, "deviation_rank": np.zeros(n), "_key_hash": rng.integers(2**31, size=n)}
     )
     ranking = known.Ranking.among(output.LocalOutput(work, pa.table))
     assert 9_500 < len(ranking.deviations) < 10_500

@@ -8,7 +8,7 @@ import wassprop
 from tests.jobs.bank import BANK, MIXED, PERCENTILES, assert_sound, by_account, fitted, make_bank, reloaded, visible
 from wassprop import WasspropError
 from wassprop.jobs.predict import SavedModel
-from wassprop.models.storage import Stored
+from wassprop.modelfile.stored import Stored
 
 OTHERS = make_bank(40, seed=8, prefix="b")
 ACTIVITY = ["n_transactions", "n_amounts", "first_seen", "last_seen"]

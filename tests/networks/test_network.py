@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from wassprop.features.folds import FOLDS, HELD_OUT, NO_FOLD
+from wassprop.features.cross_fitting import FOLDS, HELD_OUT, NO_FOLD
 from wassprop.networks.network import MEMBERS, Recipe, Shared, train
 
 X = np.random.default_rng(0).uniform(-2, 2, (6000, 3)).astype(np.float32)

@@ -72,7 +72,7 @@ class Accounts(Runs):
         return self.n_rows
 
     @cached_property
-    def draw(self) -> IntArray:
+    def key_hash(self) -> IntArray:
         return self.table["key_hash"].to_numpy()
 
     @cached_property

@@ -9,20 +9,18 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.codes import as_numbers, as_text, common_values, positions_in, sorted_codes
 from wassprop.features.columns import Columns, Group, Part
-from wassprop.features.evidence import UNIT
-from wassprop.features.folds import FOLDS
+from wassprop.features.cross_fitting import FOLDS
 from wassprop.features.lookup import Entries, Lookup
+from wassprop.features.target_encoding import UNIT
 from wassprop.transport.scale import N_MIDDLE
 
 _LEVELS = np.linspace(0, 1, 21)
-# The weight, in accounts, of the overall mean in a category's evidence.
-_PRIOR = 3
 # Numbers are held within this size, so that their differences and ratios stay finite.
 _VAST = 1e150
 
 
 @dataclass(frozen=True)
-class Number:
+class NumberEncoder:
     """A number or a date, as its rank and its size."""
 
     column: str
@@ -34,25 +32,31 @@ class Number:
         rank = (np.interp(numbers, knots, _LEVELS) + np.interp(-numbers, -knots[::-1], _LEVELS[::-1])) / 2
         size = np.arcsinh((numbers - knots[10]) / (spread if (spread := knots[18] - knots[2]) > 1 / _VAST else 1))
         group = Group.DATES if self.date else Group.ATTRIBUTES
-        return group, np.nan_to_num(np.column_stack([rank - 0.5, size, np.isnan(numbers)]), posinf=0, neginf=0)
+        names = [f"{self.column}_{name}" for name in ("rank", "size", "gap")]
+        return group, names, np.nan_to_num(np.column_stack([rank - 0.5, size, np.isnan(numbers)]), posinf=0, neginf=0)
 
 
 @dataclass(frozen=True)
-class Category:
+class CategoryEncoder:
     """A category, as one of its commonest values and as the mean CDF of other folds' accounts that share it."""
 
     column: str
     common: pa.Array
-    evidence: Lookup
+    encoding: Lookup
+    prior_weight: float = 3  # of the overall mean, in accounts
 
     def encode(self, values: pa.ChunkedArray, fold: IntArray) -> Part:
-        sums = self.evidence(self.evidence.find(as_text(values)), fold)
+        sums = self.encoding(self.encoding.find(as_text(values)), fold)
         count = sums[:, :1]
         chosen = positions_in(as_text(values), self.common)[:, None] == np.arange(len(self.common))
-        return Group.ATTRIBUTES, np.hstack([chosen, sums[:, 1:] / (count + _PRIOR), 1 / (1 + count)])
+        return (
+            Group.ATTRIBUTES,
+            self.column,
+            np.hstack([chosen, sums[:, 1:] / (count + self.prior_weight), 1 / (1 + count)]),
+        )
 
 
-Attribute = Number | Category
+Attribute = NumberEncoder | CategoryEncoder
 
 
 def _bounded(values: pa.ChunkedArray) -> FloatArray:
@@ -70,14 +74,14 @@ def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray) -> tupl
             continue
         if pa.types.is_floating(values.type) or pa.types.is_timestamp(values.type):
             attributes.append(
-                Number(name, np.nanquantile(_bounded(values), _LEVELS), pa.types.is_timestamp(values.type))
+                NumberEncoder(name, np.nanquantile(_bounded(values), _LEVELS), pa.types.is_timestamp(values.type))
             )
             continue
         keys, key = sorted_codes(as_text(values).filter(lends))
         cells, cell = np.unique(key * FOLDS + fold[lends], return_inverse=True)
         sums = np.column_stack([np.bincount(cell, column, len(cells)) for column in terms.T]).astype(float)
-        evidence = Entries(keys, cells // FOLDS, cells % FOLDS, sums).lookup(UNIT)
-        attributes.append(Category(name, common_values(values.filter(lends), least=3), evidence))
+        encoding = Entries(keys, cells // FOLDS, cells % FOLDS, sums).lookup(UNIT)
+        attributes.append(CategoryEncoder(name, common_values(values.filter(lends), least=3), encoding))
     return tuple(attributes)
 
 

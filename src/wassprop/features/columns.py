@@ -1,9 +1,14 @@
-"""A matrix of features whose columns know the group that they belong to."""
+"""A matrix of features whose columns each have a name and a group."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import chain
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 
@@ -21,30 +26,48 @@ class Group(StrEnum):
     OWN = "its own visible amounts"
 
 
-Part = tuple[Group, FloatArray | IntArray | BoolArray]
+Part = tuple[Group, str | Sequence[str], FloatArray | IntArray | BoolArray]
+"""A group, the name of each column, and (n,) or (n, d) values. One name for several columns is numbered."""
 
 
 @dataclass(frozen=True)
 class Columns:
     values: FloatArray
     groups: tuple[Group, ...]
+    names: tuple[str, ...]
 
     @classmethod
-    def of(cls, n: int, parts: list[Part]) -> "Columns":
-        """From parts that are each (n,) or (n, d)."""
-        blocks = [block[:, None] if block.ndim == 1 else block for _, block in parts]
-        groups = tuple(group for (group, _), block in zip(parts, blocks, strict=True) for _ in range(block.shape[1]))
-        return cls(np.concatenate([np.empty((n, 0)), *blocks], axis=1, dtype=np.float32), groups)
+    def of(cls, n: int, parts: Sequence[Part]) -> "Columns":
+        blocks: list[NDArray[Any]] = [np.empty((n, 0))]
+        groups: list[Group] = []
+        names: list[str] = []
+        for group, name, values in parts:
+            blocks.append(block := values[:, None] if values.ndim == 1 else values)
+            groups += [group] * block.shape[1]
+            numbered = [f"{name}_{index}" for index in range(block.shape[1])] if values.ndim > 1 else [str(name)]
+            names += numbered if isinstance(name, str) else name
+        return cls(np.concatenate(blocks, axis=1, dtype=np.float32), tuple(groups), tuple(names))
 
     @classmethod
     def joined(cls, *parts: "Columns") -> "Columns":
-        return cls(np.hstack([part.values for part in parts]), tuple(group for part in parts for group in part.groups))
+        groups, names = (tuple(chain(*(getattr(part, field) for part in parts))) for field in ("groups", "names"))
+        return cls(np.hstack([part.values for part in parts]), groups, names)
 
     def __getitem__(self, rows: IntArray | BoolArray) -> "Columns":
-        return Columns(self.values.take(rows, axis=0) if rows.dtype != bool else self.values[rows], self.groups)
+        return replace(self, values=self.values.take(rows, axis=0) if rows.dtype != bool else self.values[rows])
 
     def __add__(self, other: "Columns") -> "Columns":
         return Columns.joined(self, other)
 
-    def among(self, *groups: Group) -> BoolArray:
-        return np.array([group in groups for group in self.groups], dtype=bool)
+    def averaged(self, averaging: sparse.csr_array) -> "Columns":
+        return Columns(averaging @ self.values, self.groups, tuple(f"mean_{name}" for name in self.names))
+
+    def names_in(self, *groups: Group) -> tuple[str, ...]:
+        return tuple(name for name, group in zip(self.names, self.groups, strict=True) if group in groups)
+
+    def named(self, names: tuple[str, ...]) -> FloatArray:
+        """These columns in this order, so that a stored model is not confused by features that were added since."""
+        if names == self.names:
+            return self.values
+        position = {name: index for index, name in enumerate(self.names)}
+        return self.values.take([position[name] for name in names], axis=1)

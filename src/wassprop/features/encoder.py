@@ -1,6 +1,6 @@
 """From accounts to features, given whose amounts are visible."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,17 +11,18 @@ from wassprop.features.accounts import Accounts
 from wassprop.features.attributes import Attribute, encode_attributes, fit_attributes
 from wassprop.features.codes import common_values
 from wassprop.features.columns import Columns
-from wassprop.features.evidence import Categories, gather
-from wassprop.features.folds import HELD_OUT, fold_of
+from wassprop.features.cross_fitting import HELD_OUT, fold_of
 from wassprop.features.histories import Histories
+from wassprop.features.incoming import accounts_are_paid
 from wassprop.features.payments import PaymentEncoder, overall_means, seconds_of
 from wassprop.features.sums import N_SUMS
+from wassprop.features.target_encoding import Categories, gather
 from wassprop.threads import in_parallel
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Each account is encoded without the evidence of its `fold`."""
+    """Each account is encoded without the amounts of its `fold`."""
 
     payments: PaymentEncoder
     attributes: tuple[Attribute, ...]
@@ -41,7 +42,7 @@ def fit_encoders(
     ledger: Ledger, sample: Accounts, peers: BoolArray, seed: int, *, rich: bool
 ) -> tuple[Encoder, Encoder]:
     """Two encoders: one to fit with, which knows no amount of the held-out fold, and one to answer with."""
-    fold = fold_of(sample.draw, seed)
+    fold = fold_of(sample.key_hash, seed)
     attributes = fit_attributes(sample, fold, peers & (fold != HELD_OUT)) if rich else ()
     if not (rich and len(sample.rows)):
         plain = PaymentEncoder(Categories((), (), False), (), None, np.full(N_SUMS, 0.5, dtype=np.float32), None)
@@ -50,10 +51,8 @@ def fit_encoders(
     common: tuple[pa.Array, ...] = tuple(common_values(sample.rows[name], least=10) for name in categories.columns)
     seconds = seconds_of(sample.rows["time"])
     period = None if np.isnan(seconds).all() else (float(np.nanmin(seconds)), float(np.nanmax(seconds)))
-    gathered = gather(ledger, sample.scale, categories, seed)
-    fitting, answering = in_parallel(lambda held_out: gathered.evidence(held_out=held_out), [True, False])
-    prior = overall_means(fitting)
-    return (
-        Encoder(PaymentEncoder(categories, common, period, prior, fitting), attributes),
-        Encoder(PaymentEncoder(categories, common, period, prior, answering), attributes),
-    )
+    sums = gather(ledger, sample.scale, categories, seed)
+    fitting, answering = in_parallel(lambda held_out: sums.encoding(held_out=held_out), [True, False])
+    paid = categories.counterparty and accounts_are_paid(sample, fitting, peers & (fold != HELD_OUT))
+    payments = PaymentEncoder(categories, common, period, overall_means(fitting), fitting, paid)
+    return Encoder(payments, attributes), Encoder(replace(payments, encoding=answering), attributes)

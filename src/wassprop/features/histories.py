@@ -16,8 +16,8 @@ from wassprop.runs import Runs
 from wassprop.transport.amounts import Amounts
 
 DAY = 86_400
-COUNTS = np.arange(3)
-"""Where `Histories.counts` stand among the account features."""
+COUNTS = ("rows", "counterparties", "channels")
+"""The names of `Histories.counts` among the account features."""
 
 
 @dataclass(frozen=True)
@@ -68,51 +68,61 @@ class Histories(Runs):
     def cell_features(self) -> Columns:
         """Each cell by itself and within its history. No amount of the account is read."""
         cells, n_rows = self.cells, self.n_rows[self.cells.owner]
-        if self.encoder.evidence is None:
+        if self.encoder.encoding is None:
             return Columns.of(len(n_rows), [])
         alike = self._alike(cells.combination)
-        activity = [np.log(self._repeats), self._repeats / n_rows, np.log(alike), alike / n_rows]
-        activity += [cells.counterparty < 0, cells.to_itself]
-        return cells.borrowed + Columns.of(len(n_rows), [(Group.ACTIVITY, column) for column in activity])
+        activity = {
+            "repeats": np.log(self._repeats),
+            "repeats_share": self._repeats / n_rows,
+            "alike": np.log(alike),
+            "alike_share": alike / n_rows,
+            "no_counterparty": cells.counterparty < 0,
+            "to_itself": cells.to_itself,
+        }
+        return cells.borrowed + Columns.of(len(n_rows), [(Group.ACTIVITY, *item) for item in activity.items()])
 
     @cached_property
     def row_features(self) -> Columns:
         """When each payment was made, by the calendar and within its history."""
         if not (period := self.encoder.period):
             return Columns.of(len(self.owner), [])
-        timing = np.array([*self._timing(), *_calendar(self._seconds, period)], dtype=np.float32)
-        return Columns(timing.T.copy(), (Group.TIMING,) * len(timing))
+        timing = self._timing() | _calendar(self._seconds, period)
+        values = np.array(list(timing.values()), dtype=np.float32).T.copy()
+        return Columns(values, (Group.TIMING,) * len(timing), tuple(timing))
 
     @cached_property
     def account_features(self) -> Columns:
         """Each history as a whole, with the means of its rows' features. No amount of the account is read."""
         owner, cells, rows = self.cells.owner, self.cell_features, self.row_features
         by_cell = _summing(np.bincount(owner, minlength=len(self.n_rows)), self._sizes / self.n_rows[owner])
-        means = Columns(by_cell @ cells.values, cells.groups), Columns(self.mean(rows.values), rows.groups)
-        return Columns.joined(self._shape, *means, self.known)
+        return Columns.joined(self._shape, cells.averaged(by_cell), rows.averaged(self._averaging), self.known)
 
     @cached_property
     def _shape(self) -> Columns:
         n = len(self.n_rows)
-        parts: list[Part] = [(Group.ACTIVITY, self.counts)]
-        if self.encoder.evidence is None:
+        parts: list[Part] = [(Group.ACTIVITY, COUNTS, self.counts)]
+        if self.encoder.encoding is None:
             return Columns.of(n, parts)
-        for codes, values in zip(self.cells.common.T, self.encoder.common, strict=True):
+        for name, codes, values in zip(
+            self.encoder.categories.columns, self.cells.common.T, self.encoder.common, strict=True
+        ):
             width = len(values) + 1
             mix = np.bincount(self.cells.owner * width + codes + 1, self._sizes, n * width).reshape(n, width)
-            parts.append((Group.CATEGORIES, mix[:, 1:] / self.n_rows[:, None]))
+            parts.append((Group.CATEGORIES, f"{name}_mix", mix[:, 1:] / self.n_rows[:, None]))
         if self.encoder.period:
             start, end = self.encoder.period
             first, last = self._seconds[self.starts], self._seconds[self.starts + self.n_rows - 1]
             days = np.log(np.bincount(self.owner, _changes(self.owner, np.floor(self._seconds / DAY)), n))
             moments = np.log(np.bincount(self.owner, self.opens_moment, n))
             spans = [np.log1p((last - first) / DAY), *((np.array([first, last]) - start) / (end - start or 1))]
-            parts += [(Group.TIMING, column) for column in (days, moments, *spans)]
+            parts += [
+                (Group.TIMING, ("days", "moments", "span", "first", "last"), np.column_stack([days, moments, *spans]))
+            ]
         return Columns.of(n, parts)
 
     @cached_property
     def own_features(self) -> Columns:
-        """The visible amounts, by themselves and against what the evidence expected. Zero without any."""
+        """The visible amounts, by themselves and against what the target encoding expected. Zero without any."""
         payments, n = self.payments, len(self.n_rows)
         rows = ~np.isnan(payments.amount)
         count = np.bincount(self.owner[rows], minlength=n)
@@ -124,8 +134,9 @@ class Histories(Runs):
         scores = _summing(count, weights) @ np.column_stack([score, score**2, surprise, surprise**2])
         means = np.hstack([within, scores, visible @ payments.alike])
         trust = (count / (count + 3))[:, None]
-        blocks = (means, means * trust, np.log1p(count), count / self.n_rows, count == 0)
-        return Columns.of(n, [(Group.OWN, block) for block in blocks])
+        blocks = {"own": means, "own_trusted": means * trust, "amounts": np.log1p(count)}
+        blocks |= {"visible_share": count / self.n_rows, "no_amounts": count == 0}
+        return Columns.of(n, [(Group.OWN, *item) for item in blocks.items()])
 
     @cached_property
     def _averaging(self) -> sparse.csr_array:
@@ -152,31 +163,33 @@ class Histories(Runs):
         group = combine(self.cells.owner, codes)
         return np.bincount(group, self._sizes).astype(float)[group]
 
-    def _timing(self) -> list[FloatArray]:
+    def _timing(self) -> dict[str, FloatArray]:
         seconds = self._seconds
         opens = self.opens_moment
         moment, day = np.cumsum(opens) - 1, np.cumsum(_changes(self.owner, np.floor(seconds / DAY))) - 1
         follows = ~_changes(self.owner[opens])
         gaps = np.log1p(np.where(follows, np.diff(seconds[opens], prepend=0), 0) / 3600)
         age = seconds - seconds[self.starts][self.owner]
-        return [
-            np.log(np.bincount(moment))[moment],
-            np.log(np.bincount(day))[day],
-            gaps[moment],
-            np.r_[gaps[1:], 0][moment],
-            np.log1p(age / DAY),
-            1.0 * (age == 0),
-        ]
+        return {
+            "rows_at_moment": np.log(np.bincount(moment))[moment],
+            "rows_on_day": np.log(np.bincount(day))[day],
+            "gap_before": gaps[moment],
+            "gap_after": np.r_[gaps[1:], 0][moment],
+            "age": np.log1p(age / DAY),
+            "is_first": 1.0 * (age == 0),
+        }
 
 
-def _calendar(seconds: FloatArray, period: tuple[float, float]) -> list[FloatArray]:
+def _calendar(seconds: FloatArray, period: tuple[float, float]) -> dict[str, FloatArray]:
     """The place in the period, and in the day, week, month and year as points on a circle."""
     start, end = period
     days = seconds / DAY
     day_of_month = pc.day(pa.array(np.floor(days).astype(np.int32)).cast(pa.date32())).to_numpy()
     turns = np.array([days, days / 7, day_of_month / 31, days / 365.2425])
     angles = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
-    return [*np.sin(angles), *np.cos(angles), (seconds - start) / (end - start or 1)]
+    names = [f"{wave}_{cycle}" for wave in ("sin", "cos") for cycle in ("day", "week", "month", "year")]
+    circles = dict(zip(names, [*np.sin(angles), *np.cos(angles)], strict=True))
+    return circles | {"in_period": (seconds - start) / (end - start or 1)}
 
 
 def _changes(*sequences: IntArray | FloatArray) -> BoolArray:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import positions_in
-from wassprop.features.folds import FOLDS, NO_FOLD
+from wassprop.features.cross_fitting import FOLDS, NO_FOLD
 
 # One binary search takes as long as hashing this many keys.
 _KEYS_PER_SEARCH = 2000

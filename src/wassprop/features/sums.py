@@ -1,4 +1,4 @@
-"""The columns of a table of evidence: its weight, then weighted sums over the lenders and over their payments."""
+"""The columns of a target encoding: its weight, then weighted sums over the lenders and over their payments."""
 
 from wassprop.transport.scale import N_ANCHORS, N_MIDDLE
 

@@ -16,7 +16,8 @@ from wassprop import __version__
 from wassprop.access import Access
 from wassprop.arrays import FloatArray
 from wassprop.jobs.folder import StrPath, publish_file
-from wassprop.models.explanation import Derivation
+from wassprop.model.explanation import Derivation
+from wassprop.peers.weights import GraphChoice
 from wassprop.report.explanation import Reasons
 from wassprop.report.page import framed
 
@@ -90,6 +91,8 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, float) and math.isnan(value):
         return None
+    if isinstance(value, GraphChoice):
+        return str(value)
     if isinstance(value, pa.Table):
         return value.to_pylist()
     if isinstance(value, np.ndarray):

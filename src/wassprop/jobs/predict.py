@@ -17,9 +17,9 @@ from wassprop.errors import WasspropError
 from wassprop.jobs.explain import Explanation
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
-from wassprop.models.explanation import derive
-from wassprop.models.known import Rescorer
-from wassprop.models.storage import Stored, read_model
+from wassprop.model.explanation import derive
+from wassprop.model.known import Rescorer
+from wassprop.modelfile.stored import Stored, read_model
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.roles import Rereading
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import query_name
+from wassprop.fitting.fit import fit
+from wassprop.fitting.training_data import TrainingData
+from wassprop.fitting.validation import Validation
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
+from wassprop.model.known import Ranking
 from wassprop.model.settings import Settings
-from wassprop.models.fitting.fit import fit
-from wassprop.models.fitting.survey import Survey
-from wassprop.models.fitting.validation import Validation
-from wassprop.models.known import Ranking
 from wassprop.options import split
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
@@ -71,11 +71,11 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     settings, reading = Settings(**chosen), Reading(**given)
     with open_ledger(transactions, accounts, reading) as ledger:
         # The first blocks are prepared while the model is fitted, which leaves cores idle.
-        survey, blocks = Survey.of(ledger, settings), ledger.blocks()
-        model, validation = fit(survey)
-        del survey
+        training, blocks = TrainingData.of(ledger, settings), ledger.blocks()
+        model, validation = fit(training)
+        del training
         logging.getLogger(__name__).info("Reconstructing every account")
-        answers = blocks.map(lambda block: {"work": model.work(block)}, {"work": model.work_schema})["work"]
+        answers = blocks.map(model.answer, model.schemas)["profiles"]
         if model.scale.money:
             answers = answers.map(Ranking.among(answers).fill)
         used = repeatable({key: getattr(reading, key) for key in given})

@@ -18,10 +18,11 @@ from wassprop.jobs.explain import Explanation
 from wassprop.jobs.folder import publish
 from wassprop.jobs.record import versions, write_json
 from wassprop.jobs.spreadsheet import write_csv
-from wassprop.models import storage
-from wassprop.models.answers import SOURCES, WORKINGS
-from wassprop.models.explanation import derive
-from wassprop.models.model import Model
+from wassprop.model.answers import SOURCES, WORKINGS
+from wassprop.model.explanation import derive
+from wassprop.model.model import Model
+from wassprop.modelfile import stored
+from wassprop.modelfile.archive import write_parquet
 from wassprop.threads import together
 
 
@@ -86,7 +87,7 @@ class Result:
         scale = self.model.scale
         cuts = dict(zip(scale.currencies, scale.edges[:, scale.cuts + 1].tolist(), strict=True)) if scale.money else {}
         too_many = (
-            f"There are more than {storage.MOST_KNOWN:,} profiles, so {self.model_file} holds none of them: predict "
+            f"There are more than {stored.MOST_KNOWN:,} profiles, so {self.model_file} holds none of them: predict "
             "works out every account anew, and accounts can be explained only from the result in Python."
         )
         return {
@@ -96,7 +97,7 @@ class Result:
             **self.data,
             "notes": [*self.data["notes"], *([] if self._storable else [too_many])],
             "cuts": cuts,
-            "graphs": {str(kind): plan.method.peers.label for kind, plan in self.model.plans.items()},
+            "graphs": {str(kind): str(plan.blend.peers.graph) for kind, plan in self.model.plans.items()},
             "profiles": self.sources,
             "estimated": _tally((row for row in self._census if row["source"] != "observed"), "_kind"),
             "not_reliable": self.reasons,
@@ -109,13 +110,13 @@ class Result:
         with publish(directory, self.access, kept=[Result.model_file]) as staging:
             answers, workings = staging / "profiles.parquet", staging / "workings.parquet"
             halves = {answers: self._columns} | ({workings: WORKINGS.names} if self._storable else {})
-            parquet = [partial(storage.write_parquet, work.pieces(names), path) for path, names in halves.items()]
+            parquet = [partial(write_parquet, work.pieces(names), path) for path, names in halves.items()]
             together(partial(self._write_descriptions, staging), *parquet)
-            known = (answers, workings) if self._storable else None
+            known = {"answers": answers, "workings": workings} if self._storable else None
             flat = [name for name in self._columns if name != "profile"]
             together(
                 partial(write_csv, work.pieces(flat), staging / "profiles.csv"),
-                partial(storage.write_model, staging / self.model_file, self.model, self.reading, known),
+                partial(stored.write_model, staging / self.model_file, self.model, self.reading, known),
             )
             workings.unlink(missing_ok=True)
 
@@ -125,7 +126,7 @@ class Result:
 
     @property
     def _storable(self) -> bool:
-        return len(self.answers) <= storage.MOST_KNOWN
+        return len(self.answers) <= stored.MOST_KNOWN
 
     def _write_descriptions(self, folder: Path) -> None:
         write_json(self.record(), folder / "run.json")

@@ -11,7 +11,7 @@ from operator import iadd
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.folds import HELD_OUT
+from wassprop.features.cross_fitting import HELD_OUT
 from wassprop.networks.descent import Recipe as Recipe
 from wassprop.networks.descent import descend
 from wassprop.networks.layers import Layers

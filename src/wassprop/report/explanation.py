@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wassprop.models.explanation import Derivation
+from wassprop.model.explanation import Derivation
 from wassprop.report.page import Bar, Table, counted, money, number, percent, render
 
 _PEERS_ON_PAGE = 20
@@ -30,7 +30,7 @@ class Reasons:
 
     @property
     def sentences(self) -> list[str]:
-        """Where the profile comes from, who lent, how their loan was adjusted, and how wrong it may be."""
+        """Where the profile comes from, who lent, how that was adjusted, and how wrong it may be."""
         derivation, bound = self.derivation, self.answer["error_bound"]
         unit = "log amounts" if derivation.log else "classes"
         sentences = [self._source(), self._lenders()]
@@ -140,7 +140,7 @@ class Reasons:
 
     def _lenders(self) -> str:
         derivation = self.derivation
-        graph, peers = derivation.graph.partition(",")[0], counted(len(derivation.peers), "peer")
+        graph, peers = derivation.graph.name, counted(len(derivation.peers), "peer")
         if graph == "none" or self.answer["source"] == "fallback":
             return f"No graph sets any peer apart, so it borrows from all alike: {peers}."
         effective = number(derivation.effective_peers, 1)

@@ -146,7 +146,7 @@ class Findings(Summary):
         if not self.trials:
             return "The error could not be measured, because there are too few observed accounts to try."
         trial, asked = self.trials[0], self.settings["graph"]
-        graph, accounts = trial.score["graph"].partition(",")[0], f"accounts with {trial.label}"
+        graph, accounts = trial.score["graph_name"], f"accounts with {trial.label}"
         error, baseline = (number(trial.overall[name], 2) for name in ("error", "baseline_error"))
         if graph == "none":
             cause = (

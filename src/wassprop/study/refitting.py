@@ -17,8 +17,8 @@ from wassprop.study.sampling import StudySample, in_order
 def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Protocol) -> pa.Table:
     """Every account's answers from a model fitted on this ledger alone."""
     # The papers' protocols need no learner, and it is slow to load.
-    from wassprop.models.fitting.fit import fit
-    from wassprop.models.fitting.survey import Survey
+    from wassprop.fitting.fit import fit
+    from wassprop.fitting.training_data import TrainingData
 
     settings = Settings(
         graph=graph,
@@ -29,13 +29,8 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
         percentiles=protocol.percentiles,
         seed=protocol.seed,
     )
-    model, _ = fit(Survey.of(replace(ledger, segment_votes=None), settings))
-    return (
-        ledger.blocks()
-        .map(lambda block: {"profiles": model.answer(block)}, {"profiles": model.schema})["profiles"]
-        .local()
-        .rows
-    )
+    model, _ = fit(TrainingData.of(replace(ledger, segment_votes=None), settings))
+    return ledger.blocks().map(model.answer, model.schemas)["profiles"].local().rows
 
 
 def profile_matrix(profiles: pa.Table) -> FloatArray:

@@ -15,8 +15,8 @@ from wassprop.transport.support import classify, histograms
 _BODY = np.r_[0.002, 0.01, np.arange(1, 36) / 40]
 _TAIL = 1 - 0.1 * 0.75 ** np.arange(22)
 # The learner fits the CDF near these levels, the middle three first. Other bins follow by interpolation.
-_ANCHORS = (0.25, 0.5, 0.75, 0.1, 0.9, 0.97)
-N_ANCHORS, N_MIDDLE = len(_ANCHORS), 3
+ANCHORS = (0.25, 0.5, 0.75, 0.1, 0.9, 0.97)
+N_ANCHORS, N_MIDDLE = len(ANCHORS), 3
 # A currency with fewer visible amounts for each class has cuts that say little.
 _AMOUNTS_PER_CLASS = 5
 
@@ -89,10 +89,10 @@ class Scale:
         """The knots at which the learner fits the CDF. A cut takes the place of an anchor that is near it."""
         penalty = np.full(len(self.levels), 0.1)
         penalty[self.cuts] = 0
-        middle = [np.argmin(np.abs(self.levels - level) + penalty) for level in _ANCHORS[:N_MIDDLE]]
+        middle = [np.argmin(np.abs(self.levels - level) + penalty) for level in ANCHORS[:N_MIDDLE]]
         if len(self.cuts) == len(middle) and not self.log:
             middle = list(self.cuts)
-        return np.array(middle + [np.argmin(np.abs(self.levels - level)) for level in _ANCHORS[N_MIDDLE:]])
+        return np.array(middle + [np.argmin(np.abs(self.levels - level)) for level in ANCHORS[N_MIDDLE:]])
 
     @cached_property
     def interpolation(self) -> FloatArray:

@@ -15,11 +15,11 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from wassprop.models.fitting.selection import Offer
+from wassprop.models.hubs import HubGraph
 
 import wassprop
 from tests.jobs.bank import make_bank
-from wassprop.models.fitting.selection import Offer
-from wassprop.models.hubs import HubGraph
 
 HERE = Path(__file__).parent
 

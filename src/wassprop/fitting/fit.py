@@ -1,0 +1,83 @@
+"""Fit a model to its training data: learn, choose, measure on held-out accounts, and calibrate."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.features.cross_fitting import HELD_OUT, fold_of
+from wassprop.features.traits import traits_of
+from wassprop.fitting.masked_examples import learn_from_masks
+from wassprop.fitting.selection import Selection
+from wassprop.fitting.signal import signal
+from wassprop.fitting.training_data import TrainingData
+from wassprop.fitting.tuning import PeerTruth, tune
+from wassprop.fitting.validation import Validation
+from wassprop.model.model import Model
+from wassprop.model.settings import Settings
+from wassprop.peers.describer import Describer
+from wassprop.peers.inputs import Kind
+from wassprop.peers.roster import Roster, enough_peers
+from wassprop.threads import in_parallel
+from wassprop.transport.scale import N_MIDDLE, Scale
+
+_logger = logging.getLogger(__name__)
+
+
+def fit(data: TrainingData) -> tuple[Model, Validation]:
+    """A model of the visible amounts, and how well it did on accounts that were hidden from it."""
+    settings, layout, drawn, peers = data.settings, data.layout, data.sample, data.peers
+    sample, scale = drawn.accounts, drawn.accounts.scale
+    fold = fold_of(sample.key_hash, settings.seed)
+    enough = enough_peers(sample.key_hash[peers], settings.seed)
+    describer, examples, hidden = learn_from_masks(
+        sample,
+        fold,
+        Describer(data.fitting, settings.min_amounts, drawn.peer_amounts),
+        np.random.default_rng(settings.seed),
+        learn=enough and settings.graph in ("auto", "learned"),
+    )
+
+    _logger.info("Choosing the graph and measuring its error")
+    lenders = sample[np.flatnonzero(peers)]
+    table = lenders.table.select(["account", "currency"]).append_column("n_amounts", pa.array(lenders.amounts.counts))
+    roster = Roster(
+        scale, table.append_column("traits", traits_of(lenders, layout.labels)), lenders.key_hash, lenders.cdf
+    )
+    held_out = fold[peers] == HELD_OUT if enough else np.zeros(len(roster), dtype=bool)
+    truth = PeerTruth(scale.own_profile(lenders.amounts, scale.shares(lenders.cdf)), held_out, data.segments)
+    peer = np.cumsum(peers) - 1
+    selections = [
+        Selection(kind, roster, masked, peer[masked.account], hidden[kind], settings, drawn.population)
+        for kind, masked in examples.items()
+    ]
+    tuned = dict(zip(examples, in_parallel(lambda selection: tune(selection, truth), selections), strict=True))
+
+    describer = replace(describer, encoder=data.answering)
+    plans = {kind: plan for kind, (plan, _) in tuned.items()}
+    scores = {str(kind): score for kind in Kind if kind in tuned and (score := tuned[kind][1])}
+    groups = {}
+    main = Kind.BLANK if Kind.BLANK in tuned else Kind.NEW
+    if enough and scores[main].found:
+        groups = signal(examples[main].inputs.features, roster.cdf[:, scale.anchors[:N_MIDDLE]], held_out)
+    notes = _notes(scale, settings, len(roster), drawn.peer_amounts, enough=enough)
+    model = Model(settings, layout, scale, roster, describer, plans)
+    return model, Validation(len(roster), drawn.peer_amounts, scores, groups, notes)
+
+
+def _notes(scale: Scale, settings: Settings, peers: int, peer_amounts: int, *, enough: bool) -> list[str]:
+    notes = []
+    if peer_amounts < settings.min_amounts:
+        notes.append(
+            f"Few or no accounts have {settings.min_amounts} amounts, so those with {peer_amounts} or more serve as "
+            "peers. Their profiles are rough, and so is the measured error."
+        )
+    if not enough:
+        notes.append(f"There is little to go on: the peers number only {peers}, so no graph is learned or chosen.")
+    if scale.n_classes < settings.n_classes:
+        notes.append(f"Too few amounts differ, which leaves {scale.n_classes} classes of {settings.n_classes}.")
+    for currency, size, thin in zip(scale.currencies, scale.sizes, scale.thin, strict=False):
+        if thin:
+            notes.append(f"{currency or 'The data'} has too few visible amounts to cut into classes: {size}.")
+    return notes

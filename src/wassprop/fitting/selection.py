@@ -1,0 +1,135 @@
+"""Choose the graph and its few settings for one kind of account, on masked examples outside the held-out fold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.columns import Group
+from wassprop.features.cross_fitting import fold_of
+from wassprop.features.histories import COUNTS
+from wassprop.fitting.masked_examples import MaskedExamples
+from wassprop.model.blend import Blend
+from wassprop.model.settings import Settings
+from wassprop.peers.harmonic import HarmonicPeers
+from wassprop.peers.inputs import Inputs, Kind
+from wassprop.peers.landmarks import LandmarkPeers
+from wassprop.peers.nearest import NearestPeers
+from wassprop.peers.none import AllPeers
+from wassprop.peers.predicted_cdf import Adjustment
+from wassprop.peers.roster import Roster
+from wassprop.peers.weights import PeerMethod
+from wassprop.transport.distances import w2
+from wassprop.transport.mixture import Mixture
+
+# Peers, and strength of the adjustment: few peers adjusted fully suit sharp predictions, and many vague ones.
+_LEARNED = ((40, 1.0), (100, 0.9), (250, 0.5))
+# Beyond this many accounts the learned graph lends through landmarks, unless its peers are too few to spare a fold.
+_LARGE = {"class": 50_000, "log": 10_000}
+_PEERS_FOR_LANDMARKS = 1000
+_PAPERS = ("knn", "full", "mst")
+_PAPERS_NODES = 2000
+_TRUST = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
+_TAIL_TRUST = (0.01, 0.025, 0.06, 0.15, 0.4, 1.0)
+# A later candidate must be this much better than an earlier, simpler one.
+_MARGIN = 0.003
+
+
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    error: float
+    found: bool  # whether it clearly beat `none` in squared W2, which no graph can do without signal
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    """All that the candidates for one kind of account are made from."""
+
+    kind: Kind
+    roster: Roster
+    examples: MaskedExamples
+    peer: IntArray  # the roster's row for each example
+    hidden: Inputs
+    settings: Settings
+    population: int
+
+    def methods(self, lends: BoolArray) -> Iterator[PeerMethod]:
+        """The candidates in which only these peers lend, `none` first."""
+        roster, graph, inputs, lent = self.roster, self.settings.graph, self.examples.inputs, lends[self.peer]
+        yield AllPeers(roster, lends)
+        if graph in ("auto", "learned") and inputs.predicted.shape[1]:
+            # In order of the hash, so that ties between predictions do not favor the first keys.
+            order = np.flatnonzero(lent)[np.argsort(inputs.key_hash[lent], kind="stable")]
+            # With more than a quarter of all peers, most of them would be unlike the account.
+            most = max(len(roster) // 4, 10)
+            first, *others = _LEARNED
+            for neighbors, strength in [(min(first[0], most), first[1]), *(pair for pair in others if pair[0] <= most)]:
+                adjustment = Adjustment(roster.scale, strength)
+                yield NearestPeers(roster, self.peer[order], inputs.predicted[order], neighbors, adjustment)
+        if graph in _PAPERS and len(np.unique(fold_of(roster.key_hash[lends], self.settings.seed))) > 1:
+            names = inputs.features.names_in(*set(Group) - {Group.OWN})
+            if names:
+                yield self._harmonic(graph, lends, names, None)
+        if graph == "auto" and self.kind is Kind.BLANK and inputs.predicted.shape[1]:
+            # The papers' own method, on their three counts and at about their size.
+            yield from (self._harmonic(name, lends, COUNTS, _PAPERS_NODES) for name in _PAPERS)
+
+    def serving(self, method: PeerMethod) -> PeerMethod:
+        """A chosen method in the form that answers every account, which is also the form that is measured."""
+        large = self.population > _LARGE[self.settings.scale] and len(self.roster) >= _PEERS_FOR_LANDMARKS
+        if large and isinstance(method, NearestPeers):
+            return LandmarkPeers(*(getattr(method, field.name) for field in fields(method)), seed=self.settings.seed)
+        return method
+
+    def _harmonic(self, topology: str, lends: BoolArray, names: tuple[str, ...], most: int | None) -> HarmonicPeers:
+        first = np.flatnonzero(self.examples.first)
+        # An account is one node, though it may be both a peer and short of `min_amounts`.
+        hidden = self.hidden[~np.isin(self.hidden.key_hash, self.roster.key_hash)]
+        parts = [replace(part, predicted=part.predicted[:, :0]) for part in (self.examples.inputs[first], hidden)]
+        nodes = Inputs.joined(parts)
+        peer = np.r_[np.where(lends[self.peer[first]], self.peer[first], -1), np.full(len(hidden), -1)]
+        order = np.lexsort((nodes.key_hash, np.arange(len(nodes)) >= len(first)))[:most]
+        return HarmonicPeers.over(self.roster, topology, self.settings.seed, nodes[order], peer[order], names)
+
+
+def choose(
+    blends: list[Blend], trial: MaskedExamples, truth: FloatArray, graph: str
+) -> tuple[int, list[Blend], list[Candidate]]:
+    """The index of the best blend, every blend with its best `trust`, and their errors. `none` comes first.
+
+    `auto` takes a graph only if it has found something.
+    """
+    tuned = [_with_trust(blend, trial.inputs, truth) for blend in blends]
+    means = [float(errors.mean()) for _, errors in tuned]
+    found = [_clearly_positive(tuned[0][1] ** 2 - errors**2) for _, errors in tuned]
+    best = 0 if graph == "auto" else min(1, len(tuned) - 1)
+    for index in range(best + 1, len(tuned)):
+        if means[index] < (1 - _MARGIN) * means[best] and (found[index] or graph != "auto"):
+            best = index
+    table = [Candidate(str(blend.peers.graph), means[at], found[at], at == best) for at, blend in enumerate(blends)]
+    return best, [blend for blend, _ in tuned], table
+
+
+def _clearly_positive(gains: FloatArray) -> bool:
+    """Whether the mean is more than two standard errors above zero."""
+    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+
+def _with_trust(blend: Blend, inputs: Inputs, truth: FloatArray) -> tuple[Blend, FloatArray]:
+    lent = blend.borrow(inputs)
+    options = [replace(blend, trust=trust) for trust in _TRUST] if inputs.own.counts.any() else [blend]
+    return min(((m, w2(m.profiles(inputs, lent)[0], truth)) for m in options), key=lambda pair: pair[1].mean())
+
+
+def with_tail_trust(blend: Blend, trial: MaskedExamples) -> Blend:
+    """For each percentile, the weight of an account's own amounts that best forecasts its later ones."""
+    inputs = trial.inputs
+    mixture = Mixture(blend.scale, inputs.currency, blend.borrow(inputs).cdf, inputs.own)
+    losses = []
+    for trust in _TAIL_TRUST:
+        weights = replace(blend, tail_trust=np.full(len(blend.levels), trust)).tail_weights(inputs.own.counts)
+        losses.append(trial.later.pinball(mixture.percentiles(blend.levels, weights), blend.levels).sum(axis=0))
+    return replace(blend, tail_trust=np.array(_TAIL_TRUST)[np.argmin(losses, axis=0)])

@@ -1,0 +1,112 @@
+"""For one kind of account: choose a graph, test it on the held-out fold, then let that fold lend and calibrate."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.fitting.conformal import Residuals, needed_accounts
+from wassprop.fitting.covariate_shift import CovariateShift
+from wassprop.fitting.selection import Candidate, Selection, choose, with_tail_trust
+from wassprop.fitting.validation import KindScore, Outcome, Scorer
+from wassprop.model.blend import Blend
+from wassprop.model.plan import Plan
+from wassprop.peers.inputs import Kind
+
+# Attributes say less than payments, so it takes three times as many new accounts to tell that they help.
+_CHOOSING_EXAMPLES = 1000
+_CALIBRATING_EXAMPLES = 3500
+
+
+@dataclass(frozen=True)
+class PeerTruth:
+    """What is known of each peer."""
+
+    profiles: FloatArray
+    held_out: BoolArray
+    segments: np.ndarray | None
+
+
+def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, KindScore | None]:
+    """The plan for this kind of account, and its score unless there is nobody to test it on."""
+    trials, settings, first = _Trials(selection, peers), selection.settings, selection.examples.first
+    inputs, held_out = selection.examples.inputs, peers.held_out[selection.peer]
+    best, blends, candidates = trials.choose()
+
+    rng = np.random.default_rng([settings.seed, list(Kind).index(selection.kind)])
+    shift = CovariateShift.of(inputs, first, selection.hidden, settings.seed, rng)
+    weights = shift.weights
+    tried = trials.some(first | ~held_out, _CALIBRATING_EXAMPLES)
+    outcome = trials.outcome(blends[best], tried)
+
+    def residuals(among: BoolArray, weights: FloatArray) -> Residuals | None:
+        kept = among[tried]
+        if len(np.unique(selection.peer[tried[kept]])) < needed_accounts(settings.confidence):
+            return None
+        return Residuals.of(outcome.estimate.difficulty[kept], outcome.errors[kept], weights[tried[kept]])
+
+    long = inputs.own.counts >= settings.min_amounts
+    bounds, long_bounds = (
+        None if found is None else found.bounds(settings.confidence)
+        for found in (residuals(~long, weights), residuals(long, np.ones(len(inputs))))
+    )
+    graph = blends[best].peers.graph
+    everyone = next(
+        found for found in selection.methods(np.ones(len(selection.roster), dtype=bool)) if found.graph == graph
+    )
+    plan = Plan(replace(blends[best], peers=selection.serving(everyone)), shift.novelty, bounds, long_bounds or bounds)
+
+    tested = np.flatnonzero(first & (held_out if peers.held_out.any() else len(selection.roster) > 1))
+    if not len(tested):
+        return plan, None
+    others = residuals(~long & ~held_out, weights) if peers.held_out.any() else None
+    chosen, baseline = trials.outcome(blends[best], tested), trials.outcome(blends[0], tested)
+    scorer, peer = Scorer(chosen, baseline, weights[tested], others, settings.confidence), selection.peer[tested]
+    return plan, KindScore(
+        graph=str(graph),
+        graph_name=graph.name,
+        candidates=candidates,
+        overall=scorer.slice("all", np.ones(len(tested), dtype=bool)),
+        error_margin=scorer.error_margin(),
+        found=any(candidate.found for candidate in candidates),
+        resemblance_auc=shift.auc,
+        weighted=shift.novelty.classifier is not None,
+        percentiles=scorer.percentiles(settings.percentile_names, blends[best].levels),
+        calibration=scorer.calibration(),
+        by_activity=scorer.by_activity(),
+        by_segment=[] if peers.segments is None else scorer.by_segment(peers.segments[peer]),
+        examples=scorer.examples(selection.roster.table["account"].take(peer).to_pylist()),
+    )
+
+
+@dataclass(frozen=True)
+class _Trials:
+    selection: Selection
+    peers: PeerTruth
+
+    def choose(self) -> tuple[int, list[Blend], list[Candidate]]:
+        """The index of the best blend among all, in none of which the held-out fold lends, and how they compare."""
+        selection, examples, held_out = self.selection, self.selection.examples, self.peers.held_out
+        levels = np.array(selection.settings.percentiles) / 100
+        blends = [
+            Blend.untuned(peers, selection.settings.min_amounts, levels) for peers in selection.methods(~held_out)
+        ]
+        if not held_out.any():
+            return len(blends) - 1, blends, []
+        free = ~held_out[selection.peer]
+        trial = self.some(free & examples.first, _CHOOSING_EXAMPLES * (3 if selection.kind is Kind.NEW else 1))
+        truth = self.peers.profiles[selection.peer[trial]]
+        best, blends, candidates = choose(blends, examples[trial], truth, selection.settings.graph)
+        blends[best] = replace(blends[best], peers=selection.serving(blends[best].peers))
+        if len(trial := self.some(free & (examples.inputs.own.counts > 0), _CHOOSING_EXAMPLES)):
+            blends[best] = with_tail_trust(blends[best], examples[trial])
+        return best, blends, candidates
+
+    def some(self, among: BoolArray, most: int) -> IntArray:
+        """A sample of the masked examples, by the hash of their keys."""
+        return np.flatnonzero(among)[np.argsort(self.selection.examples.inputs.key_hash[among], kind="stable")[:most]]
+
+    def outcome(self, blend: Blend, chosen: IntArray) -> Outcome:
+        trial = self.selection.examples[chosen]
+        estimate = blend.estimate(trial.inputs)
+        return Outcome.of(blend, trial, estimate, self.peers.profiles[self.selection.peer[chosen]])

@@ -1,0 +1,154 @@
+"""The table of answers: its columns, and the rules that fill them from estimates."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.accounts import Accounts
+from wassprop.model.columns import lists, numbers, words
+from wassprop.model.layout import Layout
+from wassprop.model.plan import Plan
+from wassprop.model.settings import Settings
+from wassprop.peers.inputs import Inputs
+from wassprop.peers.roster import enough_peers
+from wassprop.peers.weights import PeerEstimate
+from wassprop.transport.distances import w2
+from wassprop.transport.mixture import six_digits
+from wassprop.transport.quantiles import GRID
+from wassprop.transport.scale import Scale
+
+WORKINGS = pa.schema(
+    {
+        "_kind": pa.string(),
+        "_key_hash": pa.int64(),
+        "_position": pa.list_(pa.float32()),
+        "_amounts": pa.list_(pa.float64()),
+        "_traits": pa.list_(pa.string()),
+    }
+)
+# Both in order of precedence.
+SOURCES = ("observed", "blended", "reconstructed", "fallback")
+REASONS = (
+    "too few visible amounts in this currency",
+    "no peer in reach",
+    "unlike any observed account",
+    "too few observed accounts to calibrate a bound",
+    "too few observed accounts to learn from",
+    "error bound too wide to use",
+)
+
+
+def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema:
+    number = pa.float64()
+    columns = {"account": pa.string()} | ({"currency": pa.string()} if layout.has_currency else {})
+    columns["source"] = pa.string()
+    if scale.money:
+        columns |= {"n_transactions": pa.int64(), "n_amounts": pa.int64()}
+    if "time" in layout.roles:
+        columns |= {"first_seen": pa.timestamp("us"), "last_seen": pa.timestamp("us")}
+    columns["profile"] = pa.list_(pa.from_numpy_dtype(_precision(scale)))
+    columns |= {f"share_{index + 1}": number for index in range(scale.n_classes)}
+    if scale.money:
+        columns |= {name + end: number for name in settings.percentile_names for end in ("", "_low", "_high")}
+    columns |= {"error_bound": number, "reliable": pa.bool_(), "reason": pa.string()}
+    if scale.money:
+        columns |= {"deviation": number, "deviation_direction": pa.string(), "deviation_rank": number}
+    return pa.schema(columns)
+
+
+def estimated_columns(
+    accounts: Accounts, at: IntArray, inputs: Inputs, plan: Plan, settings: Settings, peer_amounts: int
+) -> dict[str, Any]:
+    """The columns that come from an estimate, for the accounts `at`, which are of one kind and have these inputs."""
+    roster, estimate = plan.blend.peers.roster, plan.blend.estimate(inputs)
+    scale, observed = roster.scale, accounts.has_profile(settings.min_amounts)[at]
+    profile, shares = estimate.profile.astype(_precision(scale), copy=False), estimate.shares
+    if not scale.money:
+        own = accounts.cdf[at[observed]]
+        profile[observed], shares[observed] = scale.profile(own), scale.shares(own)
+    bounds = np.full((2, len(at), 1 + len(settings.percentiles)), np.nan)
+    for among, bound_of in ((~observed, plan.bounds), (observed & scale.money, plan.long_bounds)):
+        if bound_of is not None:
+            bounds[:, among] = bound_of(estimate.difficulty[among])
+    bound = bounds[1, :, 0]
+
+    doubts = [
+        ~estimate.reached,
+        _unlike(inputs, plan, ~accounts.has_profile(peer_amounts)[at]),
+        np.isnan(bound),
+        peer_amounts < settings.min_amounts or not enough_peers(roster.key_hash, settings.seed),
+        # A bound is of no use once it exceeds the distance between two peers drawn at random.
+        bound > np.sqrt(2) * roster.dispersion + 1e-9,
+    ]
+    reason = _first([scale.thin[inputs.currency], *(~observed & doubt for doubt in doubts)])
+    source = _first([observed, inputs.own.counts > 0, estimate.reached & (inputs.currency >= 0), ~observed])
+    position = estimate.borrowers.position
+    return {
+        "source": words(SOURCES, source),
+        "profile": lists(profile.ravel(), np.full(len(at), GRID.size)),
+        **{f"share_{index + 1}": column for index, column in enumerate(shares.T)},
+        **_percentile_columns(settings.percentile_names, estimate.percentiles, bounds[:, :, 1:]),
+        "error_bound": numbers(bound),
+        "reliable": reason < 0,
+        "reason": words(REASONS, reason),
+        "_position": lists(position.ravel(), np.full(len(at), position.shape[1])),
+    }
+
+
+def deviation_columns(accounts: Accounts, at: IntArray, lent: PeerEstimate | None) -> dict[str, Any]:
+    """Set the observed accounts `at` against what their peers lend them when their amounts are hidden."""
+    deviation, gap = np.full((2, len(accounts)), np.nan)
+    if lent is not None:
+        own = np.log(accounts.amounts[at].quantiles(GRID))
+        expected = accounts.scale.log_profile(lent.cdf, accounts.currency[at])
+        deviation[at], gap[at] = np.where(lent.reached, w2(own, expected), np.nan), (own - expected).mean(axis=1)
+    direction = words(("lower", "higher"), np.where(np.isnan(deviation), -1, gap > 0))
+    # The rank takes all accounts, and is filled in later.
+    return {
+        "deviation": numbers(deviation),
+        "deviation_direction": direction,
+        "deviation_rank": pa.nulls(len(accounts)),
+    }
+
+
+def _unlike(inputs: Inputs, plan: Plan, borrows: BoolArray) -> BoolArray:
+    typical, edges = inputs.own.quantiles(np.array([0.5]))[:, 0], plan.blend.scale.edges[:, [0, -1]][inputs.currency]
+    unlike = (typical < edges[:, 0]) | (typical > edges[:, -1])
+    unlike[borrows] |= plan.novelty.unlike(inputs[borrows])
+    return unlike
+
+
+def _percentile_columns(names: list[str], percentiles: FloatArray, bounds: FloatArray) -> dict[str, pa.Array]:
+    low, high = six_digits(percentiles * np.exp(bounds.clip(-50, 50)))
+    # A percentile lies above every bound on a lower one, and below every bound on a higher one.
+    low = np.minimum(np.maximum.accumulate(low, axis=1), percentiles)
+    high = np.maximum(np.minimum.accumulate(high[:, ::-1], axis=1)[:, ::-1], percentiles)
+    ends = {"": percentiles, "_low": low, "_high": high}
+    return {name + end: numbers(values[:, at]) for end, values in ends.items() for at, name in enumerate(names)}
+
+
+def activity(accounts: Accounts) -> dict[str, Any]:
+    """The columns that only count and date an account's rows."""
+    rows, starts = accounts.rows, accounts.starts
+    amounts, dated = (
+        np.bincount(accounts.owner[rows[name].is_valid().to_numpy()], minlength=len(accounts))
+        for name in ("amount", "time")
+    )
+    return {
+        "n_transactions": accounts.n_rows,
+        "n_amounts": amounts,
+        "first_seen": rows["time"].take(pa.array(starts, mask=dated == 0)),
+        "last_seen": rows["time"].take(pa.array(starts + dated - 1, mask=dated == 0)),
+    }
+
+
+def _precision(scale: Scale) -> type[np.floating[Any]]:
+    """Single precision holds classes exactly, but not log amounts."""
+    return np.float64 if scale.log else np.float32
+
+
+def _first(conditions: list[BoolArray]) -> IntArray:
+    """For each account, the position of the first condition that holds, or -1."""
+    return np.select(conditions, range(len(conditions)), -1)

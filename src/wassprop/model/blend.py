@@ -1,0 +1,91 @@
+"""How one kind of account is estimated: from its peers, and as far as they go, from its own amounts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.peers.inputs import Inputs
+from wassprop.peers.weights import Borrowers, PeerEstimate, PeerMethod
+from wassprop.threads import slices
+from wassprop.transport.mixture import Mixture
+from wassprop.transport.scale import Scale
+
+_PROFILES_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Estimate:
+    borrowers: Borrowers
+    reached: BoolArray
+    profile: FloatArray
+    shares: FloatArray
+    percentiles: FloatArray  # NaN without money
+    difficulty: FloatArray  # what an error bound depends on
+
+
+@dataclass(frozen=True)
+class Blend:
+    """With `m` amounts of its own, an account's history has the weight `t m / (1 + t m)`.
+
+    `t` is `trust` for the profile, and one of `tail_trust` for each percentile. The profile's weight is also drawn up
+    to reach one at `min_amounts`, so that there is no jump where the account becomes observed.
+    """
+
+    peers: PeerMethod
+    min_amounts: int
+    levels: FloatArray
+    trust: float
+    tail_trust: FloatArray
+
+    @classmethod
+    def untuned(cls, peers: PeerMethod, min_amounts: int, levels: FloatArray) -> "Blend":
+        """With middling trust, which stays where there are too few peers to choose it."""
+        return cls(peers, min_amounts, levels, 0.3, np.full(len(levels), 0.15))
+
+    @property
+    def scale(self) -> Scale:
+        return self.peers.roster.scale
+
+    def own_weight(self, counts: IntArray) -> FloatArray:
+        ramp = np.minimum(counts / self.min_amounts, 1) ** 2
+        return 1 - (1 - ramp) / (1 + self.trust * counts)
+
+    def tail_weights(self, counts: IntArray) -> FloatArray:
+        return 1 - 1 / (1 + counts[:, None] * self.tail_trust)
+
+    def borrow(self, inputs: Inputs) -> PeerEstimate:
+        return self.peers.estimate(self.peers.borrowers(inputs))
+
+    def profiles(self, inputs: Inputs, lent: PeerEstimate) -> tuple[FloatArray, FloatArray]:
+        """The profile and the class shares."""
+        scale, some = self.scale, np.flatnonzero(inputs.own.counts)
+        own, weight = inputs.own[some], self.own_weight(inputs.own.counts)[:, None]
+        profile = scale.in_currency(lent.profile, inputs.currency) * (1 - weight)
+        shares, own_shares = scale.shares(lent.cdf) * (1 - weight), scale.own_shares(own, inputs.currency[some])
+        shares[some] += weight[some] * own_shares
+        # So few profiles at a time stay in the processor's cache.
+        for part in slices(len(some), _PROFILES_AT_ONCE):
+            chosen = np.arange(part.start, part.stop)
+            profile[some[part]] += weight[some[part]] * scale.own_profile(own[chosen], own_shares[part])
+        return profile if scale.log else profile.clip(1, scale.n_classes, out=profile), shares
+
+    def estimate(self, inputs: Inputs) -> Estimate:
+        borrowers, counts = self.peers.borrowers(inputs), inputs.own.counts
+        lent = self.peers.estimate(borrowers)
+        percentiles = np.full((len(inputs), len(self.levels)), np.nan)
+        width: FloatArray = np.zeros(len(inputs))
+        if self.scale.money:
+            mixture = Mixture(self.scale, inputs.currency, lent.cdf, inputs.own)
+            mixed = mixture.percentiles(self.levels, self.tail_weights(counts))
+            # Peers can widen what an account's own amounts show, but not contradict it.
+            low, high = inputs.own.plausible(self.levels)
+            percentiles = np.maximum.accumulate(np.fmax(np.fmin(mixed, high), low), axis=1)
+            width = mixture.width()
+            percentiles[inputs.currency < 0] = np.nan
+        floor = 0.01 * self.scale.span
+        sizes = np.log1p([inputs.n_rows, counts])
+        difficulty = np.column_stack(
+            [np.log(lent.spread + floor), np.log(width + 0.1), *sizes, self.own_weight(counts)]
+        )
+        return Estimate(borrowers, lent.reached, *self.profiles(inputs, lent), percentiles, difficulty)

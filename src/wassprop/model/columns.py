@@ -1,0 +1,33 @@
+"""Arrays as columns of a table of answers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import FloatArray, IntArray
+
+
+def numbers(values: FloatArray) -> pa.Array:
+    """A column in which NaN is empty."""
+    return pa.array(values, mask=np.isnan(values))
+
+
+def words(choices: tuple[str, ...], codes: IntArray) -> pa.Array:
+    """The choice that each code stands for. A negative one is empty."""
+    return pa.array(map(str, choices)).take(pa.array(codes, mask=codes < 0))
+
+
+def lists(values: FloatArray, lengths: IntArray) -> pa.ListArray:
+    return pa.ListArray.from_arrays(np.r_[0, np.cumsum(lengths)].astype(np.int32), values)
+
+
+def rearranged(table: pa.Table, places: IntArray) -> pa.Table:
+    """Each row at its place. Rows are wide, and mostly in place already."""
+    return table if (np.diff(places) > 0).all() else table.take(np.argsort(places))
+
+
+def table_of(columns: Mapping[str, Any], schema: pa.Schema) -> pa.Table:
+    """The columns that a schema names, in its order and of its types."""
+    return pa.table([columns[name] for name in schema.names], names=schema.names).cast(schema)

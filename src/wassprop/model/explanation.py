@@ -1,0 +1,121 @@
+"""Who lent what to one account, in enough detail to rebuild its answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import FloatArray
+from wassprop.errors import WasspropError
+from wassprop.features.codes import names_of
+from wassprop.model.model import Model
+from wassprop.peers.inputs import Kind
+from wassprop.peers.weights import Borrowers, GraphChoice
+from wassprop.transport.amounts import Amounts
+from wassprop.transport.steps import barycenters
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """With the columns of `peers`, and sums over its rows:
+
+        profile = own_weight * own_profile + (1 - own_weight) * (sum(weight * profile) + adjustment)
+
+    For the percentiles, `F = sum(mixture_weight * cdf)` is moved to `odds * F / (1 - F + odds * F)`, made
+    non-decreasing, and read at `edges[1:-1]` as linear in log amounts, from 0 at `edges[0]` to 1 at `edges[-1]`. It is
+    then mixed with `own_amounts`, which have one of `tail_weights` for each percentile. The result is kept within its
+    `limits`, two of the own amounts or NaN, and no percentile is below an earlier one.
+    """
+
+    answer: dict[str, Any]  # the account's row of the profiles
+    confidence: float
+    graph: GraphChoice
+    peers: pa.Table  # account, currency, weight, mixture_weight, n_amounts, in_common, profile, cdf; heaviest first
+    adjustment: FloatArray  # the weighted mean of how far each peer's profile is moved, plus `approximation`
+    approximation: FloatArray  # what landmarks' summaries add to that; zero for any other graph
+    own_weight: float
+    own_profile: FloatArray | None
+    own_amounts: FloatArray
+    edges: FloatArray | None
+    odds: FloatArray
+    tail_weights: dict[str, float]
+    limits: dict[str, tuple[float, float]]
+    traits: list[str]
+    log: bool  # whether profiles are in log amounts, and not in classes
+
+    @property
+    def effective_peers(self) -> float:
+        """How many peers of equal weight would be as concentrated."""
+        return float(1 / (self.peers["weight"].to_numpy() ** 2).sum())
+
+
+def derive(model: Model, known: pa.Table, account: str, currency: str | None = None) -> Derivation:
+    """Work one account's answers out again from its stored workings."""
+    row = _row(known, account, currency)
+    scale, roster, answer = model.scale, model.roster, row.to_pylist()[0]
+    name = answer.get("currency", "")
+    code = np.array([scale.currencies.index(name) if name in scale.currencies else -1 if scale.money else 0])
+    own = Amounts(np.array(answer["_amounts"], dtype=float), np.array([len(answer["_amounts"])]))
+    borrower = Borrowers(names_of(row), np.array([answer["_key_hash"]]), np.array([answer["_position"]], np.float32))
+
+    method = model.plans[Kind(answer["_kind"])].blend
+    links = method.peers.weights(borrower)
+    weights, mixture = (np.bincount(links.peer[0], w[0], len(roster)) for w in (links.barycenter, links.mixture))
+    lenders = np.flatnonzero(weights > 0)
+    lenders = lenders[np.argsort(-weights[lenders], kind="stable")]
+
+    def carried(profiles: FloatArray) -> FloatArray:
+        return scale.in_currency(profiles, np.repeat(code, len(profiles)))
+
+    moved = carried(barycenters(links.steps, scale.positions, links.barycenter))[0]
+    served = carried(method.peers.estimate(borrower).profile)[0] if method.peers.approximates else moved
+    listed = roster.table.take(lenders)
+    shared = [[trait for trait in answer["_traits"] if trait in theirs] for theirs in listed["traits"].to_pylist()]
+    peers = {
+        "account": listed["account"],
+        **({"currency": listed["currency"]} if model.layout.has_currency else {}),
+        "weight": weights[lenders],
+        "mixture_weight": mixture[lenders],
+        **({"n_amounts": listed["n_amounts"]} if scale.money else {}),
+        "in_common": pa.array(shared, pa.list_(pa.string())),
+        "profile": list(carried(roster.profiles[lenders])),
+        "cdf": list(roster.cdf[lenders]),
+    }
+    names, plausible = model.settings.percentile_names, [ends[0].tolist() for ends in own.plausible(method.levels)]
+    observed = answer["source"] == "observed"
+    own_profile = scale.own_profile(own, scale.own_shares(own, code))[0] if len(own.values) else None
+    return Derivation(
+        answer={key: answer[key] for key in model.schema.names},
+        confidence=model.settings.confidence,
+        graph=method.peers.graph,
+        peers=pa.table(peers),
+        adjustment=served - links.barycenter[0] @ carried(roster.profiles[links.peer[0]]),
+        approximation=served - moved,
+        own_weight=1.0 if observed else float(method.own_weight(own.counts)[0]),
+        own_profile=np.array(answer["profile"]) if observed else own_profile,
+        own_amounts=own.values,
+        edges=scale.edges[code[0]] if scale.money and code[0] >= 0 else None,
+        odds=links.odds[0],
+        tail_weights=dict(zip(names, method.tail_weights(own.counts)[0].tolist(), strict=True)),
+        limits={name: (low, high) for name, low, high in zip(names, *plausible, strict=True)},
+        traits=answer["_traits"],
+        log=scale.log,
+    )
+
+
+def _row(known: pa.Table, account: str, currency: str | None) -> pa.Table:
+    places = np.flatnonzero(pc.equal(known["account"], account))
+    if not len(places):
+        similar = known["account"].filter(pc.match_substring(known["account"], account, ignore_case=True))
+        examples = ", ".join(f'"{key}"' for key in (similar if len(similar) else known["account"])[:3].to_pylist())
+        raise WasspropError(f'there is no account "{account}" in this result.', f"Its keys read like {examples}.")
+    rows = pa.concat_tables(known.slice(place, 1) for place in places)
+    currencies = rows["currency"].to_pylist() if "currency" in rows.column_names else []
+    if currency is None and len(rows) == 1:
+        return rows
+    if currency not in currencies:
+        listed = f"profiles in {', '.join(currencies)}" if currencies else "no currency"
+        raise WasspropError(f'account "{account}" has {listed}.', "Choose one with --currency." if currencies else "")
+    return rows.slice(currencies.index(currency), 1)

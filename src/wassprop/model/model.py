@@ -1,0 +1,89 @@
+"""A fitted model, and the table of answers that it gives for a block of accounts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.engines.blocks import Block
+from wassprop.features.accounts import Accounts
+from wassprop.features.cross_fitting import NO_FOLD, fold_of
+from wassprop.features.traits import traits_of
+from wassprop.model.answers import WORKINGS, activity, answer_schema, deviation_columns, estimated_columns
+from wassprop.model.columns import lists, rearranged, table_of
+from wassprop.model.layout import Layout
+from wassprop.model.plan import Plan
+from wassprop.model.settings import Settings
+from wassprop.peers.describer import Describer
+from wassprop.peers.inputs import Kind
+from wassprop.peers.roster import Roster
+from wassprop.threads import in_parallel
+from wassprop.transport.scale import Scale
+
+_ROWS_PER_TASK = 170_000
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: Settings
+    layout: Layout
+    scale: Scale
+    roster: Roster
+    describer: Describer
+    plans: dict[Kind, Plan]
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        """The columns of the profiles."""
+        return answer_schema(self.settings, self.scale, self.layout)
+
+    @cached_property
+    def work_schema(self) -> pa.Schema:
+        """The same, and the workings from which each answer can be explained later."""
+        return pa.unify_schemas([self.schema, WORKINGS])
+
+    @property
+    def schemas(self) -> dict[str, pa.Schema]:
+        """The tables of `answer`."""
+        return {"profiles": self.work_schema}
+
+    def answer(self, block: Block) -> dict[str, pa.Table]:
+        return {"profiles": self.profiles(Accounts.of(block, self.scale, self.layout.shares))}
+
+    def profiles(self, accounts: Accounts) -> pa.Table:
+        """One row of `work_schema` for each account and currency."""
+        if not len(accounts):
+            return self.work_schema.empty_table()
+        parts = self.describer.encoder.payments.located(accounts).parts(_ROWS_PER_TASK)
+        return pa.concat_tables(in_parallel(self._profiles, parts))
+
+    def _profiles(self, accounts: Accounts) -> pa.Table:
+        describer, settings, kinds = self.describer, self.settings, self.describer.kinds(accounts)
+        # An account without amounts has lent nothing, so no fold has to be kept from it.
+        fold = np.where(accounts.has_profile(1), fold_of(accounts.key_hash, settings.seed), NO_FOLD)
+        description = describer.describe(accounts, fold)
+        members = {kind: at for kind in Kind if len(at := np.flatnonzero(kinds == kind))}
+        by_kind = [
+            pa.table(
+                estimated_columns(
+                    accounts, at, description.inputs(kind, at), self.plans[kind], settings, describer.peer_amounts
+                )
+            ).append_column("_kind", pa.repeat(str(kind), len(at)))
+            for kind, at in members.items()
+        ]
+        estimated = rearranged(pa.concat_tables(by_kind), np.concatenate(list(members.values())))
+
+        observed = np.flatnonzero(accounts.has_profile(settings.min_amounts) & (accounts.n_rows > 0))
+        lent = self.plans[Kind.BLANK].blend.borrow(description.inputs(Kind.BLANK, observed)) if len(observed) else None
+        columns = {
+            "account": accounts.table["account"],
+            "currency": accounts.table["currency"],
+            **dict(zip(estimated.column_names, estimated.columns, strict=True)),
+            **activity(accounts),
+            **deviation_columns(accounts, observed, lent),
+            "_key_hash": accounts.key_hash,
+            "_amounts": lists(accounts.amounts.values, accounts.amounts.counts),
+            "_traits": traits_of(accounts, self.layout.labels),
+        }
+        return table_of(columns, self.work_schema)

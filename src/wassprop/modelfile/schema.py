@@ -1,0 +1,144 @@
+"""What a model file holds, name by name. The names here are the format: changing one takes an upgrade."""
+
+from dataclasses import asdict
+
+from wassprop.features.attributes import CategoryEncoder, NumberEncoder
+from wassprop.features.cross_fitting import FOLDS
+from wassprop.features.encoder import Encoder
+from wassprop.features.lookup import Lookup
+from wassprop.features.payments import PaymentEncoder
+from wassprop.features.target_encoding import SCORE_LIMIT, Categories, TargetEncoding
+from wassprop.model.blend import Blend
+from wassprop.model.bounds import Bounds
+from wassprop.model.layout import Layout
+from wassprop.model.model import Model
+from wassprop.model.novelty import Novelty
+from wassprop.model.plan import Plan
+from wassprop.model.settings import Settings
+from wassprop.modelfile.codecs import (
+    ARRAY,
+    FLAG,
+    NUMBER,
+    TABLE,
+    TEXT,
+    TEXTS,
+    WHOLE,
+    Codec,
+    by_name,
+    one_of,
+    optional,
+    pairs,
+    record,
+    sequence,
+)
+from wassprop.networks.network import Network
+from wassprop.peers.describer import Describer
+from wassprop.peers.harmonic import HarmonicPeers
+from wassprop.peers.inputs import Kind
+from wassprop.peers.landmarks import LandmarkPeers
+from wassprop.peers.learners import PaymentLearner, ProfileLearner
+from wassprop.peers.nearest import NearestPeers
+from wassprop.peers.none import AllPeers
+from wassprop.peers.predicted_cdf import Adjustment
+from wassprop.peers.roster import Roster
+from wassprop.transport.quantiles import GRID
+from wassprop.transport.scale import ANCHORS, Scale
+
+CONSTANTS = {"folds": FOLDS, "quantiles": GRID.size, "anchors": list(ANCHORS), "score_limit": SCORE_LIMIT}
+"""What the stored arrays' shapes and units rest on. Any other constant that answers depend on is a field below."""
+
+_NAMES = sequence(TEXT)
+_SCALE = record(
+    Scale, log=FLAG, money=FLAG, currencies=_NAMES, sizes=sequence(WHOLE), edges=ARRAY, levels=ARRAY, cuts=ARRAY
+)
+_NETWORK = record(Network, low=ARRAY, high=ARRAY, weights=sequence(ARRAY), biases=sequence(ARRAY), binary=WHOLE)
+_LOOKUP = record(Lookup, keys=TEXTS, slots=ARRAY, sums=ARRAY)
+
+_ENCODER = record(
+    Encoder,
+    payments=record(
+        PaymentEncoder,
+        categories=record(Categories, columns=_NAMES, coarse=_NAMES, counterparty=FLAG),
+        common=sequence(TEXTS),
+        period=optional(sequence(NUMBER)),
+        prior=ARRAY,
+        encoding=optional(
+            record(TargetEncoding, tables=by_name(_LOOKUP), graded=_LOOKUP, payers=ARRAY, folds=WHOLE, seed=WHOLE)
+        ),
+        accounts_are_paid=FLAG,
+        prior_weight=NUMBER,
+    ),
+    attributes=sequence(
+        one_of(
+            number=record(NumberEncoder, column=TEXT, quantiles=ARRAY, date=FLAG),
+            category=record(CategoryEncoder, column=TEXT, common=TEXTS, encoding=_LOOKUP, prior_weight=NUMBER),
+        )
+    ),
+)
+_DESCRIBER = record(
+    Describer,
+    encoder=_ENCODER,
+    min_amounts=WHOLE,
+    peer_amounts=WHOLE,
+    teaching_amounts=WHOLE,
+    payments=optional(
+        record(PaymentLearner, network=_NETWORK, cell_inputs=_NAMES, row_inputs=_NAMES, account_inputs=_NAMES)
+    ),
+    profiles=by_name(record(ProfileLearner, network=_NETWORK, inputs=_NAMES, prior=ARRAY), Kind),
+)
+
+_NEAREST = {
+    "peer": ARRAY,
+    "predicted": ARRAY,
+    "neighbors": WHOLE,
+    "adjustment": record(Adjustment, "scale", strength=NUMBER, kept_error=NUMBER),
+    "median_rounds": WHOLE,
+    "median_smoothing": NUMBER,
+}
+_PEERS = one_of(
+    none=record(AllPeers, "roster", lends=ARRAY),
+    nearest=record(NearestPeers, "roster", **_NEAREST),
+    landmarks=record(LandmarkPeers, "roster", **_NEAREST, seed=WHOLE, landmarks=WHOLE, links=WHOLE, quantiles=WHOLE),
+    harmonic=record(
+        HarmonicPeers,
+        "roster",
+        topology=TEXT,
+        seed=WHOLE,
+        inputs=_NAMES,
+        center=ARRAY,
+        spread=ARRAY,
+        names=TEXTS,
+        positions=ARRAY,
+        peer=ARRAY,
+        neighbors=WHOLE,
+        ridge=NUMBER,
+    ),
+)
+_BOUNDS = optional(record(Bounds, low=ARRAY, high=ARRAY, center=ARRAY, coefficients=ARRAY, factors=ARRAY))
+_PLAN = record(
+    Plan,
+    blend=record(Blend, peers=_PEERS, min_amounts=WHOLE, levels=ARRAY, trust=NUMBER, tail_trust=ARRAY),
+    novelty=record(
+        Novelty,
+        inputs=_NAMES,
+        low=ARRAY,
+        high=ARRAY,
+        spread=ARRAY,
+        farthest=NUMBER,
+        longest=WHOLE,
+        classifier=optional(_NETWORK),
+        surest=NUMBER,
+    ),
+    bounds=_BOUNDS,
+    long_bounds=_BOUNDS,
+)
+
+MODEL = record(
+    Model,
+    settings=Codec(asdict, lambda tree, _: Settings(**tree)),
+    layout=record(Layout, roles=by_name(_NAMES), attributes=pairs(TEXT), shares=_NAMES, has_currency=FLAG),
+    scale=_SCALE,
+    roster=record(Roster, "scale", table=TABLE, key_hash=ARRAY, cdf=ARRAY),
+    describer=_DESCRIBER,
+    plans=by_name(_PLAN, Kind),
+)

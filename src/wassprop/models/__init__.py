@@ -1,1 +1,0 @@
-"""The estimator, the learned graph, selection, calibration and storage."""

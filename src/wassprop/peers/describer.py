@@ -1,0 +1,97 @@
+"""The one way from accounts to a model's inputs. Fitting, validation and every answer take it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.accounts import Accounts
+from wassprop.features.codes import names_of
+from wassprop.features.cross_fitting import NO_FOLD
+from wassprop.features.encoder import Encoder
+from wassprop.features.histories import Histories
+from wassprop.peers.inputs import Inputs, Kind
+from wassprop.peers.learners import PaymentLearner, ProfileLearner
+from wassprop.transport.amounts import Amounts
+
+
+@dataclass(frozen=True)
+class Describer:
+    encoder: Encoder
+    min_amounts: int
+    peer_amounts: int
+    payments: PaymentLearner | None = None
+    profiles: dict[Kind, ProfileLearner] = field(default_factory=dict)
+    teaching_amounts: int = 6  # a short history of so many helps to teach the profile learners, though it is no peer
+
+    def kinds(self, accounts: Accounts) -> NDArray[np.str_]:
+        """An observed account goes with the short ones, since it too has amounts of its own."""
+        blank = (accounts.amounts.counts == 0) & (accounts.n_rows >= self.peer_amounts)
+        return np.where(accounts.n_rows == 0, Kind.NEW, np.where(blank, Kind.BLANK, Kind.SHORT))
+
+    def teaches(self, accounts: Accounts) -> BoolArray:
+        return accounts.has_profile(min(self.teaching_amounts, self.peer_amounts))
+
+    def describe(self, accounts: Accounts, fold: IntArray) -> "Description":
+        """Each account, without the amounts of any other account in its `fold`."""
+        active = np.flatnonzero(accounts.n_rows)
+        if not len(active):
+            return Description(self, accounts, fold, None)
+        paying = accounts if len(active) == len(accounts) else accounts[active]
+        return Description(self, accounts, fold, self.encoder.histories(paying, fold[active]))
+
+    def predicting(self, kind: Kind, inputs: Inputs) -> Inputs:
+        """Short and new accounts with the CDF that their own learner predicts, once there is one."""
+        return replace(inputs, predicted=self.profiles[kind].predict(inputs)) if kind in self.profiles else inputs
+
+
+@dataclass(frozen=True)
+class Description:
+    """Some accounts, and what is visible of those that have rows."""
+
+    describer: Describer
+    accounts: Accounts
+    fold: IntArray
+    histories: Histories | None
+    masked: bool = False
+
+    @cached_property
+    def active(self) -> IntArray:
+        """The accounts that have rows."""
+        return np.flatnonzero(self.accounts.n_rows)
+
+    def showing(self, rows: BoolArray, amounts: BoolArray) -> "Description":
+        """The same accounts with only these rows, and only these rows' amounts."""
+        assert self.histories is not None
+        return replace(self, histories=self.histories.keeping(rows, amounts), masked=True)
+
+    def inputs(self, kind: Kind, chosen: IntArray) -> Inputs:
+        """Some accounts as if they were of this kind: a new one shows no row, and a blank one no amount."""
+        accounts, histories, n = self.accounts, self.histories, len(chosen)
+        n_rows: IntArray = np.zeros(n, dtype=np.intp)
+        own, predicted = Amounts.none(n), _unpredicted(n)
+        if kind is Kind.NEW:
+            features = self.describer.encoder.listing(accounts[chosen], self.fold[chosen])
+        else:
+            assert histories is not None
+            at = np.searchsorted(self.active, chosen)
+            n_rows, features, predicted = histories.n_rows[at], histories.account_features[at], self._predicted[at]
+            if kind is Kind.SHORT:
+                own = histories.amounts[at] if self.masked else accounts.amounts[chosen]
+                features += histories.own_features[at]
+        fold = np.where(self.describer.teaches(accounts), self.fold, NO_FOLD)
+        keys = names_of(accounts.table).take(chosen), accounts.key_hash[chosen], accounts.currency[chosen]
+        return self.describer.predicting(kind, Inputs(*keys, fold[chosen], n_rows, own, features, predicted))
+
+    @cached_property
+    def _predicted(self) -> FloatArray:
+        """The CDF that each history's rows lead one to expect, without any of its amounts."""
+        if self.describer.payments is None or self.histories is None:
+            return _unpredicted(len(self.active))
+        return self.describer.payments.predict(self.histories, self.fold[self.active])
+
+
+def _unpredicted(n: int) -> FloatArray:
+    return np.empty((n, 0), dtype=np.float32)
