@@ -7,9 +7,10 @@ from wassprop.errors import WasspropError
 from wassprop.model.settings import Settings
 from wassprop.options import split
 from wassprop.simulation.settings import BankSettings
+from wassprop.study.protocol import Protocol
 
 
-@pytest.mark.parametrize("record", [Settings, BankSettings])
+@pytest.mark.parametrize("record", [Settings, BankSettings, Protocol])
 def test_every_default_is_its_own_normal_form(record):
     for name, each in record.options().items():
         if each.default not in (None, MISSING):

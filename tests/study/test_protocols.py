@@ -1,4 +1,4 @@
-from dataclasses import fields
+import json
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +9,19 @@ from hypothesis import strategies as st
 import wassprop
 from tests.study.payments import QUICK
 from wassprop.errors import WasspropError
-from wassprop.study.loading import RULES, make_protocol, read_settings
-from wassprop.study.protocol import Protocol
+from wassprop.study.loading import make_protocol, read_settings
 from wassprop.study.sampling import stratified
 
 
-def test_every_setting_has_a_rule_and_a_documented_default():
-    assert [field.name for field in fields(Protocol)] == list(RULES) == list(read_settings("default"))
+@pytest.mark.parametrize("stated", [{}, {"extends": "cosine"}, {"extends": "leakage-aware", "cuts": "5,50"}])
+def test_a_protocol_is_read_back_from_its_record(stated):
+    record = make_protocol(stated).record()
+    assert make_protocol(json.loads(json.dumps(record))).record() == record
+
+
+def test_cuts_take_the_place_of_a_number_of_classes_unless_there_are_none():
+    assert make_protocol({"classes": 4, "cuts": [5, 50]}).model.n_classes == 3
+    assert make_protocol({"classes": 6, "cuts": []}).model.n_classes == 6
 
 
 def test_a_users_file_changes_only_what_it_states(tmp_path):
@@ -36,7 +42,7 @@ def test_a_users_file_changes_only_what_it_states(tmp_path):
         ({"replications": True}, "whole number"),
         ({"ridge": float("nan")}, "positive number"),
         ({"mask": "group:"}, "group:COLUMN"),
-        ({"cuts": [5, 2]}, "must ascend"),
+        ({"cuts": [5, 2]}, "ascending"),
         ({"methods": ["global-probability"]}, "uses a graph"),
         ({"extends": "../default"}, "leakage-aware"),
         ({"extends": "cosine", "samples": 3}, "would all be the same"),

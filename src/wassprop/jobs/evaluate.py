@@ -6,10 +6,11 @@ from typing import Any
 from wassprop.errors import WasspropError
 from wassprop.jobs.evaluation import Evaluation
 from wassprop.jobs.record import MACHINE, READING, repeatable
-from wassprop.model.settings import Settings
+from wassprop.options import split
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.study.loading import Source, make_protocol, read_settings
+from wassprop.study.protocol import MODEL_OPTIONS, Protocol
 from wassprop.study.runner import run_study
 
 # The mask names the column of segments.
@@ -28,29 +29,19 @@ def evaluate(transactions: Any, *, accounts: Any = None, protocol: Source = None
     if transactions is None:
         raise WasspropError("a study needs transactions.", "Give one or more files.")
     settings = read_settings(protocol)
-    reading = _stated_reading(settings.pop("reading", {}))
-    for key, value in options.items():
-        if value is None:
-            continue
-        if key in _READING:
-            reading[key] = value
-        elif key in _LISTS:
-            settings[_LISTS[key]] = [value] if isinstance(value, str | float | int) else value
-        elif key in ("cuts", "percentiles"):
-            # These may be text with commas, which is read as every command reads it.
-            settings[key] = getattr(Settings(**{key: value}), key)
-        else:
-            settings[key] = value
-    if options.get("classes") is not None and options.get("cuts") is None:
+    given, chosen = split(options, _READING, {*Protocol.options(), *MODEL_OPTIONS, *_LISTS, "extends"} - _READING)
+    reading = _stated_reading(settings.pop("reading", {})) | given
+    settings |= {_LISTS.get(key, key): value for key, value in chosen.items()}
+    if "classes" in chosen and "cuts" not in chosen:
         settings["cuts"] = []
-    if options.get("mask") is not None and options.get("bounds") is None:
+    if "mask" in chosen and "bounds" not in chosen:
         settings["bounds"] = True
-    chosen = make_protocol(settings)
+    plan = make_protocol(settings)
     if isinstance(reading.get("rates"), list | tuple):
         raise WasspropError("rates is the table of exchange rates.", "Give the shares of accounts to hide as rate.")
 
-    with open_ledger(transactions, accounts, Reading(**reading, segment=chosen.mask_column or None)) as ledger:
-        study = run_study(ledger, chosen)
+    with open_ledger(transactions, accounts, Reading(**reading, segment=plan.mask_column or None)) as ledger:
+        study = run_study(ledger, plan)
         return Evaluation(study, repeatable(reading), ledger.record(), ledger.native, ledger.access)
 
 

@@ -109,7 +109,7 @@ class Evaluation:
                 for name, file in chart.files.items():
                     (staging / "figures" / name).write_bytes(file)
             (staging / "report.html").write_text(page, encoding="utf-8")
-            write_json(asdict(study.protocol) | {"reading": self.reading}, staging / "analysis_config.json")
+            write_json(study.protocol.record() | {"reading": self.reading}, staging / "analysis_config.json")
             write_json(self._manifest(staging / "sample.csv"), staging / "run_manifest.json")
 
     def __repr__(self) -> str:

@@ -41,7 +41,7 @@ def feature_rows(sample: StudySample, protocol: Protocol) -> list[Row]:
         for feature in regime_features(regime, sample.n_classes, roles)
     ]
     for graph in protocol.learned_graphs:
-        rich = protocol.features == "all"
+        rich = protocol.model.features == "all"
         found += [(graph, str(group), origin) for group, origin in _ORIGINS.items() if rich or group is Group.ACTIVITY]
         found += [(graph, name, Origin.SUPPLIED) for name in sample.ledger.attribute_names if rich]
     edges = {"flow": "who pays whom", "shared": "counterparties in common", "multiplex": "payment and knn edges"}
@@ -55,7 +55,7 @@ def scrambled(sample: StudySample, hidden: BoolArray, protocol: Protocol) -> Stu
     The amounts are mirrored about the middle cut, so that small become large, and scaled at random by account.
     """
     ledger = sample.ledger
-    factors = np.random.default_rng(protocol.seed).lognormal(0, 2, hidden.sum()) * np.median(sample.cuts) ** 2
+    factors = np.random.default_rng(protocol.model.seed).lognormal(0, 2, hidden.sum()) * np.median(sample.cuts) ** 2
     keys = ledger.lazy(pa.table({"account": sample.accounts.filter(hidden), "factor": factors}))
     amount = nw.coalesce(nw.col("factor") / nw.col("amount"), nw.col("amount"))
     rows = ledger.rows.join(keys, on="account", how="left").with_columns(amount=amount).drop("factor")

@@ -75,7 +75,7 @@ def run_backtest(ledger: Ledger, protocol: Protocol) -> tuple[list[Row], list[Ro
         scored = future.counts >= protocol.min_transactions
         forecasts = {"wassprop": _model_forecast(ledger, date, accounts, cuts, protocol)}
         forecasts["own-history"] = _own_forecast(past, protocol)
-        observed, new = past.counts >= protocol.min_amounts, past.counts == 0
+        observed, new = past.counts >= protocol.model.min_amounts, past.counts == 0
         period = {"date": date, "end": end}
         for kind, members in (("observed", observed), ("short", ~observed & ~new), ("new", new)):
             for method, forecast in forecasts.items():
@@ -102,14 +102,14 @@ def _model_forecast(
     past = dataclasses.replace(ledger.until(date), attributes=listed)
     profiles = fitted_profiles(past, (*protocol.learned_graphs, "auto")[0], cuts, protocol)
     profiles = in_order(profiles, accounts)
-    sizes = [profiles[f"p{percentile:g}"].to_numpy() for percentile in protocol.percentiles]
+    sizes = [profiles[f"p{percentile:g}"].to_numpy() for percentile in protocol.model.percentiles]
     return ProfileForecast(profile_matrix(profiles), np.column_stack(sizes))
 
 
 def _own_forecast(past: PeriodPayments, protocol: Protocol) -> ProfileForecast:
     """Each account's history carried forward. One without a history has NaN, and is not scored."""
     classes = np.where(past.counts[:, None] > 0, past.classes, np.nan)
-    return ProfileForecast(to_quantiles(classes), past.amounts.quantiles(np.array(protocol.percentiles) / 100))
+    return ProfileForecast(to_quantiles(classes), past.amounts.quantiles(np.array(protocol.model.percentiles) / 100))
 
 
 def _score(forecast: ProfileForecast, future: PeriodPayments, members: BoolArray, protocol: Protocol) -> Row:
@@ -118,16 +118,16 @@ def _score(forecast: ProfileForecast, future: PeriodPayments, members: BoolArray
     row: Row = {"accounts": int(members.sum()), "payments": len(paid.values)}
     row["w2"] = w2(forecast.quantiles[members], to_quantiles(future.classes[members])).mean()
     row["w2_floor"] = _floor(future, members, protocol)
-    losses = paid.pinball(sizes, np.array(protocol.percentiles) / 100).mean(axis=0)
+    losses = paid.pinball(sizes, np.array(protocol.model.percentiles) / 100).mean(axis=0)
     above = (paid.above(sizes) / paid.counts[:, None]).mean(axis=0)
-    for percentile, loss, share in zip(protocol.percentiles, losses, above, strict=True):
+    for percentile, loss, share in zip(protocol.model.percentiles, losses, above, strict=True):
         row |= {f"pinball_p{percentile:g}": loss, f"above_p{percentile:g}": share}
     return row
 
 
 def _floor(future: PeriodPayments, members: BoolArray, protocol: Protocol) -> float:
     counts = future.counts[members]
-    return float(noise_floor(future.classes[members] / counts[:, None], counts, protocol.seed)["w2"].mean())
+    return float(noise_floor(future.classes[members] / counts[:, None], counts, protocol.model.seed)["w2"].mean())
 
 
 def _drift(start: PeriodPayments, future: PeriodPayments, scored: BoolArray, protocol: Protocol) -> Row:

@@ -59,7 +59,7 @@ def _planned_graphs(study: Study) -> list[tuple[str, str]]:
 def _configuration_grid(study: Study) -> Verdict:
     protocol = study.protocol
     candidates = [StudyCandidate(*key, method) for key in _planned_graphs(study) for method in protocol.all_methods]
-    candidates += [StudyCandidate(protocol.features, graph, graph) for graph in protocol.learned_graphs]
+    candidates += [StudyCandidate(protocol.model.features, graph, graph) for graph in protocol.learned_graphs]
     expected = set(product(candidates, protocol.rates))
     found = {(candidate_of(row), row["rate"]) for row in study.summary}
     controls = len(_planned_graphs(study)) * len(protocol.rates)

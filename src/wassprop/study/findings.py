@@ -72,7 +72,9 @@ def _short_coverage(study: Study) -> list[str]:
         marked = row["reliable"] is not None
         held = row["reliable_coverage"] if marked else row["coverage"]
         count = round(row["hidden"] * row["reliable"]) if marked else row["hidden"]
-        if falls_short(held, count, protocol.confidence, looks=len(rows)):
+        if falls_short(held, count, protocol.model.confidence, looks=len(rows)):
             where = f" with {row['groups']} hidden" if row.get("groups") else ""
             short.append(f"{held:.0%} of {count:,} {'reliable ' if marked else ''}accounts on {row['graph']}{where}")
-    return [f"The error bound aims at {protocol.confidence:.0%}, but held for {'; '.join(short)}."] if short else []
+    return (
+        [f"The error bound aims at {protocol.model.confidence:.0%}, but held for {'; '.join(short)}."] if short else []
+    )

@@ -22,7 +22,7 @@ Groups = tuple[IntArray, list[str]]  # each node's group, and the groups' names
 
 def draw_masks(samples: Sequence[StudySample], protocol: Protocol) -> tuple[list[Mask], list[str]]:
     """All masks from one generator, by sample, rate and replication; and notes on what could not be as asked."""
-    rng = np.random.default_rng(protocol.seed)
+    rng = np.random.default_rng(protocol.model.seed)
     drawn: list[Mask] = []
     notes: list[str] = []
     numbered: Counter[float] = Counter()

@@ -32,14 +32,14 @@ def prepare(ledger: Ledger, protocol: Protocol) -> StudyPopulation:
     cuts = choose_cuts(ledger, protocol)
     table = ledger.collect(ledger.rows.group_by("account").agg(n_transactions=nw.len()))
     retained = table.filter(pc.field("n_transactions") >= protocol.min_transactions)
-    eligible = retained.filter(pc.field("n_transactions") >= protocol.min_amounts).sort_by("account")
+    eligible = retained.filter(pc.field("n_transactions") >= protocol.model.min_amounts).sort_by("account")
     steps = [
         step("Payments with a positive amount", table),
         step(f"Account table: {protocol.min_transactions} or more", retained),
-        step(f"Eligible: {max(protocol.min_amounts, protocol.min_transactions)} or more", eligible),
+        step(f"Eligible: {max(protocol.model.min_amounts, protocol.min_transactions)} or more", eligible),
     ]
-    if not protocol.cuts and len(cuts) + 1 < protocol.classes:
-        notes.append(f"Tied amounts leave {len(cuts) + 1} classes in place of {protocol.classes}.")
+    if not protocol.model.cuts and len(cuts) + 1 < protocol.model.n_classes:
+        notes.append(f"Tied amounts leave {len(cuts) + 1} classes in place of {protocol.model.n_classes}.")
     notes += [
         f"The data has no {role} column, so the feature {column} is missing from every regime."
         for role, column in _OPTIONAL_FEATURES.items()
@@ -68,13 +68,13 @@ def tabulate(ledger: Ledger, cuts: FloatArray, protocol: Protocol) -> pa.Table:
 
 def choose_cuts(ledger: Ledger, protocol: Protocol) -> FloatArray:
     """The stated cuts, or else those that split the amounts of a ledger in one currency evenly, ties merged."""
-    if protocol.cuts:
-        return np.array(protocol.cuts, dtype=float)
+    if protocol.model.cuts:
+        return np.array(protocol.model.cuts, dtype=float)
     if protocol.cuts_from == "retained":
         counts = ledger.rows.group_by("account").agg(nw.len())
         retained = counts.filter(nw.col("len") >= protocol.min_transactions)
         ledger = dataclasses.replace(ledger, rows=ledger.rows.join(retained, on="account", how="semi"))
-    found = ledger.amount_quantiles([k / protocol.classes for k in range(1, protocol.classes)])
+    found = ledger.amount_quantiles([k / protocol.model.n_classes for k in range(1, protocol.model.n_classes)])
     if not found:
         raise WasspropError(
             f"no account has {protocol.min_transactions} or more payments with an amount.",

@@ -29,12 +29,12 @@ def fixed_predictions(
     if not protocol.bounds or len(observed) < 2:
         return predictions
     # Calibrate as a user would have to: on observed accounts held out at random, whatever the kind of mask.
-    rng = np.random.default_rng([protocol.seed, mask.replication])
+    rng = np.random.default_rng([protocol.model.seed, mask.replication])
     held_out = np.zeros(len(sample), dtype=bool)
     held_out[observed] = random_mask(len(observed), _CALIBRATION_SHARE, rng)
     both, truth = mask.hidden | held_out, sample.quantiles[held_out]
     for candidate, trial in _predict(sample, graphs, both, protocol).items():
-        bound = _conformal_bound(w2(trial.quantiles[held_out[both]], truth), protocol.confidence)
+        bound = _conformal_bound(w2(trial.quantiles[held_out[both]], truth), protocol.model.confidence)
         predictions[candidate] = dataclasses.replace(predictions[candidate], bound=bound)
     return predictions
 

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.engines.ledger import Ledger
-from wassprop.model.settings import Settings
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import TrialPrediction
 from wassprop.study.sampling import StudySample, in_order
@@ -20,15 +19,7 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
     from wassprop.fitting.fit import fit
     from wassprop.fitting.training_data import TrainingData
 
-    settings = Settings(
-        graph=graph,
-        features=protocol.features,
-        cuts=tuple(cuts.tolist()),
-        min_amounts=protocol.min_amounts,
-        confidence=protocol.confidence,
-        percentiles=protocol.percentiles,
-        seed=protocol.seed,
-    )
+    settings = replace(protocol.model, graph=graph, classes=None, cuts=cuts.tolist())
     model, _ = fit(TrainingData.of(replace(ledger, segment_votes=None), settings))
     return ledger.blocks().map(model.answer, model.schemas)["profiles"].local().rows
 

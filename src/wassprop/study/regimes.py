@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import FloatArray
+from wassprop.study.protocol import REGIME_NAMES
 
 
 class Origin(StrEnum):
@@ -34,7 +35,7 @@ _COUNTS = (
 _SUMMARIES = tuple(Feature(f"amount_{name}", Origin.OWN_AMOUNTS) for name in ("total", "mean", "median", "std"))
 
 # The most revealing origin that each regime's features may have.
-REGIMES = {"core": Origin.STRUCTURE, "extended": Origin.OWN_AMOUNTS, "behavioral": Origin.TARGET}
+REGIMES = dict(zip(REGIME_NAMES, (Origin.STRUCTURE, Origin.OWN_AMOUNTS, Origin.TARGET), strict=True))
 
 
 def regime_features(regime: str, n_classes: int, roles: frozenset[str]) -> list[Feature]:

@@ -47,7 +47,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     scrambled = audit.scrambled(first, audited.hidden, protocol)
     after = predict(scrambled, build_graphs(scrambled, protocol, skipped), audited, protocol)
 
-    floors = {sample.number: noise_floor(sample.shares, sample.counts, protocol.seed) for sample in samples}
+    floors = {sample.number: noise_floor(sample.shares, sample.counts, protocol.model.seed) for sample in samples}
     summary = summary_rows(trials, floors, protocol)
     return Study(
         protocol=protocol,

@@ -58,7 +58,7 @@ def draw_samples(population: StudyPopulation, protocol: Protocol) -> tuple[list[
     """The protocol's samples, and what the user should know about their size."""
     size, notes = _sample_size(len(population.eligible), protocol)
     counts = population.eligible["n_transactions"].to_numpy()
-    rng = np.random.default_rng(protocol.seed)
+    rng = np.random.default_rng(protocol.model.seed)
     samples = []
     for number in range(1, protocol.samples + 1):
         chosen = (
@@ -104,14 +104,14 @@ def _sample_size(eligible: int, protocol: Protocol) -> tuple[int, list[str]]:
     if size < SMALLEST_SAMPLE:
         raise WasspropError(
             f"a study needs a sample of {SMALLEST_SAMPLE} accounts or more, and this one would have {size}: "
-            f"{eligible:,} accounts have {max(protocol.min_amounts, protocol.min_transactions)} or more amounts.",
+            f"{eligible:,} accounts have {max(protocol.model.min_amounts, protocol.min_transactions)} or more amounts.",
             "Raise --sample-size." if asked < SMALLEST_SAMPLE else _more_accounts(protocol),
         )
     return size, notes
 
 
 def _more_accounts(protocol: Protocol) -> str:
-    if protocol.min_amounts > protocol.min_transactions:
+    if protocol.model.min_amounts > protocol.min_transactions:
         return "Lower --min-amounts, or give more data."
     if protocol.min_transactions > 1:
         return "Lower min_transactions in a --protocol file, or give more data."

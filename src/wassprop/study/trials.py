@@ -24,7 +24,7 @@ def predict(
     sample: StudySample, graphs: dict[Key, SampleGraph], mask: Mask, protocol: Protocol
 ) -> dict[StudyCandidate, TrialPrediction]:
     learned = {
-        StudyCandidate(protocol.features, graph, graph): learned_prediction(sample, mask.hidden, graph, protocol)
+        StudyCandidate(protocol.model.features, graph, graph): learned_prediction(sample, mask.hidden, graph, protocol)
         for graph in protocol.learned_graphs
     }
     return learned | fixed_predictions(sample, graphs, mask, protocol)

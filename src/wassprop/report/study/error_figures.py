@@ -103,8 +103,8 @@ def hidden_groups(study: Study) -> Figure:
             ylim=(len(places) - 0.4, -0.6), xlim=(0, None), xlabel=f"Mean {protocol.metric.upper()}, in classes"
         )
         for axes in panels[1:]:
-            axes.axvline(protocol.confidence, color=style.INK, linewidth=0.8)
-            axes.set(xlabel=f"Bound held (aim: {protocol.confidence:.0%})")
+            axes.axvline(protocol.model.confidence, color=style.INK, linewidth=0.8)
+            axes.set(xlabel=f"Bound held (aim: {protocol.model.confidence:.0%})")
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         _legend(figure, panels[0], f"{protocol.main_method}, {protocol.regimes[0]}")
         warn(figure, _caution(contenders))

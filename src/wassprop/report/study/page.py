@@ -1,7 +1,7 @@
 """A study's figures as files, and its report as one page."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -43,7 +43,7 @@ def study_page(
         "study.html",
         study=study,
         protocol=study.protocol,
-        settings=asdict(study.protocol),
+        settings=study.protocol.record(),
         tables=tables,
         charts={chart.name: chart for chart in charts},
         checks=checks,

@@ -184,7 +184,7 @@ def audit_table(study: Study) -> Table:
 
 def backtest_table(study: Study) -> Table:
     """Scores over all dates, in which each scored account of each date counts once."""
-    names = [f"p{percentile:g}" for percentile in study.protocol.percentiles]
+    names = [f"p{percentile:g}" for percentile in study.protocol.model.percentiles]
     rows = []
     for kind in ("observed", "short", "new"):
         for method in ("wassprop", "own-history"):
