@@ -155,6 +155,7 @@ class Evaluation:
         return {
             "versions": versions(),
             "protocol": study.protocol.name,
+            "scale": study.protocol.model.scale,
             "data": self.data,
             "cuts": study.samples[0].cuts.tolist(),
             "sample_sha256": hashlib.sha256(sample_file.read_bytes()).hexdigest(),

@@ -10,19 +10,20 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.stats import wasserstein_distance
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.study.noise import noise_floor
+from wassprop.study.noise import log_noise_floor, noise_floor
 from wassprop.study.population import choose_cuts
 from wassprop.study.protocol import Protocol
 from wassprop.study.refitting import fitted_profiles, profile_matrix
-from wassprop.study.sampling import in_order
+from wassprop.study.sampling import amounts_of, in_order
 from wassprop.study.summaries import Row
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.distances import w2
-from wassprop.transport.quantiles import to_quantiles
+from wassprop.transport.quantiles import GRID, to_quantiles
 from wassprop.transport.support import classify, histograms
 
 _logger = logging.getLogger(__name__)
@@ -38,6 +39,12 @@ class PeriodPayments:
     @property
     def counts(self) -> IntArray:
         return self.amounts.counts
+
+    def profiles(self, log: bool) -> FloatArray:
+        """NaN for an account without payments."""
+        if log:
+            return np.log(self.amounts.quantiles(GRID))
+        return to_quantiles(np.where(self.counts[:, None] > 0, self.classes, np.nan))
 
 
 @dataclass(frozen=True)
@@ -87,9 +94,9 @@ def run_backtest(ledger: Ledger, protocol: Protocol) -> tuple[list[Row], list[Ro
 
 
 def _payments(rows: pa.Table, accounts: pa.Array, cuts: FloatArray) -> PeriodPayments:
-    owner, amount = pc.index_in(rows["account"].cast(pa.string()), accounts).to_numpy(), rows["amount"].to_numpy()
-    classes = histograms(owner, classify(amount, cuts), len(accounts), len(cuts) + 1)
-    return PeriodPayments(Amounts.of(owner, amount, len(accounts)), classes)
+    amounts = amounts_of(rows, accounts)
+    classes = histograms(amounts.owner, classify(amounts.values, cuts), len(accounts), len(cuts) + 1)
+    return PeriodPayments(amounts, classes)
 
 
 def _model_forecast(
@@ -108,15 +115,16 @@ def _model_forecast(
 
 def _own_forecast(past: PeriodPayments, protocol: Protocol) -> ProfileForecast:
     """Each account's history carried forward. One without a history has NaN, and is not scored."""
-    classes = np.where(past.counts[:, None] > 0, past.classes, np.nan)
-    return ProfileForecast(to_quantiles(classes), past.amounts.quantiles(np.array(protocol.model.percentiles) / 100))
+    return ProfileForecast(
+        past.profiles(protocol.log), past.amounts.quantiles(np.array(protocol.model.percentiles) / 100)
+    )
 
 
 def _score(forecast: ProfileForecast, future: PeriodPayments, members: BoolArray, protocol: Protocol) -> Row:
     """Means in which each account counts once, however often it pays. The pinball loss is on log amounts."""
     paid, sizes = future.amounts[members], forecast.percentiles[members]
     row: Row = {"accounts": int(members.sum()), "payments": len(paid.values)}
-    row["w2"] = w2(forecast.quantiles[members], to_quantiles(future.classes[members])).mean()
+    row["w2"] = w2(forecast.quantiles[members], future.profiles(protocol.log)[members]).mean()
     row["w2_floor"] = _floor(future, members, protocol)
     losses = paid.pinball(sizes, np.array(protocol.model.percentiles) / 100).mean(axis=0)
     above = (paid.above(sizes) / paid.counts[:, None]).mean(axis=0)
@@ -126,6 +134,8 @@ def _score(forecast: ProfileForecast, future: PeriodPayments, members: BoolArray
 
 
 def _floor(future: PeriodPayments, members: BoolArray, protocol: Protocol) -> float:
+    if protocol.log:
+        return float(log_noise_floor(future.amounts[members], protocol.model.seed)["w2"].mean())
     counts = future.counts[members]
     return float(noise_floor(future.classes[members] / counts[:, None], counts, protocol.model.seed)["w2"].mean())
 
@@ -133,11 +143,14 @@ def _floor(future: PeriodPayments, members: BoolArray, protocol: Protocol) -> fl
 def _drift(start: PeriodPayments, future: PeriodPayments, scored: BoolArray, protocol: Protocol) -> Row:
     """How the period's payments differ from those up to the first date."""
     before, after = (payments.classes.sum(axis=0) / payments.counts.sum() for payments in (start, future))
+    moved = np.abs(np.cumsum(before - after)).sum()
+    if protocol.log:
+        moved = wasserstein_distance(np.log(start.amounts.values), np.log(future.amounts.values))
     return {
         "payments": len(future.amounts.values),
         "median_amount": np.median(future.amounts.values),
         "from_new_accounts": np.mean(start.counts[future.amounts.owner] == 0),
-        "w1_from_start": np.abs(np.cumsum(before - after)).sum(),
+        "w1_from_start": moved,
         "w2_floor": _floor(future, scored, protocol) if scored.any() else np.nan,
         **{f"share_{k + 1}": share for k, share in enumerate(after)},
     }

@@ -40,6 +40,8 @@ def prepare(ledger: Ledger, protocol: Protocol) -> StudyPopulation:
     ]
     if not protocol.model.cuts and len(cuts) + 1 < protocol.model.n_classes:
         notes.append(f"Tied amounts leave {len(cuts) + 1} classes in place of {protocol.model.n_classes}.")
+    if protocol.log and protocol.exact_w1:
+        notes.append("exact_w1 scores class shares, so on the log scale W1 is taken between quantile functions.")
     notes += [
         f"The data has no {role} column, so the feature {column} is missing from every regime."
         for role, column in _OPTIONAL_FEATURES.items()

@@ -15,9 +15,12 @@ from wassprop.study.records import Mask, StudyCandidate, TrialPrediction
 from wassprop.study.sample_graphs import Key, SampleGraph
 from wassprop.study.sampling import StudySample
 from wassprop.transport.distances import w2
-from wassprop.transport.quantiles import monotone, to_quantiles
+from wassprop.transport.quantiles import monotone, to_quantiles, to_shares
 
 _CALIBRATION_SHARE = 0.2
+# On the log scale, methods that work on histograms get this many evenly spaced points. If amounts span a factor of a
+# million, rounding to them moves none by more than 3%.
+_LOG_POINTS = 256
 
 
 def fixed_predictions(
@@ -48,46 +51,57 @@ def _conformal_bound(errors: FloatArray, confidence: float) -> float | None:
 def _predict(
     sample: StudySample, graphs: dict[Key, SampleGraph], hidden: BoolArray, protocol: Protocol
 ) -> dict[StudyCandidate, TrialPrediction]:
+    positions, shares = _histograms(sample, hidden)
     # Shares and quantile functions side by side, so that one solve serves both geometries.
-    values = np.hstack([sample.shares, sample.quantiles])
+    values = np.hstack([shares, sample.quantiles])
     values[hidden] = np.nan
     mean = values[~hidden].mean(axis=0, keepdims=True)
-    shares, quantiles = np.hsplit(mean, [sample.n_classes])
+    shares, quantiles = np.hsplit(mean, [len(positions)])
     each = np.zeros(hidden.sum(), dtype=np.intp)
     without_graph = {
-        MEAN_SHARES: TrialPrediction(to_quantiles(shares)[each], shares[each]),
+        MEAN_SHARES: TrialPrediction(to_quantiles(shares, positions)[each], shares[each]),
         CONTROL: TrialPrediction(quantiles[each]),
     }
     predictions: dict[StudyCandidate, TrialPrediction] = {}
     for key, fixed in graphs.items():
-        found = without_graph | _propagate(fixed, hidden, values, sample.n_classes, protocol)
+        found = without_graph | _propagate(fixed, hidden, values, positions, protocol)
         predictions |= {StudyCandidate(*key, method): found[method] for method in protocol.all_methods}
     return predictions
 
 
+def _histograms(sample: StudySample, hidden: BoolArray) -> tuple[FloatArray, FloatArray]:
+    """An evenly spaced support, and each account's shares on it. In log amounts, it spans the observed profiles."""
+    if not sample.log:
+        return np.arange(1.0, sample.n_classes + 1), sample.shares
+    observed = sample.quantiles[~hidden]
+    positions = np.linspace(observed.min(), observed.max(), _LOG_POINTS)
+    places = np.interp(sample.quantiles, positions, np.arange(1.0, _LOG_POINTS + 1))
+    return positions, to_shares(places, _LOG_POINTS)
+
+
 def _propagate(
-    fixed: SampleGraph, hidden: BoolArray, values: FloatArray, n_classes: int, protocol: Protocol
+    fixed: SampleGraph, hidden: BoolArray, values: FloatArray, positions: FloatArray, protocol: Protocol
 ) -> dict[str, TrialPrediction]:
-    graph, observed, found = fixed.graph, ~hidden, {}
+    graph, observed, size, found = fixed.graph, ~hidden, len(positions), {}
     unanchored = count_unanchored(fixed.components, observed)
     if {"one-step", "euclidean-harmonic", "w2-harmonic"} & set(protocol.methods):
         harmonic, one_step = Harmonic(graph, observed, ridge=protocol.ridge).with_one_step(values)
         solved, fallbacks = harmonic.values[hidden], int(harmonic.fallback.sum())
         # Each row of shares sums to 1 before clipping, so the sum that divides it is never zero.
-        shares = solved[:, :n_classes].clip(0)
+        shares = solved[:, :size].clip(0)
         shares /= shares.sum(axis=1, keepdims=True)
         found["one-step"] = TrialPrediction(
-            one_step.values[hidden, n_classes:], None, int(one_step.fallback.sum()), unanchored
+            one_step.values[hidden, size:], None, int(one_step.fallback.sum()), unanchored
         )
-        found["euclidean-harmonic"] = TrialPrediction(to_quantiles(shares), shares, fallbacks, unanchored)
+        found["euclidean-harmonic"] = TrialPrediction(to_quantiles(shares, positions), shares, fallbacks, unanchored)
         found["w2-harmonic"] = TrialPrediction(
-            monotone(solved[:, n_classes:], 1, n_classes), None, fallbacks, unanchored
+            monotone(solved[:, size:], positions[0], positions[-1]), None, fallbacks, unanchored
         )
     if "iterative" in protocol.methods:
         swept = iterative(
             graph,
             observed,
-            values[:, :n_classes],
+            values[:, :size],
             strongest=protocol.strongest,
             tolerance=protocol.tolerance,
             max_sweeps=protocol.max_sweeps,
@@ -95,6 +109,6 @@ def _propagate(
         )
         shares = swept.values[hidden]
         found["iterative"] = TrialPrediction(
-            to_quantiles(shares), shares, int(swept.fallback.sum()), unanchored, swept.sweeps
+            to_quantiles(shares, positions), shares, int(swept.fallback.sum()), unanchored, swept.sweeps
         )
     return found

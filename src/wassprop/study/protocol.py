@@ -132,6 +132,15 @@ class Protocol(Options):
         return own | model | {"classes": self.model.n_classes, "cuts": self.model.cuts or ()}
 
     @property
+    def log(self) -> bool:
+        return self.model.scale == "log"
+
+    @property
+    def unit(self) -> str:
+        """What errors are measured in."""
+        return "log amounts" if self.log else "classes"
+
+    @property
     def focus(self) -> float:
         """The rate that figures, pooled errors and the audit are about."""
         return min(self.rates, key=lambda rate: abs(rate - self.focus_rate))

@@ -8,7 +8,6 @@ from wassprop.study import audit
 from wassprop.study.backtest import run_backtest
 from wassprop.study.comparisons import comparison_rows
 from wassprop.study.masks import draw_masks
-from wassprop.study.noise import noise_floor
 from wassprop.study.population import prepare, step
 from wassprop.study.protocol import Protocol
 from wassprop.study.results import Study
@@ -47,7 +46,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     scrambled = audit.scrambled(first, audited.hidden, protocol)
     after = predict(scrambled, build_graphs(scrambled, protocol, skipped), audited, protocol)
 
-    floors = {sample.number: noise_floor(sample.shares, sample.counts, protocol.model.seed) for sample in samples}
+    floors = {sample.number: sample.noise_floor(protocol.model.seed) for sample in samples}
     summary = summary_rows(trials, floors, protocol)
     return Study(
         protocol=protocol,

@@ -11,9 +11,11 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
+from wassprop.study.noise import log_noise_floor, noise_floor
 from wassprop.study.population import StudyPopulation, tabulate
 from wassprop.study.protocol import Protocol
-from wassprop.transport.quantiles import to_quantiles
+from wassprop.transport.amounts import Amounts
+from wassprop.transport.quantiles import GRID, to_quantiles
 
 SMALLEST_SAMPLE = 10
 
@@ -24,6 +26,7 @@ class StudySample:
     table: pa.Table  # the account table, in node order
     cuts: FloatArray
     ledger: Ledger  # these accounts and no others, so that every method has the same ones to learn from
+    log: bool  # whether profiles are in log amounts, or in classes
 
     def __len__(self) -> int:
         return len(self.table)
@@ -45,8 +48,22 @@ class StudySample:
         return np.column_stack([self.table[f"share_{k + 1}"].to_numpy() for k in range(self.n_classes)])
 
     @cached_property
+    def amounts(self) -> Amounts:
+        return amounts_of(self.ledger.collect(self.ledger.rows.select("account", "amount")), self.accounts)
+
+    @cached_property
     def quantiles(self) -> FloatArray:
-        return to_quantiles(self.shares)
+        """The true profiles."""
+        return np.log(self.amounts.quantiles(GRID)) if self.log else to_quantiles(self.shares)
+
+    def noise_floor(self, seed: int) -> dict[str, FloatArray]:
+        return log_noise_floor(self.amounts, seed) if self.log else noise_floor(self.shares, self.counts, seed)
+
+
+def amounts_of(rows: pa.Table, accounts: pa.Array) -> Amounts:
+    """The amounts in `rows`, all of which belong to these accounts."""
+    owner = pc.index_in(rows["account"].cast(pa.string()), accounts).to_numpy()
+    return Amounts.of(owner, rows["amount"].to_numpy(), len(accounts))
 
 
 def in_order(table: pa.Table, accounts: pa.Array) -> pa.Table:
@@ -67,7 +84,7 @@ def draw_samples(population: StudyPopulation, protocol: Protocol) -> tuple[list[
         keys = population.eligible.select(["account"]).take(chosen)
         ledger = _restricted(population.ledger, keys)
         table = in_order(tabulate(ledger, population.cuts, protocol), keys["account"])
-        samples.append(StudySample(number, table, population.cuts, ledger))
+        samples.append(StudySample(number, table, population.cuts, ledger, protocol.log))
     return samples, notes
 
 

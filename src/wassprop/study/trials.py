@@ -66,7 +66,7 @@ def _score(
     for candidate, prediction in predictions.items():
         if id(prediction) not in scored:
             errors = {"w1": w1(prediction.quantiles, truth), "w2": w2(prediction.quantiles, truth)}
-            if protocol.exact_w1 and prediction.shares is not None:
+            if protocol.exact_w1 and not protocol.log and prediction.shares is not None:
                 errors["w1"] = np.abs(np.cumsum(prediction.shares - sample.shares[nodes], axis=1)[:, :-1]).sum(axis=1)
             scored[id(prediction)] = errors, np.argsort(errors["w1"], kind="stable")[[0, len(nodes) // 2, -1]]
         errors, cases = scored[id(prediction)]

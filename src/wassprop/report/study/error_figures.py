@@ -35,7 +35,7 @@ def error_by_rate(study: Study, regime: str) -> Figure:
             axes.plot(rates, _column(control, f"{metric}_floor"), **_FLOOR)
             axes.set(xticks=rates, xlabel="Accounts hidden", title=f"Mean {metric.upper()}")
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        panels[0].set(ylim=(0, None), ylabel="Error, in classes")
+        panels[0].set(ylim=(0, None), ylabel=f"Error, in {study.protocol.unit}")
         _legend(figure, panels[0], f"{study.protocol.main_method}, {regime}")
         warn(figure, _caution(contenders))
     return figure
@@ -51,7 +51,7 @@ def methods(study: Study) -> Figure:
                 axes.errorbar([row[metric]], [place], xerr=_whiskers([row], metric), capsize=3, elinewidth=1, **look)
             axes.axvline(control[metric], **_CONTROL)
             axes.axvline(control[f"{metric}_floor"], **_FLOOR)
-            axes.set(xlabel=f"Mean {metric.upper()}, in classes")
+            axes.set(xlabel=f"Mean {metric.upper()}, in {study.protocol.unit}")
         panels[0].set_yticks(range(len(rows)), [candidate_of(row).label for row in rows])
         panels[0].set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, None))
         _legend(figure, panels[0], _setting(study))
@@ -76,7 +76,7 @@ def error_boxes(study: Study) -> Figure:
             heights = np.unique(np.round(flier.get_ydata(), 3))
             flier.set_data(np.resize(flier.get_xdata(), len(heights)), heights)
         axes.axhline(control["w1_floor"], **_FLOOR)
-        axes.set(ylabel="W1 of one hidden account, in classes")
+        axes.set(ylabel=f"W1 of one hidden account, in {protocol.unit}")
         axes.grid(False, axis="x")
         _legend(figure, axes, f"{protocol.main_method}, {_setting(study)}")
         warn(figure, _caution(candidates))
@@ -100,7 +100,7 @@ def hidden_groups(study: Study) -> Figure:
         labels = [f"{style.plain(row['groups'], 34)}  ({row['hidden']:,})" for row in rows[control]]
         panels[0].set_yticks(places, labels, fontsize=7.5)
         panels[0].set(
-            ylim=(len(places) - 0.4, -0.6), xlim=(0, None), xlabel=f"Mean {protocol.metric.upper()}, in classes"
+            ylim=(len(places) - 0.4, -0.6), xlim=(0, None), xlabel=f"Mean {protocol.metric.upper()}, in {protocol.unit}"
         )
         for axes in panels[1:]:
             axes.axvline(protocol.model.confidence, color=style.INK, linewidth=0.8)
@@ -129,6 +129,8 @@ def backtest(study: Study) -> Figure:
         titles = ("W2 in the next period", f"Payments above {percentile}", "Drift of all payments, W1")
         for axes, title in zip((error, above, drift), titles, strict=True):
             axes.set(title=title, ylim=(0, 1.08 * axes.get_ylim()[1]))
+        for axes in (error, drift):
+            axes.set(ylabel=f"In {study.protocol.unit}")
         locator = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
         error.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         figure.legend(*error.get_legend_handles_labels(), loc="outside upper center", ncols=3)

@@ -8,12 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import sparse
 
+from wassprop.arrays import FloatArray
 from wassprop.report import style
+from wassprop.report.page import money
 from wassprop.report.study.layout import drawable_part, spring_layout
 from wassprop.study.records import StudyCandidate, by_configuration
 from wassprop.study.results import Study
-from wassprop.study.sampling import busiest
-from wassprop.transport.quantiles import to_shares
+from wassprop.study.sampling import StudySample, busiest
+from wassprop.transport.quantiles import GRID, to_shares
 
 _BUSIEST = 20
 _MOST_LABELS = 8
@@ -60,19 +62,15 @@ def cases(study: Study, candidate: StudyCandidate) -> Figure:
     means = np.array([trial.errors["w1"].mean() for trial in trials])
     # Of an even number, the middle two are equally near, and rounding must not choose between them.
     trial = trials[int(np.abs(means - np.median(means)).round(12).argmin())]
-    sample, names = study.samples[trial.mask.sample - 1], study.class_names
-    predicted = to_shares(trial.case_quantiles, sample.n_classes, tolerance=study.protocol.boundary_tolerance)
-    places = np.arange(1, len(names) + 1)
+    sample, draw = study.samples[trial.mask.sample - 1], _draw_amounts if study.protocol.log else _draw_shares
     with style.new_figure(1, 3, size=(7.2, 2.7), sharey=True) as (figure, panels):
-        for axes, rank, case, shares in zip(panels, ("Best", "Median", "Worst"), trial.cases, predicted, strict=True):
+        ranks = ("Best", "Median", "Worst")
+        for axes, rank, case, predicted in zip(panels, ranks, trial.cases, trial.case_quantiles, strict=True):
             node = trial.nodes[case]
-            axes.bar(places - 0.19, sample.shares[node], 0.38, color=style.INK, label="True")
-            axes.bar(places + 0.19, shares, 0.38, color=style.SKY, label="Reconstructed")
+            draw(axes, study, sample, node, predicted)
             account = style.plain(sample.accounts[node].as_py(), 24)
             axes.set_title(f"{rank}: W1 = {trial.errors['w1'][case]:.3f}\n{account}")
-            _label_classes(axes, names)
-        panels[0].set(ylabel="Share of payments")
-        panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        panels[0].set(ylabel="Amount" if sample.log else "Share of payments")
         title = f"{candidate.label}, {candidate.regime}, replication {trial.mask.replication}"
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=title)
         warn(figure, candidate.caution)
@@ -85,7 +83,21 @@ def warn(figure: Figure, caution: str | None) -> None:
         figure.supxlabel(f"Caution: {caution}.", color=style.RED, fontsize=8.5)
 
 
-def _label_classes(axes: Any, names: list[str]) -> None:
+def _draw_amounts(axes: Any, study: Study, sample: StudySample, node: int, predicted: FloatArray) -> None:
+    axes.plot(GRID, np.exp(sample.quantiles[node]), color=style.INK, label="True")
+    axes.plot(GRID, np.exp(predicted), color=style.SKY, label="Reconstructed")
+    axes.set(yscale="log", xlim=(0, 1), xlabel="Percentile")
+    axes.xaxis.set_major_formatter(PercentFormatter(1, symbol=""))
+    axes.yaxis.set_major_formatter(lambda amount, _: money(amount))
+
+
+def _draw_shares(axes: Any, study: Study, sample: StudySample, node: int, predicted: FloatArray) -> None:
+    names = study.class_names
+    (shares,) = to_shares(predicted[None], len(names), tolerance=study.protocol.boundary_tolerance)
+    places = np.arange(1, len(names) + 1)
+    axes.bar(places - 0.19, sample.shares[node], 0.38, color=style.INK, label="True")
+    axes.bar(places + 0.19, shares, 0.38, color=style.SKY, label="Reconstructed")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(False, axis="x")
     if len(names) <= _MOST_LABELS:
         axes.set_xticks(range(1, len(names) + 1), [style.plain(name, 8) for name in names], fontsize=8)

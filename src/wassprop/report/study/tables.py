@@ -64,7 +64,8 @@ def result_table(study: Study, regime: str) -> Table:
         "Held if reliable": _percent("reliable_coverage"),
     }
     floor = study.control(protocol.focus)[f"{metric}_floor"]
-    caption = f"Regime {regime}, rate {protocol.focus * 100:g}%. Gain is over no graph; the noise floor is {floor:.3f}."
+    caption = f"Regime {regime}, rate {protocol.focus * 100:g}%, errors in {protocol.unit}. "
+    caption += f"Gain is over no graph; the noise floor is {floor:.3f}."
     return _table(study.distinct(regime), columns, caption)
 
 
