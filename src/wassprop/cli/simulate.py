@@ -14,7 +14,12 @@ def command(
         Path, option("Options", "FILE", "NAME.csv or NAME.parquet. NAME-accounts goes beside it.", "--output", "-o")
     ],
     bank: Annotated[Given, BankSettings.options()],
-    truth: Annotated[bool, option("Options", None, "Also write NAME-truth, with nothing hidden.", "--truth")] = False,
+    truth: Annotated[
+        bool,
+        option(
+            "Options", None, "Also write NAME-truth, with nothing hidden, and NAME-labels with --changed.", "--truth"
+        ),
+    ] = False,
 ) -> None:
     """Write a simulated bank's payments and accounts.
 

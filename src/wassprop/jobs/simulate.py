@@ -46,7 +46,7 @@ class Simulation:
 
     @cached_property
     def labels(self) -> pa.Table:
-        """Each account's true `segment`, and its `kind`: complete, withheld, short or new."""
+        """Each account's true `segment` and `kind` (complete, withheld, short or new), and any planted `changed`."""
         population = self._population
         return pa.table(
             {
@@ -55,12 +55,14 @@ class Simulation:
                 "segment": spell([segment.name for segment in SEGMENTS], population.segment),
                 "kind": spell(KINDS, population.kind),
             }
+            | ({"changed": population.changed} if self.settings.changed else {})
         )
 
     def save(self, path: StrPath, *, truth: bool = False) -> dict[Path, int]:
         """Write NAME.csv and NAME-accounts.csv, and on request NAME-truth.csv; or the same as .parquet.
 
-        Returns the number of rows in each file, in that order.
+        Where accounts are changed, the truth includes NAME-labels.csv, which says which.
+        Returns the number of rows in each file.
         """
         path = Path(path)
         if path.suffix.lower() not in (".csv", ".parquet"):
@@ -70,9 +72,11 @@ class Simulation:
             chunks = draw_chunks(self._population, self.settings)
             n_rows = {staged: write_payments((chunk.visible() for chunk in chunks), staged)}
 
-            accounts = staged.with_stem(f"{path.stem}-accounts")
-            (write_csv if path.suffix.lower() == ".csv" else parquet.write_table)(self.accounts, accounts)
-            n_rows[accounts] = self.accounts.num_rows
+            tables = {"accounts": self.accounts} | ({"labels": self.labels} if truth and self.settings.changed else {})
+            for name, table in tables.items():
+                file = staged.with_stem(f"{path.stem}-{name}")
+                (write_csv if path.suffix.lower() == ".csv" else parquet.write_table)(table, file)
+                n_rows[file] = table.num_rows
             if truth:
                 complete = staged.with_stem(f"{path.stem}-truth")
                 chunks = draw_chunks(self._population, self.settings)
@@ -83,11 +87,8 @@ class Simulation:
 def simulate(accounts: int, **settings: Any) -> Simulation:
     """Simulate a bank whose every amount is known. The same arguments give the same bank.
 
-    Args:
-        accounts: How many accounts. They make about ten payments each.
-        **settings: `seed` (0); `start` ("2022-09-01") and `days` (10), the period; `currencies` (15); `busy` (0.2),
-            the share of accounts with 20 payments or more; and the shares of accounts whose amounts are `withheld`,
-            whose history is cut `short`, or that are `new` and so only in the accounts file (all 0).
+    The accounts make about ten payments each. `settings` are the options of the command, as keywords:
+    `simulate(600, days=90, withheld=0.1, unusual=0.005)`.
     """
     chosen = BankSettings(accounts, **split(settings, BankSettings.options())[0])
     return Simulation(chosen, draw_population(chosen))

@@ -5,7 +5,8 @@ every payment belongs to one of them:
 
     log amount = purpose + counterparty's price + elasticity x payer's size + the tie's own level + noise
 
-A recurring tie has no noise, so it repeats one amount to the cent.
+A recurring tie has no noise, so it repeats one amount to the cent. Planted cases have random numbers of their own,
+so they leave every other payment as it would be without them.
 """
 
 from collections.abc import Iterator
@@ -23,6 +24,9 @@ from wassprop.simulation.settings import BankSettings
 _CHUNK_ACCOUNTS = 25_000
 _ACCOUNTS_PER_MERCHANT = 60  # of one purpose, in one currency
 _LONGEST_SHORT_HISTORY = 10
+# An unusual payment is between these multiples of its tie's 99th percentile.
+_UNUSUAL_MULTIPLES = (3, 30)
+_Z_99 = 2.326
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,11 @@ def _draw_chunk(
     dollars = np.exp(ties.log_dollars[tie] + ties.spread[tie] * rng.standard_normal(n))
     n_shown = rng.integers(1, _LONGEST_SHORT_HISTORY + 1, len(accounts))
 
+    planting, day = np.random.default_rng([settings.seed, 3, accounts[0]]), minute // 1440
+    unusual = (planting.random(n) < settings.unusual) & (day >= settings.unusual_day)
+    dollars[unusual] = _unusual_dollars(planting, ties, tie[unusual])
+    dollars[population.changed[accounts][owner] & (day >= settings.change_day)] *= settings.change_factor
+
     order = np.argsort(minute, kind="stable")
     owner, tie, minute, dollars = owner[order], tie[order], minute[order], dollars[order]
     kind = population.kind[accounts][owner]
@@ -81,7 +90,12 @@ def _draw_chunk(
     short = np.flatnonzero(kind == SHORT)
     shown[short] = _earlier_occurrences(owner[short]) < n_shown[owner[short]]
     times = np.datetime64(settings.start, "us") + minute.astype("m8[m]")
-    return Chunk(_table(times, dollars, tie, ties, population), shown, kind == WITHHELD)
+    return Chunk(_table(times, dollars, unusual[order], tie, ties, population), shown, kind == WITHHELD)
+
+
+def _unusual_dollars(rng: np.random.Generator, ties: _Ties, tie: IntArray) -> FloatArray:
+    low, high = np.log(_UNUSUAL_MULTIPLES)
+    return np.exp(ties.log_dollars[tie] + _Z_99 * ties.spread[tie] + rng.uniform(low, high, len(tie)))
 
 
 def _draw_ties(rng: np.random.Generator, payer: IntArray, population: BankPopulation) -> _Ties:
@@ -110,7 +124,9 @@ def _draw_ties(rng: np.random.Generator, payer: IntArray, population: BankPopula
     return _Ties(payer, counterparty, currency, format, log_dollars, np.where(rng.random(n) < recurring, 0, spread))
 
 
-def _table(times: ArrayLike, dollars: FloatArray, tie: IntArray, ties: _Ties, population: BankPopulation) -> pa.Table:
+def _table(
+    times: ArrayLike, dollars: FloatArray, unusual: BoolArray, tie: IntArray, ties: _Ties, population: BankPopulation
+) -> pa.Table:
     payer, counterparty = ties.payer[tie], ties.counterparty[tie]
     paid_in, received_in = ties.currency[tie], population.currency[counterparty]
     currencies = [currency.name for currency in CURRENCIES]
@@ -126,7 +142,7 @@ def _table(times: ArrayLike, dollars: FloatArray, tie: IntArray, ties: _Ties, po
             "Amount Paid": _convert(dollars, paid_in),
             "Payment Currency": spell(currencies, paid_in),
             "Payment Format": spell(FORMATS, ties.format[tie]),
-            "Is Laundering": np.zeros(len(tie), dtype=np.int8),
+            "Is Laundering": unusual.astype(np.int8),
         }
     )
 

@@ -33,6 +33,7 @@ class BankPopulation:
     n_rows: IntArray
     hub: BoolArray
     kind: IntArray  # a position in KINDS
+    changed: BoolArray  # whether its amounts change during the period
     directory: IntArray  # all accounts by currency, businesses first
     bounds: IntArray  # where each currency starts in the directory, and where the last one ends
 
@@ -63,6 +64,7 @@ def draw_population(settings: BankSettings) -> BankPopulation:
         n_rows=n_rows,
         hub=hub,
         kind=np.searchsorted(limits, rng.permutation(n), side="right").astype(np.int8),
+        changed=rng.permutation(n) < round(n * settings.changed),
         directory=np.lexsort((segment < FIRST_BUSINESS, currency)),
         bounds=np.append(0, np.cumsum(np.bincount(currency))),
     )

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from wassprop.arrays import FloatArray
 from wassprop.report import style
-from wassprop.report.page import money
 from wassprop.report.study.layout import drawable_part, spring_layout
 from wassprop.study.records import StudyCandidate, by_configuration
 from wassprop.study.results import Study
@@ -88,7 +87,7 @@ def _draw_amounts(axes: Any, study: Study, sample: StudySample, node: int, predi
     axes.plot(GRID, np.exp(predicted), color=style.SKY, label="Reconstructed")
     axes.set(yscale="log", xlim=(0, 1), xlabel="Percentile")
     axes.xaxis.set_major_formatter(PercentFormatter(1, symbol=""))
-    axes.yaxis.set_major_formatter(lambda amount, _: money(amount))
+    axes.yaxis.set_major_formatter("{x:,.12g}")
 
 
 def _draw_shares(axes: Any, study: Study, sample: StudySample, node: int, predicted: FloatArray) -> None:
