@@ -12,7 +12,6 @@ from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.cross_fitting import FOLDS
 from wassprop.features.lookup import Entries, Lookup
 from wassprop.features.target_encoding import UNIT
-from wassprop.transport.scale import N_MIDDLE
 
 _LEVELS = np.linspace(0, 1, 21)
 # Numbers are held within this size, so that their differences and ratios stay finite.
@@ -38,7 +37,7 @@ class NumberEncoder:
 
 @dataclass(frozen=True)
 class CategoryEncoder:
-    """A category, as one of its commonest values and as the mean CDF of other folds' accounts that share it."""
+    """A category, as one of its commonest values and as the mean targets of other folds' accounts that share it."""
 
     column: str
     common: pa.Array
@@ -63,10 +62,10 @@ def _bounded(values: pa.ChunkedArray) -> FloatArray:
     return np.clip(as_numbers(values), -_VAST, _VAST)
 
 
-def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray) -> tuple[Attribute, ...]:
-    """An encoder for each attribute. Only the accounts that `lends` marks give their amounts."""
-    cdf = accounts.cdf[lends][:, accounts.scale.anchors[:N_MIDDLE]]
-    terms = np.round(UNIT * np.column_stack([np.ones(len(cdf)), cdf - cdf.sum(axis=0) / max(len(cdf), 1)]))
+def fit_attributes(accounts: Accounts, fold: IntArray, lends: BoolArray, targets: FloatArray) -> tuple[Attribute, ...]:
+    """An encoder for each attribute. Categories are encoded by the `targets` of the accounts that `lends` marks."""
+    lent = targets[lends]
+    terms = np.round(UNIT * np.column_stack([np.ones(len(lent)), lent - lent.sum(axis=0) / max(len(lent), 1)]))
     attributes: list[Attribute] = []
     for name in accounts.table.column_names:
         values = accounts.table[name]

@@ -18,6 +18,7 @@ from wassprop.features.payments import PaymentEncoder, overall_means, seconds_of
 from wassprop.features.sums import N_SUMS
 from wassprop.features.target_encoding import Categories, gather
 from wassprop.threads import in_parallel
+from wassprop.transport.scale import N_MIDDLE
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ def fit_encoders(
 ) -> tuple[Encoder, Encoder]:
     """Two encoders: one to fit with, which knows no amount of the held-out fold, and one to answer with."""
     fold = fold_of(sample.key_hash, seed)
-    attributes = fit_attributes(sample, fold, peers & (fold != HELD_OUT)) if rich else ()
+    middle = sample.cdf[:, sample.scale.anchors[:N_MIDDLE]]
+    attributes = fit_attributes(sample, fold, peers & (fold != HELD_OUT), middle) if rich else ()
     if not (rich and len(sample.rows)):
         plain = PaymentEncoder(Categories((), (), False), (), None, np.full(N_SUMS, 0.5, dtype=np.float32), None)
         return Encoder(plain, attributes), Encoder(plain, attributes)
