@@ -1,0 +1,86 @@
+"""Training the payment network on masked examples."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wassprop.arrays import BoolArray, FloatArray
+from wassprop.fitting.payment_loss import payment_loss, thresholds
+from wassprop.fitting.payment_masks import PaymentSample, relative_logs, training_masks
+from wassprop.forecast.inputs import PaymentInputs, payment_inputs
+from wassprop.forecast.network import ForwardPass, PaymentNetwork, untrained_layers
+from wassprop.forecast.search import PaymentSearch
+from wassprop.networks.descent import Recipe, descend
+from wassprop.networks.layers import Layers
+from wassprop.threads import one_blas_thread, slices
+
+_RECIPE = Recipe(layers=(96, 64, 16), steps=1200, batch=256, decay=0.1, rate=0.006)
+_MOST_EXAMPLES = 100_000
+_FEWEST_EXAMPLES = 200
+_EPOCHS = 5
+_LATER_MASKS, _SCATTERED_MASKS = 7, 3
+_RUN = 32
+_POWER = 0.5
+
+
+@dataclass(frozen=True)
+class _Run:
+    """A few examples that stay together, because whole runs are much quicker to gather than single examples."""
+
+    inputs: PaymentInputs
+    truth: FloatArray
+
+
+def train_payments(sample: PaymentSample, held: BoolArray, rng: np.random.Generator) -> PaymentNetwork:
+    """A network that has seen nothing of the rows `held`. With too few examples it stays untrained."""
+    runs = list(_examples(sample, held, rng)) if sample.visible.sum() >= _FEWEST_EXAMPLES else []
+    nothing = sample.rows.slice(0, 0)
+    _, names, _ = payment_inputs(PaymentSearch.of(nothing, nothing, sample.market, sample.features), slice(0))
+    if len(runs) * _RUN < _FEWEST_EXAMPLES:
+        mean, deviation = np.zeros(len(names), np.float32), np.ones(len(names), np.float32)
+        return PaymentNetwork(names, mean, deviation, *untrained_layers(len(names), (1, 1), rng, last=0))
+
+    some = np.ma.masked_invalid(np.hstack([run.inputs.columns for run in runs[:: len(runs) // 300 + 1]]), copy=False)
+    mean, deviation = some.mean(axis=1).filled(0), np.maximum(some.std(axis=1).filled(1), 0.1)
+    start = untrained_layers(len(names), _RECIPE.layers, rng, last=0.1)
+    network = PaymentNetwork(names, mean.astype(np.float32), deviation.astype(np.float32), *start)
+    for run in runs:
+        run.inputs.columns[:] = network.standardized(run.inputs.columns)
+    per_batch = _RECIPE.batch // _RUN
+    recipe = replace(_RECIPE, steps=min(_RECIPE.steps, _EPOCHS * len(runs) // per_batch))
+    typical = float(np.mean([run.inputs.spread ** (1 - _POWER) for run in runs]))
+
+    def batches() -> Iterator[_Run]:
+        order = np.concatenate([rng.permutation(len(runs)) for _ in range(_EPOCHS)])
+        for numbers in order[: recipe.steps * per_batch].reshape(recipe.steps, per_batch):
+            arrays = zip(*((*vars(runs[at].inputs).values(), runs[at].truth) for at in numbers), strict=True)
+            *inputs, truth = (np.concatenate(parts, axis=-1) for parts in arrays)
+            yield _Run(PaymentInputs(*inputs), truth)
+
+    def differentiate(layers: Sequence[Layers], batch: _Run, gradients: Sequence[Layers]) -> None:
+        inputs = batch.inputs
+        forward = ForwardPass.of(layers, inputs.columns, inputs)
+        at, span = thresholds(batch.truth, inputs.spread + np.abs(batch.truth - inputs.center), rng)
+        span /= typical * inputs.spread**_POWER
+        forward.backward(payment_loss(forward.components, batch.truth, at, span)[1], gradients)
+
+    with one_blas_thread():
+        payment, comparable = descend(start, differentiate, batches(), recipe)
+    return replace(network, payment=payment, comparable=comparable)
+
+
+def _examples(sample: PaymentSample, held: BoolArray, rng: np.random.Generator) -> Iterator[_Run]:
+    later, scattered = _LATER_MASKS, _SCATTERED_MASKS
+    if sample.visible.mean() < 0.98:
+        later, scattered = scattered + 1, later - 1
+    if sample.minute_at(0.4) == sample.minute_at(1):
+        later, scattered = 0, later + scattered
+    for mask in training_masks(sample, later, scattered, held, rng):
+        examples = sample.masked(mask, _MOST_EXAMPLES // (later + scattered), rng)
+        truth, usable = relative_logs(examples), examples.rows[: len(examples.rows) // _RUN * _RUN]
+        for part in slices(len(usable), 16 * _RUN):
+            rows = usable[part]
+            arrays = vars(payment_inputs(examples.search, rows)[0]).values()
+            for run in slices(len(rows), _RUN):
+                yield _Run(PaymentInputs(*(array[..., run].copy() for array in arrays)), truth[rows[run]])

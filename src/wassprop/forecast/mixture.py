@@ -1,0 +1,136 @@
+"""The distribution of a payment: exact repeats of comparable amounts, and logistic bumps on the log scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from wassprop.arrays import FloatArray, IntArray
+
+RISE, RISE_CHANCE = 1.25, 0.01
+"""Prices go up, even if none has yet: an amount a quarter larger than another is at most 100 times as rare."""
+
+_BISECTIONS = 10
+_MARGIN = 1e-4
+_CAP_LEVEL = 0.998
+_LOGISTIC_VARIANCE = np.pi**2 / 3
+
+
+@dataclass(frozen=True)
+class Components:
+    """Arrays of (components, n), on the log scale. The weights and the repeats of a payment add up to 1."""
+
+    weight: FloatArray
+    location: FloatArray
+    width: FloatArray
+    repeat: FloatArray  # the chance of exactly the amount `logs`, for the first components, which are the comparables
+    logs: FloatArray
+
+
+@dataclass(frozen=True)
+class PaymentMixture:
+    """Forecasts of n payments. Every figure is NaN where the `median` is."""
+
+    components: Components
+    median: FloatArray  # the log amount that the components are relative to
+    source: IntArray  # each comparable's row in the history or the market, or -1
+    amounts: FloatArray  # and its amount, or NaN
+
+    def quantiles(self, levels: Sequence[float] | FloatArray) -> FloatArray:
+        """Amounts of money, (n, levels). A recurring amount comes out to the cent."""
+        levels = np.asarray(levels, dtype=float)
+        far = 1 - levels < RISE_CHANCE - 1e-12
+        logs, repeated = self._solve(np.append(levels, 1 - (1 - levels[far]) / RISE_CHANCE))
+        exact = np.take_along_axis(self.amounts, repeated, axis=0)
+        money = np.where((repeated >= 0) & np.isfinite(exact + self.median), exact, np.exp(logs + self.median))
+        money, risen = money[: len(levels)], RISE * money[len(levels) :]
+        money[far] = np.maximum(money[far], risen)
+        order = np.argsort(levels)
+        money[order] = np.maximum.accumulate(money[order], axis=0)
+        return money.T
+
+    def chance(self, amounts: FloatArray) -> FloatArray:
+        """The probability of an amount at least this large. It is never 0, and NaN for a hidden amount."""
+        logs = np.log(amounts) - self.median
+        above, tied = self._above(logs)
+        chance = above + tied
+        if len(rare := np.flatnonzero(chance < RISE_CHANCE)):
+            before = np.add(*self._above(logs[rare] - np.log(RISE), rare))
+            chance[rare] = np.maximum(chance[rare], RISE_CHANCE * before)
+        return chance.clip(np.finfo(float).tiny, 1)
+
+    def normal_scores(self, amounts: FloatArray) -> FloatArray:
+        """Where amounts fall in their forecasts, as standard normal numbers within 4. A tie counts half."""
+        above, tied = self._above(np.log(amounts) - self.median)
+        return -ndtri((above + tied / 2).clip(0, 1)).clip(-4, 4)
+
+    def moments(self) -> tuple[FloatArray, FloatArray]:
+        """The mean and the standard deviation in money.
+
+        A logistic tail on the log scale may have neither, and a remote component would rule both. So each bump
+        counts as the lognormal of its variance, and no component counts for more than the 99.8th percentile.
+        """
+        parts, cap = self.components, self._solve(np.array([_CAP_LEVEL]))[0][0]
+        variance, top = _LOGISTIC_VARIANCE * parts.width**2, cap.astype(np.float32)
+        bumps, repeats = np.minimum(parts.location + variance / 2 - top, 0), np.exp(np.minimum(parts.logs - top, 0))
+        mean = _total(parts.weight, np.exp(bumps)) + _total(parts.repeat, repeats)
+        square = _total(parts.weight, np.exp(bumps + np.minimum(bumps + variance, 0))) + _total(
+            parts.repeat, repeats**2
+        )
+        unit = np.exp(cap + self.median)
+        return mean * unit, np.sqrt(np.maximum(square - mean * mean, 1e-6 * square)) * unit
+
+    def log_moments(self) -> tuple[FloatArray, FloatArray]:
+        """The mean and the standard deviation of the log amount."""
+        mean, deviation = self._log_moments()
+        return mean + self.median, deviation + 0 * self.median
+
+    def _log_moments(self) -> tuple[FloatArray, FloatArray]:
+        parts = self.components
+        mean = _total(parts.weight, parts.location) + _total(parts.repeat, parts.logs)
+        variance = _total(parts.weight, (parts.location - mean) ** 2 + _LOGISTIC_VARIANCE * parts.width**2)
+        return mean, np.sqrt(variance + _total(parts.repeat, (parts.logs - mean) ** 2))
+
+    def _above(self, logs: FloatArray, rows: IntArray | slice = slice(None)) -> tuple[FloatArray, FloatArray]:
+        """The chance of more than this, and of exactly this. Double precision keeps the far tail."""
+        weight, location, width, repeat, repeated = (values[:, rows] for values in vars(self.components).values())
+        single = logs.astype(np.float32)
+        above = _total(weight, expit((location - logs) / width)) + _total(repeat, repeated > single)
+        return above, _total(repeat, repeated == single)
+
+    def _solve(self, levels: FloatArray) -> tuple[FloatArray, IntArray]:
+        """Relative log quantiles, (levels, n), by bisection, and the comparable that each repeats, or -1."""
+        parts, (mean, deviation) = self.components, self._log_moments()
+        level = levels[:, None].astype(np.float32)
+        # Cantelli's inequality brackets a quantile of any distribution.
+        odds = np.sqrt(level / (1 - level))
+        low, high = mean - deviation / odds - _MARGIN, mean + deviation * odds + _MARGIN
+        slope, half = 0.5 / parts.width, 0.5 * parts.weight
+        base, work = half.sum(axis=0), np.empty((len(levels), *slope.shape), dtype=np.float32)
+
+        def cdf(at: FloatArray) -> FloatArray:
+            np.tanh(np.multiply(np.subtract(at[:, None], parts.location, out=work), slope, out=work), out=work)
+            below = base + np.einsum("lkn,kn->ln", work, half)
+            reached = np.less_equal(parts.logs, at[:, None], out=work[:, : len(parts.logs)])
+            return below + np.einsum("lkn,kn->ln", reached, parts.repeat)
+
+        under, over = np.zeros_like(low), np.ones_like(low)
+        for _ in range(_BISECTIONS):
+            value = cdf(middle := 0.5 * (low + high))
+            short = value < level
+            low, under = np.where(short, middle, low), np.where(short, value, under)
+            high, over = np.where(short, high, middle), np.where(short, over, value)
+
+        # What is left is taken as a straight line, with one jump for the repeats that lie within it.
+        inside = parts.repeat * ((parts.logs > low[:, None]) & (parts.logs <= high[:, None]))
+        jump, heaviest = inside.sum(axis=1), inside.argmax(axis=1)
+        repeat = np.take_along_axis(parts.logs, heaviest, axis=0)
+        run = (high - low) / np.maximum(over - under - jump, 1e-9)
+        early, late = low + (level - under) * run, low + (level - under - jump) * run
+        logs = np.where(jump > 0, np.clip(repeat, late, early), early).clip(low, high)
+        return logs.astype(float), np.where((jump > 0) & (logs == repeat), heaviest, -1)
+
+
+def _total(weight: FloatArray, values: np.ndarray) -> FloatArray:
+    return np.einsum("kn,kn->n", weight, values)

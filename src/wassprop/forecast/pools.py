@@ -1,0 +1,126 @@
+"""Pools of payments that share a key, sorted so that those nearest in time are found by bisection."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.forecast.columns import PaymentKeys, instants, scramble
+
+SLOTS = 8
+"""How many comparable payments each pool lends to a forecast."""
+
+_PLACE_BITS = 32
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Payments by group and then by time. The last group is empty, and stands for every key that has no payment."""
+
+    fields: tuple[str, ...]
+    widths: tuple[int, ...]
+    keys: IntArray  # of each group, ascending
+    starts: IntArray
+    entries: IntArray  # a payment's group, and in the low bits its place in time
+    summaries: FloatArray  # (5, groups): the count, mean, variance, least and greatest of the log amounts
+
+    @classmethod
+    def of(cls, payments: PaymentKeys, logs: FloatArray, fields: tuple[str, ...]) -> "Pool":
+        """Group payments, which are in order of scope and time."""
+        widths = tuple(int(getattr(payments, field).max(initial=0)) + 2 for field in fields)
+        keys, bits = _keys(payments, fields, widths), len(logs).bit_length()
+        if int(keys.max(initial=0)).bit_length() + bits < 63:
+            # Sorting numbers is several times quicker than a stable `argsort`.
+            order = np.sort(keys << bits | np.arange(len(keys))) & (2**bits - 1)
+        else:
+            order = np.argsort(keys, kind="stable")
+        keys, logs = keys.take(order), logs.take(order).astype(float)
+        starts = np.flatnonzero(np.diff(keys, prepend=-1))
+        counts = np.diff(starts, append=len(keys))
+        summaries = np.zeros((5, len(starts) + 1), dtype=np.float32)
+        mean = np.add.reduceat(logs, starts) / counts
+        variance = np.maximum(np.add.reduceat(logs * logs, starts) / counts - mean * mean, 0)
+        summaries[:, :-1] = counts, mean, variance, np.minimum.reduceat(logs, starts), np.maximum.reduceat(logs, starts)
+        entries = np.repeat(np.arange(len(starts)), counts) << _PLACE_BITS | order
+        return cls(fields, widths, np.append(keys[starts], 2**63 - 1), np.append(starts, len(keys)), entries, summaries)
+
+    def find(self, payments: PaymentKeys) -> tuple[IntArray, IntArray]:
+        """Each payment's group, and where that group stands or would stand among the others."""
+        keys = _keys(payments, self.fields, self.widths)
+        at = np.searchsorted(self.keys, keys)
+        return np.where(self.keys.take(at) == keys, at, len(self.keys) - 1), at
+
+    def nearest(self, group: IntArray, at: IntArray, place: IntArray) -> tuple[IntArray, BoolArray, IntArray]:
+        """The payments around a place in time, (SLOTS, n); whether each is of the group; and how many lie between.
+
+        A small group is filled up from the groups on either side of it.
+        """
+        start, count = self.starts.take(at), self.summaries[0].take(group).astype(np.int64)
+        middle = np.where(count > 0, np.searchsorted(self.entries, group << _PLACE_BITS | place), start)
+        first = np.minimum(np.maximum(middle - SLOTS // 2, start), start + count - SLOTS)
+        slots = np.where(count < SLOTS, start - (SLOTS - count) // 2, first) + np.arange(SLOTS)[:, None]
+        found = self.entries.take(slots, mode="clip") & (2**_PLACE_BITS - 1) if len(self.entries) else slots
+        found[(slots < 0) | (slots >= len(self.entries))] = -1
+        apart = slots - middle
+        return found, (slots >= start) & (slots < start + count), np.maximum(apart, -1 - apart)
+
+
+def _keys(payments: PaymentKeys, fields: tuple[str, ...], widths: tuple[int, ...]) -> IntArray:
+    keys = payments.scope
+    for field, width in zip(fields, widths, strict=True):
+        keys = keys * width + np.minimum(getattr(payments, field), width - 1)
+    return keys
+
+
+def shrunk(count: FloatArray, value: FloatArray, prior: FloatArray | float, weight: float) -> FloatArray:
+    """A group's value, drawn toward a prior that counts for `weight` payments."""
+    return (count * value + weight * prior) / (count + weight)
+
+
+@dataclass(frozen=True)
+class Comparables:
+    """Payments with amounts, in order of scope and time, and their pools. Row -1 of every column is a blank."""
+
+    keys: PaymentKeys
+    instants: IntArray
+    source: IntArray  # the row of the table that each came from
+    amounts: FloatArray
+    logs: FloatArray  # less the currency's median
+    usual: FloatArray  # what the market pays that counterparty for that kind of payment
+    level: FloatArray  # how far above the usual amounts its payer is
+    pools: dict[str, Pool]
+
+    @classmethod
+    def of(
+        cls,
+        keys: PaymentKeys,
+        amounts: FloatArray,
+        logs: FloatArray,
+        pools: Mapping[str, tuple[str, ...]],
+        places: IntArray,
+    ) -> "Comparables":
+        """Sort and pool payments, given each one's place among its account's. `usual` and `level` are left blank."""
+        # Payments of one minute arrive sorted by amount, which must not decide which of them are nearest.
+        times = instants(keys, scramble(keys.payer, places))
+        order = np.argsort(times, kind="stable")
+        source = np.append(order, -1)
+        keys = PaymentKeys(*(_blanked(column, source, -1) for column in vars(keys).values()))
+        logs, (usual, level) = _blanked(logs.astype(np.float32), source, 0), np.zeros((2, len(source)), np.float32)
+        pooled = {name: Pool.of(keys.take(slice(-1)), logs[:-1], fields) for name, fields in pools.items()}
+        return cls(keys, times.take(order), source, _blanked(amounts, source, np.nan), logs, usual, level, pooled)
+
+    def with_usual(self, usual: FloatArray, level: FloatArray) -> "Comparables":
+        """Add these columns, which are in the order of the table."""
+        return replace(self, usual=_blanked(usual, self.source, 0), level=_blanked(level, self.source, 0))
+
+
+def _blanked(column: np.ndarray, source: IntArray, blank: float) -> np.ndarray:
+    values = column.take(source) if len(column) else np.empty(1, column.dtype)
+    values[-1] = blank
+    return values
+
+
+def levels_of(payers: IntArray, excess: FloatArray, count: int = 0) -> FloatArray:
+    """Each payer's mean excess over the usual log amounts, drawn toward zero."""
+    return (np.bincount(payers, excess, count) / (np.bincount(payers, minlength=count) + 3)).astype(np.float32)

@@ -1,0 +1,113 @@
+"""The search for each asked payment's comparable ones, in its account's history and in the market."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.features.codes import as_numbers, combine, positions_in, representatives
+from wassprop.forecast import columns
+from wassprop.forecast.columns import PaymentKeys
+from wassprop.forecast.market import Market, usual_logs
+from wassprop.forecast.pools import Comparables, levels_of
+
+OWN_POOLS = {
+    "own_counterparty": ("counterparty",),
+    "own_kind": ("kind",),
+    "own": (),
+    "own_channel": ("channel",),
+}
+
+
+@dataclass(frozen=True)
+class AccountFeatures:
+    """Numbers that describe accounts, with NaN for a gap. An account that is not listed has only gaps."""
+
+    accounts: pa.Array
+    names: tuple[str, ...]
+    values: FloatArray  # (accounts, names)
+
+
+@dataclass(frozen=True)
+class PaymentSearch:
+    """Asked payments, ready to be matched with an account's own payments and with the market's."""
+
+    own: Comparables
+    market: Comparables
+    own_keys: PaymentKeys  # the asked payments, in the codes of each
+    market_keys: PaymentKeys
+    median: FloatArray  # the log amount that the others are relative to; NaN in a currency without amounts
+    usual: FloatArray
+    level: FloatArray
+    facts: dict[str, FloatArray]  # what the account's other payments of that minute say, without their amounts
+    features: AccountFeatures | None
+    feature_rows: IntArray
+
+    @classmethod
+    def of(
+        cls, asked: pa.Table, history: pa.Table, market: Market, features: AccountFeatures | None = None
+    ) -> "PaymentSearch":
+        """`history` has visible rows in a block's order, and `asked` may be in any. Its amounts are never read."""
+        index, known = market.index, len(history)
+        own_keys, market_keys = _keys([history, asked], market)
+        before, after = slice(known), slice(known, None)
+        # A payment without a time is taken to be made now.
+        timeless = own_keys.minute[after] == 0
+        own_keys.minute[after][timeless] = index.latest
+        own_keys.day_of_month[after] = columns.days_of_month(own_keys.minute[after])
+
+        median = index.medians.take(market_keys.scope)
+        usual, amounts = usual_logs(index.payments.pools, market_keys), as_numbers(history["amount"])
+        logs, keys = np.nan_to_num(np.log(amounts) - median[before]), own_keys.take(before)
+        level = levels_of(keys.scope, logs - usual[before], own_keys.scope.max(initial=0) + 1).take(own_keys.scope)
+        own = Comparables.of(keys, amounts, logs, OWN_POOLS, columns.places_in_runs(keys.scope))
+        own = own.with_usual(usual[before], level[before])
+
+        keys = own_keys.take(after)
+        rows: IntArray = np.zeros(0, dtype=np.intp)
+        if features is not None:
+            accounts, codes = columns.joint_codes([asked], "account")
+            rows = positions_in(accounts, features.accounts).take(codes)
+        facts = _facts(keys, timeless, usual[after], own)
+        asked_values = median[after], usual[after], level[after]
+        return cls(own, index.payments, keys, market_keys.take(after), *asked_values, facts, features, rows)
+
+
+def _keys(tables: list[pa.Table], market: Market) -> tuple[PaymentKeys, PaymentKeys]:
+    """The rows of the tables in codes of their own, and in the market's."""
+    index, described = market.index, columns.described_by(market.rows)
+    texts, own, theirs = {}, {}, {}
+    for name in ("currency", "counterparty", *described):
+        values, own[name] = columns.joint_codes(tables, name)
+        texts[name] = columns.as_bytes(values)
+        theirs[name] = index.codes(name, texts[name])
+    kind = combine(*(own[name] for name in described))
+    some = representatives(kind)
+    hashes = columns.scramble(*(theirs[name][own[name][some]] for name in described))
+    minutes = np.concatenate([columns.minutes_of(table) for table in tables])
+    keys = PaymentKeys(
+        scope=combine(columns.joint_codes(tables, "account")[1], own["currency"]).astype(np.int64),
+        counterparty=own["counterparty"],
+        channel=own["channel"],
+        kind=kind,
+        payer=np.concatenate([table["key_hash"].to_numpy() for table in tables]).astype(np.int32),
+        initials=columns.initials_of(texts["counterparty"]).take(own["counterparty"]),
+        minute=minutes,
+        day_of_month=columns.days_of_month(minutes),
+    )
+    scope, counterparty, channel = (theirs[name].take(own[name]) for name in ("currency", "counterparty", "channel"))
+    kind = columns.locate(index.kinds, hashes).take(kind)
+    return keys, replace(keys, scope=scope, counterparty=counterparty, channel=channel, kind=kind)
+
+
+def _facts(keys: PaymentKeys, timeless: np.ndarray, usual: FloatArray, own: Comparables) -> dict[str, FloatArray]:
+    moment = combine(keys.scope, np.where(timeless, -1, keys.minute), np.where(timeless, np.arange(len(usual)), 0))
+    pair, asked = combine(moment, keys.counterparty), np.bincount(moment)[moment]
+    first, last = (np.searchsorted(own.instants, columns.instants(keys, np.array(ties))) for ties in (0, 2**63 - 1))
+    return {
+        "payments_at_once": np.log(asked + np.where(timeless, 0, last - first)),
+        "payments_at_once_to_counterparty": np.log(np.bincount(pair)[pair]),
+        "usual_at_once": np.bincount(moment, usual)[moment] / asked - usual,
+        "has_time": 1.0 - timeless,
+    }

@@ -1,0 +1,175 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from tests.forecast.cards import START, block, cards, forecast
+from wassprop.fitting.payment_errors import shared_variance
+from wassprop.fitting.payment_fit import fit_payments
+from wassprop.fitting.payment_loss import payment_loss, thresholds
+from wassprop.fitting.payment_masks import PaymentSample, relative_logs
+from wassprop.fitting.payment_training import train_payments
+from wassprop.forecast.columns import accounts_of
+from wassprop.forecast.inputs import OWN, PaymentInputs, payment_inputs
+from wassprop.forecast.network import ForwardPass, untrained_layers
+from wassprop.forecast.pools import SLOTS
+from wassprop.forecast.retention import market_of
+from wassprop.forecast.search import AccountFeatures
+from wassprop.forecast.sums import SumErrors, SumMoments
+from wassprop.networks.layers import Layers
+
+FRAME = cards(200)
+LATER = FRAME["time"] > START + pd.Timedelta(days=320)
+ROWS = block(FRAME[~LATER])
+MARKET = market_of(ROWS)
+NOW = START + pd.Timedelta(days=330)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return fit_payments(ROWS, MARKET, seed=0)
+
+
+def fitted_forecast(frame, asked, **options):
+    rows = block(frame)
+    market = market_of(rows)
+    return forecast(fit_payments(rows, market, 0, **options).network, block(asked), rows, market, **options)
+
+
+def test_gradients_match_finite_differences():
+    rng, sample = np.random.default_rng(0), PaymentSample(ROWS, MARKET, None)
+    examples = sample.masked(sample.scattered(0.2, 0.2, rng), 24, rng)
+    inputs = payment_inputs(examples.search, examples.rows)[0]
+    inputs = PaymentInputs(*(a.astype(float) if a.dtype.kind == "f" else a for a in vars(inputs).values()))
+    truth = relative_logs(examples)[examples.rows].astype(float)
+    at, span = thresholds(truth, inputs.spread, rng)
+    layers, gradients = (
+        [Layers(*(tuple(rng.normal(0, 0.1, a.shape) for a in part) for part in vars(one).values())) for one in shapes]
+        for shapes in [untrained_layers(len(inputs.columns), (6, 4), rng, 1)] * 2
+    )
+
+    def loss():
+        forward = ForwardPass.of(layers, inputs.columns, inputs)
+        return forward, *payment_loss(forward.components, truth, at, span)
+
+    forward, before, slopes = loss()
+    forward.backward(slopes, gradients)
+    for one, gradient in zip(layers, gradients, strict=True):
+        for array, slope in zip(one.weights + one.biases, gradient.weights + gradient.biases, strict=True):
+            for _ in range(5):
+                array += (step := rng.normal(0, 1e-8, array.shape))
+                assert loss()[1] - before == pytest.approx((slope * step).sum(), rel=1e-3, abs=1e-12)
+                array -= step
+
+
+def test_later_purchases_are_forecast_nearly_as_well_as_the_truth_allows(fit):
+    asked = block(FRAME[LATER & (FRAME["counterparty"] != "films")])
+    excess = np.log(
+        asked["amount"].to_numpy()[:, None] / forecast(fit.network, asked, ROWS, MARKET).quantiles([0.5, 0.95])
+    )
+    assert excess[:, 0].std() < 0.33
+    assert 0.025 < (excess[:, 1] > 0).mean() < 0.075
+    assert fit.later.loss < fit.later.own_history_loss / 3
+    assert fit.hidden.loss < fit.hidden.own_history_loss / 2
+
+
+def test_a_subscription_repeats_to_the_cent_and_only_a_large_rise_is_rare(fit):
+    asked = block({"account": ["card 000"] * 3, "counterparty": "films", "channel": "debit", "time": NOW})
+    found = forecast(fit.network, asked, ROWS, MARKET)
+    assert found.quantiles([0.5])[0, 0] == 9.99
+    same, raised, huge = found.chance(np.array([9.99, 10.99, 240 * 9.99]))
+    assert same > 0.9
+    assert raised > 0.005
+    assert 0 < huge < 1e-4
+
+
+def test_comparables_name_their_rows(fit):
+    found = forecast(fit.network, block(FRAME[LATER][:50]), ROWS, MARKET)
+    for part, table in ((slice(OWN * SLOTS), ROWS), (slice(OWN * SLOTS, None), MARKET.rows)):
+        source, amounts = found.source[part], np.exp(found.components.logs[part] + found.median)
+        np.testing.assert_allclose(found.amounts[part][source >= 0], amounts[source >= 0], rtol=1e-5)
+        np.testing.assert_allclose(amounts[source >= 0], table["amount"].to_numpy()[source[source >= 0]], rtol=1e-5)
+    np.testing.assert_allclose(found.components.weight.sum(axis=0) + found.components.repeat.sum(axis=0), 1, rtol=1e-5)
+
+
+def test_held_out_amounts_teach_nothing():
+    rows = block(cards(30))
+    held, networks = np.arange(len(rows)) % 5 == 0, []
+    for factor in (1, 3):
+        amounts = pa.array(rows["amount"].to_numpy() * np.where(held, factor, 1))
+        changed = rows.set_column(rows.schema.get_field_index("amount"), "amount", amounts)
+        sample = PaymentSample(changed, market_of(changed), None)
+        networks.append(train_payments(sample, held, np.random.default_rng(0)))
+    assert networks[0].payment.weights[-1].any()
+    np.testing.assert_array_equal(*(network.payment.weights[0] for network in networks))
+
+
+@pytest.mark.parametrize("amounts", [[20.0], [10.0, 20.0, 45.0], [20.0] * 3, [20.0, None]])
+def test_a_few_payments_give_a_wide_forecast(amounts):
+    found = fitted_forecast({"account": "a", "amount": amounts}, {"account": ["a", "unknown"]})
+    median, top = found.quantiles([0.5, 0.99]).T
+    np.testing.assert_allclose(median, 20, rtol=0.1)
+    assert ((top > 40) & (top < 1000)).all()
+    assert ((found.moments()[0] > 18) & (found.moments()[0] < 60)).all()
+
+
+def test_equal_amounts_are_forecast_as_themselves():
+    found = fitted_forecast(cards(20).assign(amount=7.5), {"account": ["card 001", "unknown"]})
+    np.testing.assert_array_equal(found.quantiles([0.25, 0.5, 0.75]), 7.5)
+
+
+@pytest.mark.parametrize("amounts", [[5.0, None], [None, None]])
+def test_a_currency_without_amounts_has_no_forecast(amounts):
+    frame = {"account": ["a", "b"], "currency": ["EUR", "JPY"], "amount": amounts}
+    found = fitted_forecast(frame, frame)
+    for values in (
+        found.quantiles([0.5])[:, 0],
+        found.chance(np.ones(2)),
+        found.normal_scores(np.ones(2)),
+        *found.moments(),
+    ):
+        assert np.isnan(values).tolist() == [amount is None for amount in amounts]
+
+
+def test_one_huge_account_lifts_nobody(fit):
+    huge = cards(1, 2000, seed=1).assign(account="huge", amount=lambda frame: frame["amount"] * 1e5)
+    plain = forecast(fit.network, block(FRAME[LATER]), ROWS, MARKET)
+    beside = fitted_forecast(pd.concat([FRAME[~LATER], huge]), FRAME[LATER])
+    assert (beside.quantiles([0.99]) / plain.quantiles([0.99])).max() < 2
+    assert (beside.moments()[0] / plain.moments()[0]).max() < 1.5
+
+
+def test_account_features_inform_unknown_accounts():
+    frame, size = cards(300, 20), np.arange(302) % 2
+    frame["amount"] *= 5.0 ** size[frame["account"].str[-3:].astype(int)]
+    features = AccountFeatures(pa.array([f"card {n:03}" for n in range(302)]), ("size",), size[:, None].astype(float))
+    asked = {"account": ["card 300", "card 301", "unlisted"], "counterparty": "shop 10", "channel": "web", "time": NOW}
+    small, large, unlisted = fitted_forecast(frame, asked, features=features).quantiles([0.5])[:, 0]
+    assert small < unlisted < large
+    assert large > 2.5 * small
+
+
+def test_intervals_of_blank_accounts_hold(fit):
+    blank = cards(300, seed=2)
+    blank = block(blank.assign(account="new " + blank["account"]))
+    account = accounts_of(blank)
+    moments = fit.sums.moments(account, *forecast(fit.network, blank, ROWS, MARKET).moments(), np.zeros(300, int))
+    (low, high), truth = moments.interval(), np.bincount(account, blank["amount"])
+    assert 0.82 < ((low < truth) & (truth < high)).mean() < 0.97
+    low, high = SumMoments(*(values.sum() for values in vars(moments).values())).interval()
+    assert low < truth.sum() < high < 1.7 * low
+
+
+def test_the_variance_of_a_total_is_that_of_its_covariance_matrix():
+    deviation, errors = np.array([1.0, 2.0, 4.0]), replace(SumErrors(), stretch=(1, 1), correlation=(0.4, 0))
+    moments = errors.moments(np.zeros(3, int), 10 * deviation, deviation, np.array([0, 5]))
+    assert moments.variance == pytest.approx([deviation @ (0.4 + 0.6 * np.eye(3)) @ deviation, 0])
+    assert [bound[1] for bound in moments.interval()] == [0, 0]
+
+
+def test_shared_variance_is_recovered():
+    rng, account = np.random.default_rng(0), np.repeat(np.arange(4000), np.arange(4000) % 20 + 1)
+    scores = 0.3**0.5 * rng.normal(size=4000)[account] + 0.7**0.5 * rng.normal(size=len(account))
+    assert shared_variance(account, scores, prior=0.1) == pytest.approx(0.3, abs=0.03)
