@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from wassprop.errors import WasspropError
-from wassprop.reading import workbooks
+from wassprop.reading import workbook_limits
 
 CLEAN = (
     'account,date,merchant,amount\n007,2024-01-05,Café,12.5\nNA,2024-01-06,"Smith, Jones",\nx1,2024-01-07,£ Shop,3\n'
@@ -132,7 +132,7 @@ def test_na_among_the_numbers_of_a_workbook_is_an_account_or_a_hidden_amount(rea
 
 def test_a_workbook_is_measured_unpacked(read, tmp_path, monkeypatch):
     path = workbook(tmp_path / "a.xlsx", data=[HEADER, *ROWS * 100])
-    monkeypatch.setattr(workbooks, "MOST_WORKBOOK_BYTES", path.stat().st_size + 1)
+    monkeypatch.setattr(workbook_limits, "MOST_WORKBOOK_BYTES", path.stat().st_size + 1)
     with pytest.raises(WasspropError, match="CSV or Parquet"):
         read(path)
 

@@ -19,19 +19,21 @@ def scan(connection: duckdb.DuckDBPyConnection, source: Source, columns: Sequenc
     wanted, few = [source.alias(name) for name in columns], False
     if isinstance(data, Delimited):
         relation = connection.read_csv(
-            _literal_path(data.path),
+            literal_path(data.path),
             columns=dict.fromkeys(aliases, "VARCHAR"),
             header=True,
             sep=data.separator,
             quotechar='"',
             escapechar='"',
-            compression="gzip" if data.gzipped else "none",
+            compression="none",
             auto_detect=False,
             hive_partitioning=False,
         ).select(*wanted)
-    elif isinstance(data, ParquetFiles):
-        files = [_literal_path(path) for path in data.paths]
-        relation = connection.read_parquet(files, union_by_name=True, hive_partitioning=False)
+    elif isinstance(data, ParquetFiles) and not data.partitions:
+        files = ", ".join(str(duckdb.ConstantExpression(literal_path(path))) for path in data.paths)
+        # A column's statistics leave out NaN, and by default DuckDB concludes from them that there is none.
+        options = "union_by_name = true, hive_partitioning = false, can_have_nan = true"
+        relation = connection.sql(f"FROM read_parquet([{files}], {options})")
         relation = relation.project(", ".join(f"#{aliases.index(name) + 1} AS {name}" for name in wanted))
     else:
         table = source.to_arrow(columns)
@@ -53,6 +55,6 @@ def _cell_sql(name: str, kind: str, *, few: bool) -> str:
     return trimmed if few else f"CASE WHEN {padded} THEN {trimmed} ELSE {text} END"
 
 
-def _literal_path(path: Path) -> str:
+def literal_path(path: Path) -> str:
     """DuckDB reads a path as a pattern."""
     return "".join(f"[{character}]" if character in "*?[" else character for character in str(path.absolute()))

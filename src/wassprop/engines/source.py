@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 SEARCHED_ROWS = 100
+LONGEST_LINE = 2_000_000
+Partition = dict[str, str | None]
 
 
 class Irregular(Exception):
@@ -25,7 +27,6 @@ class Delimited:
     """
 
     path: Path
-    gzipped: bool
     encoding: str | None
     separator: str
     header_index: int
@@ -35,27 +36,49 @@ class Delimited:
 
 @dataclass(frozen=True)
 class ParquetFiles:
-    """Parquet files with one schema, which an engine reads where they lie."""
+    """Parquet files that make one table. An engine reads them where they lie if each has just the columns of `schema`.
+
+    Otherwise Arrow casts them to it, and `partitions` gives each file the values of the columns that it lacks.
+    """
 
     paths: tuple[Path, ...]
+    schema: pa.Schema
+    partitions: tuple[Partition, ...] = ()
+
+    def dataset(self) -> Any:
+        import pyarrow.dataset as ds
+        from pyarrow.fs import LocalFileSystem
+
+        conditions = [ds.scalar(True)] * len(self.paths)
+        for index, partition in enumerate(self.partitions):
+            for key, value in partition.items():
+                conditions[index] &= ds.field(key).is_null() if value is None else ds.field(key) == value
+        paths = [str(path.absolute()) for path in self.paths]
+        return ds.FileSystemDataset.from_paths(
+            paths, self.schema, ds.ParquetFileFormat(), LocalFileSystem(), partitions=conditions
+        )
 
 
 @dataclass(frozen=True)
 class Source:
-    """One table of input. `data` is a `Delimited`, `ParquetFiles`, an Arrow dataset or a frame."""
+    """One table of input. `data` is a `Delimited`, `ParquetFiles` or a frame.
+
+    `containers` are the folders or archives that `files` came from, and `notes` are what opening them showed.
+    """
 
     name: str
     header: tuple[str, ...]
     data: Any
     files: tuple[Path, ...] = ()
-    folders: tuple[Path, ...] = ()
+    containers: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def alias(self, column: str) -> str:
         """The name that stands for a column in queries, which therefore never hold a user's names."""
         return f"c{self.header.index(column)}"
 
     def to_arrow(self, columns: Sequence[str], rows: int | None = None) -> pa.Table:
-        """Some columns of a frame or dataset in Arrow, under their aliases. The others are not touched."""
+        """Some columns of a frame or of Parquet files in Arrow, under their aliases. The others are not touched."""
         data, positions = self.data, [self.header.index(name) for name in columns]
         if nw.dependencies.is_pandas_dataframe(data):
             head = data if rows is None else data.head(rows)
@@ -65,7 +88,7 @@ class Source:
         elif nw.dependencies.is_polars_dataframe(data):
             arrays = [data[:rows, position].to_arrow() for position in positions]
         else:
-            names = [data.schema.names[position] for position in positions]
+            names, data = [data.schema.names[position] for position in positions], data.dataset()
             arrays = (data.to_table(names) if rows is None else data.head(rows, names)).columns
         arrays = [array.cast(pa.float64()) if array.type == pa.float16() else array for array in arrays]
         return pa.table(arrays, names=[self.alias(name) for name in columns])
@@ -78,7 +101,7 @@ class Source:
         elif is_spark(self.data):
             head = self.data.take(SEARCHED_ROWS)
             values = [[row[p] for row in head] for p in positions]
-        elif isinstance(self.data, ParquetFiles):
+        elif isinstance(self.data, ParquetFiles) and not self.data.partitions:
             with pq.ParquetFile(self.data.paths[0]) as file:
                 batches = file.iter_batches(SEARCHED_ROWS, columns=[file.schema_arrow.names[p] for p in positions])
                 batch = next(batches, None)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import narwhals as nw
@@ -36,12 +37,12 @@ class Tables:
     roles: Roles
 
     @classmethod
-    def open(cls, transactions: Any, accounts: Any, reading: Reading) -> "Tables":
+    def open(cls, transactions: Any, accounts: Any, reading: Reading, scratch: Path) -> "Tables":
         names, encoding = expected_names(reading, "account"), reading.encoding
-        sources = open_sources(transactions, "transactions", names, reading.sheet, encoding)
+        sources = open_sources(transactions, "transactions", names, scratch, reading.sheet, encoding)
         sheet = None if sources else reading.sheet
-        listings = open_sources(accounts, "accounts", names | {"id"}, sheet, encoding)
-        rates = open_sources(reading.rates, "rates", expected_names(reading, "currency"), encoding=encoding)
+        listings = open_sources(accounts, "accounts", names | {"id"}, scratch, sheet, encoding)
+        rates = open_sources(reading.rates, "rates", expected_names(reading, "currency"), scratch, None, encoding)
         if not sources and not listings:
             raise WasspropError("There is nothing to read.", "Give a file of transactions, or --accounts.")
         if len(listings) > 1 or len(rates) > 1:

@@ -46,6 +46,9 @@ def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.E
         value = nw.when(~column.is_nan()).then(
             nw.when(whole).then(column.cast(nw.Int64).cast(nw.String)).otherwise(column.cast(nw.String))
         )
+    elif dtype.is_decimal():
+        # Databases export whole numbers as decimals: 4711.0000000000.
+        value = column.cast(nw.String).str.replace_all(r"\.0+$", "")
     else:
         value = column if dtype == nw.String else column.cast(nw.String)
     return nw.when(~value.is_in(list(missing))).then(value) if missing else value

@@ -7,6 +7,9 @@ from collections.abc import Collection, Sequence
 from wassprop.errors import WasspropError
 
 MOST_COLUMNS = 2_000
+Rows = Sequence[Sequence[str | None]]
+_FIGURE = re.compile(r"[\d\W]+")
+_VALUE_ROWS = 4
 
 
 def folded(name: str) -> str:
@@ -14,20 +17,49 @@ def folded(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
 
 
-def header_row(rows: Sequence[Sequence[str | None]], expected: Collection[str]) -> int | None:
+def header_row(rows: Rows, expected: Collection[str]) -> int | None:
     """Which of a file's first rows is its header: the first full row of words, by choice one with an expected name."""
     filled = [[cell for cell in row if cell and cell.strip()] for row in rows]
     widest = max(map(len, filled), default=0)
     if not widest:
         return None
+    worded = [not any(_FIGURE.fullmatch(cell) or cell.rstrip().endswith(":") for cell in cells) for cells in filled]
 
     def merit(index: int) -> tuple[bool, bool, bool]:
         cells = filled[index]
-        named = any(folded(cell) in expected for cell in cells)
-        worded = not any(re.fullmatch(r"[\d\W]+", cell) or cell.rstrip().endswith(":") for cell in cells)
-        return named and 2 * len(cells) > widest, named and worded, len(cells) >= max(widest - 1, min(widest, 2))
+        # A row with figures, under a row of words that is as wide, is data even if it holds a word such as "card".
+        named = _is_named(rows[index], rows, expected) and not (
+            any(_FIGURE.fullmatch(cell) and re.search(r"\d", cell) for cell in cells)
+            and any(worded[above] and len(filled[above]) >= len(cells) for above in range(index))
+        )
+        full = len(cells) >= max(widest - 1, min(widest, 2))
+        return named and 2 * len(cells) > widest, named and worded[index], full
 
     return max((index for index, cells in enumerate(filled) if cells), key=merit)
+
+
+def _is_named(row: Sequence[str | None], rows: Rows, expected: Collection[str]) -> bool:
+    """Whether a row has an expected name. One that several different rows have in that column is just a value."""
+    return any(
+        len({tuple(other) for other in rows if len(other) == len(row) and other[place] == cell}) < _VALUE_ROWS
+        for place, cell in enumerate(row)
+        if cell and folded(cell) in expected
+    )
+
+
+def check_header(rows: Rows, expected: Collection[str], file: str) -> None:
+    """Refuse a table whose first row is data. Names may be figures, as years are, beside one that is a known word."""
+    cells = [cell.strip() for cell in rows[0] if cell and cell.strip()]
+    words = [cell for cell in cells if not re.search(r"\d", cell)]
+    figures = [cell for cell in cells if _FIGURE.fullmatch(cell) and cell not in words]
+    # pandas numbers the columns that have no names.
+    numbered = any(cells == [str(start + place) for place in range(len(cells))] for start in (0, 1))
+    below = {cell for row in rows[1:] if list(row) != list(rows[0]) for cell in row}
+    named = any(folded(word) in expected and word not in below for word in words)
+    if figures and not (numbered or named or (words and all(map(str.isdigit, figures)))):
+        raise WasspropError(
+            f"{file} has no header: its first row is {quoted(cells, 6)}.", "Add a first row that names the columns."
+        )
 
 
 def column_names(cells: Sequence[object], file: str) -> tuple[str, ...]:

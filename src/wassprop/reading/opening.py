@@ -31,13 +31,14 @@ def open_ledger(
     `text_attributes` stay text even if they hold only numbers, so that a small file is typed as a model's was.
     """
     reading = reading or Reading()
-    tables = Tables.open(transactions, accounts, reading)
-    sources = tables.sources
     if reading.date_format:
         check_date_format(reading.date_format)
-    logging.getLogger(__name__).info("Reading %s", sources[0].name if len(sources) == 1 else f"{len(sources)} tables")
     with at_most(reading.threads), engine_errors(), ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wassprop-")))
+        tables = Tables.open(transactions, accounts, reading, scratch)
+        sources = tables.sources
+        what = sources[0].name if len(sources) == 1 else f"{len(sources)} tables"
+        logging.getLogger(__name__).info("Reading %s", what)
         engine = stack.enter_context(closing(_engine(tables, reading, scratch)))
         inputs = stack.enter_context(ThreadPoolExecutor(1)).map(fingerprint, sources)
         space = Workspace(engine, reading, scratch, [], text_attributes)
@@ -47,7 +48,7 @@ def open_ledger(
             engine=engine,
             notes=tuple(space.notes),
             inputs=tuple(inputs),
-            access=Access.of(path for source in sources for path in (*source.files, *source.folders)),
+            access=Access.of(path for source in sources for path in (*source.files, *source.containers)),
             native=kind_of(next((s.data for s in sources if is_spark(s.data)), sources[0].data)),
         )
 

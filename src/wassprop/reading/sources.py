@@ -1,8 +1,12 @@
 """Files and frames of every kind, opened as far as their headers."""
 
+import gzip
 import hashlib
+import lzma
 import os
+import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,27 +14,28 @@ from typing import Any
 
 import narwhals as nw
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from wassprop.engines.source import Irregular, ParquetFiles, Source, is_spark
+from wassprop.engines.source import Delimited, Irregular, Source, is_spark
 from wassprop.errors import WasspropError
-from wassprop.reading import delimited
+from wassprop.reading.encodings import ENCODING_HINT, codec_name
+from wassprop.reading.formats import Opener
 from wassprop.reading.headers import column_names, find_column, quoted
 
 
 def open_sources(
-    given: Any, label: str, expected: Collection[str], sheet: str | None = None, encoding: str | None = None
+    given: Any, label: str, expected: Collection[str], scratch: Path, sheet: str | None, encoding: str | None
 ) -> list[Source]:
-    """A path, a frame or a list of them. `expected` holds folded names by which to tell a header from a title."""
+    """A path, a frame or a list of them. A zip gives a source for each of its tables."""
+    opener = Opener(expected, scratch, sheet, encoding and codec_name(encoding))
     items = [] if given is None else list(given) if isinstance(given, list | tuple | Iterator) else [given]
+    names = Counter(Path(item).name for item in items if isinstance(item, str | os.PathLike))
     sources = []
     for number, item in enumerate(items, 1):
         if isinstance(item, str | os.PathLike):
             path = Path(item).expanduser()
-            alone = sum(isinstance(other, str | os.PathLike) and Path(other).name == path.name for other in items) == 1
-            name = path.name if alone and path.name else str(path)
+            name = path.name if path.name and names[path.name] == 1 else str(path)
             with reading_file(str(path)):
-                sources.append(_open_path(path, name, expected, sheet))
+                sources += opener.open(path, name)
         else:
             sources.append(_open_frame(item, f"the {label} frame" if len(items) == 1 else f"{label} frame {number}"))
     return sources
@@ -40,9 +45,18 @@ def named_column(source: Source, name: str, option: str) -> str:
     """The column that the user means by a name."""
     if (found := find_column(source.header, name)) is None:
         raise WasspropError(
-            f'{source.name} has no column "{name}" for {option}.', f"Its columns are {quoted(source.header)}."
+            f'{source.name} has no column "{name}" for {option}.',
+            f"Its columns are {quoted(source.header)}.{garbling_hint(source)}",
         )
     return found
+
+
+def garbling_hint(source: Source) -> str:
+    """What to add to a message about a missing column, if the header's encoding may be to blame."""
+    encoding = source.data.encoding if isinstance(source.data, Delimited) else None
+    if not encoding or encoding.startswith("utf") or "".join(source.header).isascii():
+        return ""
+    return f"\n{source.name} was read as {encoding}. {ENCODING_HINT}"
 
 
 def fingerprint(source: Source) -> dict[str, Any]:
@@ -61,55 +75,15 @@ def reading_file(name: str) -> Iterator[None]:
     """Turn the ways in which a file can be missing or damaged into one message."""
     try:
         yield
-    except FileNotFoundError:
-        raise WasspropError(f"{name} does not exist.") from None
-    except (OSError, EOFError, zlib.error, pa.ArrowException, Irregular) as error:
+    except FileNotFoundError as error:
+        raise WasspropError(f"{error.filename or name} does not exist.") from None
+    except UnicodeError as error:
+        raise WasspropError(f"{name} cannot be read: {error}.", "Name its encoding with --encoding.") from None
+    except (gzip.BadGzipFile, zipfile.BadZipFile, lzma.LZMAError, zlib.error, EOFError) as error:
+        cause = "its checksum fails" if "CRC" in str(error) else error
+        raise WasspropError(f"{name} is damaged, and cannot be read: {cause}.", "Fetch or export it again.") from None
+    except (OSError, pa.ArrowException, Irregular) as error:
         raise WasspropError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-
-
-def _open_path(path: Path, name: str, expected: Collection[str], sheet: str | None) -> Source:
-    if path.is_dir():
-        return _open_folder(path, name)
-    if path.exists() and not path.is_file():
-        raise WasspropError(f"{path} is not a regular file.", "Input is read more than once, so save it to a file.")
-    magic = _magic(path)
-    if magic == b"PAR1":
-        return Source(name, column_names(pq.read_schema(path).names, name), ParquetFiles((path,)), (path,))
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from wassprop.reading.workbooks import read_workbook
-
-        table = read_workbook(path, name, expected, sheet)
-        return Source(name, tuple(table.column_names), table, (path,))
-    text = delimited.inspect(path, name, expected, gzipped=magic.startswith(b"\x1f\x8b"))
-    return Source(name, column_names(text.first_rows[0], name), text, (path,))
-
-
-def _magic(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4)
-
-
-def _open_folder(path: Path, name: str) -> Source:
-    import pyarrow.dataset as ds
-
-    # Names that start with _ or . are a writer's bookkeeping.
-    shown = (file for file in path.rglob("*") if not any(part[0] in "_." for part in file.relative_to(path).parts))
-    files = tuple(sorted(file for file in shown if file.is_file()))
-    if not files or any(_magic(file) != b"PAR1" for file in files):
-        raise WasspropError(f"The folder {name} is not a folder of Parquet files.", "Name other files one by one.")
-    schemas = [pq.read_schema(file) for file in files]
-    for file, schema in zip(files, schemas, strict=True):
-        if set(schema.names) != set(schemas[0].names):
-            raise WasspropError(
-                f"In {name}, {file.name} and {files[0].name} have different columns.", "Name the files one by one."
-            )
-    keys = dict.fromkeys(part.split("=")[0] for part in files[0].relative_to(path).parts[:-1] if "=" in part)
-    if not keys:
-        return Source(name, column_names(schemas[0].names, name), ParquetFiles(files), files)
-    # Partition values are text: a bank's code in a folder's name keeps its leading zeros.
-    partitioning = ds.partitioning(pa.schema(dict.fromkeys(keys, pa.string())), flavor="hive")
-    dataset = ds.dataset(path, format="parquet", partitioning=partitioning)
-    return Source(name, column_names(dataset.schema.names, name), dataset, files)
 
 
 def _open_frame(frame: Any, name: str) -> Source:

@@ -3,7 +3,10 @@
 import logging
 import zipfile
 from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import fastexcel
 import numpy as np
@@ -12,76 +15,122 @@ import pyarrow.compute as pc
 
 from wassprop.engines.source import SEARCHED_ROWS
 from wassprop.errors import WasspropError
-from wassprop.reading.headers import column_names, folded, header_row, quoted
+from wassprop.reading.headers import check_header, column_names, folded, header_row, quoted
+from wassprop.reading.workbook_limits import check_extent, check_size
 
 # fastexcel warns of every empty column.
 logging.getLogger("fastexcel").setLevel(logging.ERROR)
-# A workbook is read whole into memory.
-MOST_WORKBOOK_BYTES = 1_000_000_000
 # Excel keeps 15 digits.
-_LOSES_DIGITS = 1e15
+_LOSES_DIGITS = r"^\d{16,}$"
+_FRACTION = r"^-?\d+\.\d+$"
+_MAYBE_THOUSANDS = r"^\D{0,5}[1-9]\d{0,2}(\.\d{3})+\D{0,5}$"
+_WITH_COMMA = r"^\D{0,5}[\d.,'\s\x{a0}\x{202f}]*\d,\d+(\.\d+)?\D{0,5}$"
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """A sheet that is not empty, parsed as if its first row were the header. `rows` start at the true header."""
+
+    parsed: fastexcel.ExcelSheet
+    header_index: int
+    rows: list[list[str | None]]
 
 
 def read_workbook(path: Path, name: str, expected: Collection[str], sheet: str | None) -> pa.Table:
-    """The named sheet, or else the only one with an expected column."""
+    """The named sheet, or else the only visible one with an expected column."""
+    check_size(path, name)
+    content = path.read_bytes()
     try:
-        _check_size(path, name)
-        book = fastexcel.read_excel(path.read_bytes())
+        book = fastexcel.read_excel(content)
         if sheet is not None and sheet not in book.sheet_names:
             raise WasspropError(f'{name} has no sheet "{sheet}".', f"Its sheets are {quoted(book.sheet_names)}.")
-        headers = {
-            title: found
-            for title in ([sheet] if sheet else book.sheet_names)
-            if (found := _header(book, title, expected))
-        }
-        if not headers:
-            raise WasspropError(f"{name} is empty.")
-        fitting = [title for title, (_, cells) in headers.items() if any(folded(c or "") in expected for c in cells)]
-        title, *others = fitting or headers
-        if others:
-            raise WasspropError(
-                f"{name} has data in the sheets {quoted([title, *others])}.", "Choose one with --sheet."
-            )
-        index, cells = headers[title]
-        names = column_names(cells, name)
-        # Numbers that fill a column stay numbers, so that 1.234 is not in doubt.
-        below = book.load_sheet(title, header_row=None, skip_rows=index + 1, schema_sample_rows=None)
-        body, errors = below.to_arrow_with_errors()
-        # A column of numbers with a few other cells is read again as text: NA may be an account, and #DIV/0! is no gap.
-        stray = [error.offset_position for error in errors.errors if "Error(NA)" not in error.detail] if errors else []
-        texts = (
-            book.load_sheet(title, header_row=None, skip_rows=index + 1, dtypes="string").to_arrow() if stray else body
-        )
+        sheets = {}
+        for title in [sheet] if sheet else book.sheet_names:
+            check_extent(path, name, title)
+            if found := _open_sheet(book, title, expected):
+                sheets[title] = found
+        chosen = sheets[_choose(sheets, name, expected)]
+        check_header(chosen.rows, expected, name)
+        names = column_names(chosen.rows[0], name)
+        return pa.table(_columns(book, chosen), names=names)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        if "password" in str(error) or "EncryptedPackage".encode("utf-16-le") in content:
+            raise WasspropError(f"{name} is an encrypted workbook.", "Save a copy without its password.") from None
         cause = str(error).splitlines()[0]
         raise WasspropError(f"{name} cannot be read as a workbook: {cause}", "Save it again, or as CSV.") from None
+
+
+def _open_sheet(book: fastexcel.ExcelReader, title: str, expected: Collection[str]) -> _Sheet | None:
+    parsed = _parse(book, title, header_row=0, skip_rows=0, duplicate_column_separator=".")
+    first = [None if column.column_name_from == "generated" else column.name for column in parsed.selected_columns]
+    top = [column.cast(pa.string()).to_pylist() for column in parsed.to_arrow().slice(0, SEARCHED_ROWS - 1).columns]
+    rows = [first, *map(list, zip(*top, strict=True))]
+    index = header_row(rows, expected)
+    return None if index is None else _Sheet(parsed, index, rows[index:])
+
+
+def _parse(book: fastexcel.ExcelReader, title: str, **options: Any) -> fastexcel.ExcelSheet:
+    """Numbers that fill a column stay numbers, so that 1.234 is not in doubt."""
+    try:
+        return book.load_sheet(title, schema_sample_rows=None, **options)
+    except fastexcel.UnsupportedColumnTypeCombinationError:
+        return book.load_sheet(title, dtypes="string", **options)
+
+
+def _choose(sheets: dict[str, _Sheet], name: str, expected: Collection[str]) -> str:
+    if not sheets:
+        raise WasspropError(f"{name} is empty.")
+    fitting = [title for title, sheet in sheets.items() if any(folded(c or "") in expected for c in sheet.rows[0])]
+    visible = [title for title, sheet in sheets.items() if sheet.parsed.visible == "visible"] or list(sheets)
+    candidates = [title for title in fitting if title in visible] or [*visible, *fitting]
+    if len(candidates) > 1:
+        hidden = [title for title in candidates if title not in visible]
+        remark = f" (hidden: {quoted(hidden)})" if hidden else ""
+        raise WasspropError(f"{name} has data in the sheets {quoted(candidates)}{remark}.", "Choose one with --sheet.")
+    return candidates[0]
+
+
+def _columns(book: fastexcel.ExcelReader, sheet: _Sheet) -> list[pa.Array]:
+    """The cells under the header. Only a title, or a column of both numbers and text, takes a further parse."""
+    title, below = sheet.parsed.name, sheet.header_index + 1
+
+    @cache
+    def as_type(dtype: Any) -> pa.RecordBatch:
+        return book.load_sheet(title, header_row=None, skip_rows=below, dtypes=dtype).to_arrow()
+
+    parsed = _parse(book, title, header_row=None, skip_rows=below) if sheet.header_index else sheet.parsed
+    body, errors = parsed.to_arrow_with_errors()
+    # NA may be an account, and #DIV/0! is no gap.
+    stray = [error.offset_position for error in errors.errors if "Error(NA)" not in error.detail] if errors else []
     columns = body.columns
     for position, column in enumerate(columns):
-        if not pa.types.is_floating(column.type):
+        rows = [row for row, at in stray if at == position]
+        if pa.types.is_floating(column.type) and (rows or (pc.max(column).as_py() or 0) >= 1e15):
+            texts, numeric = as_type("string")[position], column.is_valid()
+        elif pa.types.is_string(column.type) and pc.any(_like(column, f"{_FRACTION}|{_LOSES_DIGITS}")).as_py():
+            # Text such as "1.5" passes for a number, but only a true number passes for a boolean.
+            texts, numeric = column, as_type("boolean")[position].is_valid()
+        else:
             continue
-        if (pc.max(column).as_py() or 0) >= _LOSES_DIGITS:
-            # In scientific notation, which is fine for an amount and is refused for a key.
-            columns[position] = column.cast(pa.string())
-        elif rows := [row for row, at in stray if at == position]:
-            broken = np.isin(np.arange(len(column)), rows) & texts[position].is_null().to_numpy(zero_copy_only=False)
-            columns[position] = pc.if_else(broken, "#ERROR", texts[position])
-    return pa.table(columns, names=names)
+        broken = np.isin(np.arange(len(column)), rows) & texts.is_null().to_numpy(zero_copy_only=False)
+        columns[position] = pc.if_else(broken, "#ERROR", _spelled(texts, numeric))
+    return columns
 
 
-def _header(book: fastexcel.ExcelReader, title: str, expected: Collection[str]) -> tuple[int, list[str | None]] | None:
-    top = book.load_sheet(title, header_row=None, skip_rows=0, n_rows=SEARCHED_ROWS, dtypes="string").to_arrow()
-    rows = [list(row.values()) for row in top.to_pylist()]
-    index = header_row(rows, expected)
-    return None if index is None else (index, rows[index])
+def _spelled(texts: pa.Array, numeric: pa.Array) -> pa.Array:
+    """A column as text in which the `numeric` cells can be read in one way only."""
+    rounded, fractions = (pc.and_(numeric, _like(texts, pattern)) for pattern in (_LOSES_DIGITS, _FRACTION))
+    # Scientific notation is fine for an amount, and is refused for a key.
+    scientific = [f"{float(text):.15e}" for text in texts.filter(rounded).to_pylist()]
+    texts = pc.replace_with_mask(texts, rounded, pa.array(scientific, pa.string()))
+    other_mark = pc.any(_like(texts.filter(pc.invert(numeric)), f"{_WITH_COMMA}|{_MAYBE_THOUSANDS}")).as_py()
+    if not other_mark and not pc.all(_like(texts.filter(fractions), _MAYBE_THOUSANDS)).as_py():
+        return texts
+    # 1234e-3 is the same number under either decimal mark, which the text cells are left to decide.
+    parts = (text.split(".") for text in texts.filter(fractions).to_pylist())
+    markless = [f"{whole}{decimals}e-{len(decimals)}" for whole, decimals in parts]
+    return pc.replace_with_mask(texts, fractions, pa.array(markless, pa.string()))
 
 
-def _check_size(path: Path, name: str) -> None:
-    size = path.stat().st_size
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-    if size > MOST_WORKBOOK_BYTES:
-        raise WasspropError(
-            f"{name} unpacks to {size / 1e6:,.0f} MB, and the limit is {MOST_WORKBOOK_BYTES / 1e6:,.0f} MB.",
-            "Save it as CSV or Parquet, which have no limit.",
-        )
+def _like(texts: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(texts, pattern).fill_null(False)

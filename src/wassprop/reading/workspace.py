@@ -8,7 +8,8 @@ from pathlib import Path
 from wassprop.engines.engine import Engine, Frame, first_rows
 from wassprop.engines.source import Delimited, Irregular, Source
 from wassprop.errors import WasspropError
-from wassprop.reading.delimited import regularize
+from wassprop.reading.delimited import regularize, whole_encoding
+from wassprop.reading.encodings import codec_name, statement
 from wassprop.reading.options import Reading
 from wassprop.reading.sources import reading_file
 
@@ -33,13 +34,17 @@ class Workspace:
         def read(source: Source) -> Frame:
             return self.engine.cache(prepare(self.engine.scan(source, columns)), numbered=True)
 
+        self.notes.extend(note for note in source.notes if note not in self.notes)
         is_text = isinstance(source.data, Delimited)
         if is_text and source.data.regular:
             with suppress(Irregular):
                 return read(source)
         with reading_file(source.name):
             if is_text:
-                source = replace(source, data=regularize(source.data, source.name, self.scratch, self.notes))
+                given = self.reading.encoding and codec_name(self.reading.encoding)
+                encoding = whole_encoding(source.data, source.name, given)
+                self.notes.extend(statement(source.name, encoding, given))
+                source = replace(source, data=regularize(source.data, source.name, encoding, self.scratch, self.notes))
             return read(source)
 
     def report(self, source: Source, column: str, bad: Frame, counts: tuple[int, int], what: str, hint: str) -> None:

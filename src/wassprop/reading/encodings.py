@@ -1,0 +1,50 @@
+"""Which encoding a text file has."""
+
+import codecs
+import itertools
+from typing import BinaryIO
+
+from wassprop.errors import WasspropError
+
+UTF_8 = "utf-8"
+ENCODING_HINT = "If names are garbled, give the right encoding with --encoding, such as cp1250."
+_TELLING_LINES = 2_000
+
+
+def detect(file: BinaryIO, name: str, given: str | None) -> str | None:
+    """The encoding, or None for ASCII. `given` does not override Unicode, so that one run can take both kinds."""
+    sample = file.readline(1 << 16)
+    if b"\0" in sample or sample.startswith(codecs.BOM_UTF16_LE):
+        # UTF-16 and UTF-32 cannot be cut at the byte of a line end.
+        file.seek(0)
+        sample = file.read(4096)
+    else:
+        sample += b"".join(itertools.islice((line for line in file if not line.isascii()), _TELLING_LINES))
+        if sample.isascii():
+            return None
+    import chardet
+
+    answer = chardet.detect(sample.rstrip(b"\x1a"), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    found = codec_name(answer["encoding"]) if answer["encoding"] else ""
+    if not (found or given):
+        raise WasspropError(
+            f"{name} is not text, Parquet or a workbook.", "Save it as CSV, or name its encoding with --encoding."
+        )
+    return found if found.startswith("utf") or not given else given
+
+
+def codec_name(encoding: str) -> str:
+    """Python's name for an encoding. A byte order mark makes no other UTF-8."""
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise WasspropError(f'--encoding "{encoding}" is not known.', "Use a name such as utf-8 or cp1250.") from None
+    return codecs.lookup(encoding).name.removesuffix("-sig")
+
+
+def statement(name: str, encoding: str, given: str | None) -> tuple[str, ...]:
+    """The note that states a guess."""
+    if encoding in (UTF_8, given):
+        return ()
+    hint = "" if encoding.startswith("utf") else f" {ENCODING_HINT}"
+    return (f"{name} is not UTF-8, and was read as {encoding}.{hint}",)

@@ -1,0 +1,145 @@
+"""Parquet as different programs write it. Both engines read the same rows, in the same order."""
+
+import json
+import uuid
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from wassprop.errors import WasspropError
+from wassprop.reading.opening import open_ledger
+from wassprop.reading.options import Reading
+
+NOON = datetime(2024, 1, 5, 12)
+
+
+def write(path, options=None, **columns):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path, **(options or {}))
+    return path
+
+
+@pytest.fixture
+def rows(engine):
+    def rows(path, *columns, **options):
+        with open_ledger(path, None, Reading(engine=engine, **options)) as ledger:
+            found = ledger.engine.collect(ledger.rows.select("row", *columns)).sort_by("row").to_pylist()
+        assert [row.pop("row") for row in found] == list(range(1, len(found) + 1))
+        return [tuple(row.values()) for row in found]
+
+    return rows
+
+
+@pytest.mark.parametrize("name", ["pay[1].parquet", "_pay's.parquet"])
+def test_a_name_is_never_a_pattern(rows, tmp_path, name):
+    write(tmp_path / "pay1.parquet", account=["other"], amount=[1.0])
+    assert rows(write(tmp_path / name, account=["a"], amount=[2.0]), "account") == [("a",)]
+
+
+def test_a_folder_is_read_by_column_name_in_the_order_of_its_files(rows, tmp_path):
+    write(tmp_path / "t/a/1.parquet", account=["a"], payee=["x"], amount=[1.0])
+    write(tmp_path / "t/a b+/1.parquet", payee=["y"] * 99, account=["b"] * 99, amount=[2.0 + n for n in range(99)])
+    write(tmp_path / "t/a!/1.parquet", amount=[101.0, 102.0], payee=["z"] * 2, account=["c"] * 2)
+    keys = [("a", "x"), *[("b", "y")] * 99, *[("c", "z")] * 2]
+    assert rows(tmp_path / "t", "account", "counterparty", "amount") == [(*k, n) for n, k in enumerate(keys, 1)]
+
+
+def test_types_may_widen_between_files(rows, tmp_path):
+    write(tmp_path / "t/1.parquet", account=pa.array([7], pa.int32()), amount=[2**24 + 1], time=[date(2024, 1, 5)])
+    write(tmp_path / "t/2.parquet", account=["007"], amount=pa.array([2.5], pa.float32()), time=[NOON])
+    write(tmp_path / "t/3.parquet", account=pa.array(["x"]).dictionary_encode(), amount=[None], time=[NOON])
+    expected = [("7", 2**24 + 1, datetime(2024, 1, 5)), ("007", 2.5, NOON), ("x", None, NOON)]
+    assert rows(tmp_path / "t", "account", "amount", "time") == expected
+
+
+def test_a_folder_that_polars_partitioned_is_one_table(rows, tmp_path):
+    frame = pl.DataFrame({"account": [1, 2, 2], "channel": ["a/b", "a=b c", None], "amount": [1.0, 2.0, 3.0]})
+    frame.write_parquet(tmp_path / "t", partition_by=["account", "channel"])
+    assert set(rows(tmp_path / "t", "account", "channel", "amount")) == {(str(a), *rest) for a, *rest in frame.rows()}
+
+
+def test_partitions_are_text_columns(rows, tmp_path):
+    write(tmp_path / "t/account=007/channel=a%2Fb/1.parquet", amount=[1])
+    write(tmp_path / "t/account=08/channel=__HIVE_DEFAULT_PARTITION__/1.parquet", amount=[2.5])
+    assert rows(tmp_path / "t", "account", "channel", "amount") == [("007", "a/b", 1), ("08", None, 2.5)]
+
+
+@pytest.mark.parametrize(
+    ("time", "options"),
+    [
+        (pa.array([NOON], pa.timestamp("ns")), {}),
+        (pa.array([NOON], pa.timestamp("ns")), {"use_deprecated_int96_timestamps": True}),
+        (pa.array([NOON.replace(tzinfo=UTC)], pa.timestamp("ms", "Asia/Tokyo")), {}),
+    ],
+    ids=["nanoseconds", "int96", "zone"],
+)
+def test_times_of_every_type_are_read_beside_unused_columns_of_any(rows, tmp_path, time, options):
+    unused = {"loaded": pa.array([1], pa.timestamp("ns")), "batch": pa.array([uuid.UUID(int=1).bytes], pa.uuid())}
+    path = write(tmp_path / "t.parquet", options, account=["a"], amount=[1], time=time, **unused)
+    assert rows(path, "time") == [(NOON,)]
+
+
+def test_uuids_are_keys_and_names_may_differ_only_in_case(rows, tmp_path):
+    key = pa.array([uuid.UUID(int=1).bytes], pa.uuid())
+    first = write(tmp_path / "t/1.parquet", account=key, amount=[1], Note=["upper"], note=["lower"])
+    write(tmp_path / "t/2.parquet", account=key, amount=[2], note=["lower"], Note=["upper"])
+    for path, count in [(first, 1), (first.parent, 2)]:
+        assert rows(path, "account", "channel", channel="note") == [(str(uuid.UUID(int=1)), "lower")] * count
+
+
+def test_decimal_keys_are_whole_numbers_and_nan_is_a_hidden_amount(rows, tmp_path):
+    keys = pa.array([Decimal(4710), Decimal(0)], pa.decimal128(38, 10))
+    path = write(tmp_path / "t.parquet", account=keys, amount=[1.5, float("nan")])
+    assert rows(path, "account", "amount") == [("4710", 1.5), ("0", None)]
+
+
+def commit(table, version, *actions):
+    (table / "_delta_log").mkdir(exist_ok=True)
+    (table / "_delta_log" / f"{version:020}.json").write_text("\n".join(map(json.dumps, actions)))
+
+
+def add(number, **more):
+    return {"add": {"path": f"channel=web/part%20{number}.parquet", "partitionValues": {"channel": "web"}, **more}}
+
+
+@pytest.fixture
+def delta(tmp_path):
+    for number in (1, 2, 3, 4):
+        write(tmp_path / f"t/channel=web/part {number}.parquet", account=["a"], amount=[number])
+    commit(tmp_path / "t", 0, {"protocol": {"minReaderVersion": 1}}, add(1), add(2))
+    commit(tmp_path / "t", 1, {"remove": add(1)["add"]}, add(3))
+    return tmp_path / "t"
+
+
+def test_only_the_live_files_of_a_delta_table_count(read, delta):
+    assert [(row["channel"], row["amount"]) for row in read(delta).rows] == [("web", 2), ("web", 3)]
+    kind = pa.struct({"path": pa.string(), "partitionValues": pa.map_(pa.string(), pa.string())})
+    write(delta / f"_delta_log/{1:020}.checkpoint.parquet", add=pa.array([add(2)["add"], None, add(3)["add"]], kind))
+    (delta / f"_delta_log/{0:020}.json").unlink()
+    commit(delta, 2, add(4), {"remove": add(2)["add"]})
+    assert read(delta).column("amount") == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("version", "action", "message"),
+    [
+        (2, add(2, deletionVector={"cardinality": 1}), "deletion vectors"),
+        (2, {"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}, "column mapping"),
+        (2, {"protocol": {"readerFeatures": ["v2Checkpoint"]}}, "v2Checkpoint"),
+        (2, {"add": {"path": "../other.parquet"}}, "outside"),
+        (3, add(4), "versions missing"),
+    ],
+)
+def test_a_delta_table_whose_live_rows_cannot_be_told_is_refused(read, delta, version, action, message):
+    commit(delta, version, action)
+    with pytest.raises(WasspropError, match=message):
+        read(delta)
+
+
+def test_a_part_of_a_delta_table_is_refused(read, delta):
+    with pytest.raises(WasspropError, match="have been deleted"):
+        read(delta / "channel=web")
