@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -103,3 +104,35 @@ def test_the_score_is_minus_the_mean_w2_of_observed_rows():
 def test_unusable_input_is_refused(settings, features, quantiles, message):
     with pytest.raises(WasspropError, match=message):
         WassersteinPropagation(**settings).fit(features, quantiles)
+
+
+@pytest.mark.parametrize("distance", [1e3, 1e9])
+def test_a_far_account_on_the_full_graph_gets_its_nearest_peers_and_not_the_overall_mean(distance):
+    line = np.arange(100.0)[:, None]
+    model = WassersteinPropagation("full").fit(line, line[:, 0])
+    np.testing.assert_allclose(model.predict([[-distance], [49.5], [distance]]), [4.5, 49.5, 94.5])
+    np.testing.assert_allclose(model.graph_.attachment([distance]), np.repeat([0, 0.1], [90, 10]))
+
+
+def test_a_pipeline_scores_with_metadata_routing_and_weights():
+    features, truth = [[0], [1], [2]], [[2, 8], [np.nan, np.nan], [1, 1]]
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(StandardScaler(), WassersteinPropagation()).fit([[0], [1]], [[1, 1], [1, 1]])
+        assert pipeline.score(features, truth) == pytest.approx(-2.5)
+        pipeline[-1].set_score_request(sample_weight=True)
+        assert pipeline.score(features, truth, sample_weight=[1, 9, 4]) == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("graph", ["matrix", "full"])
+def test_a_component_that_cannot_be_solved_leaves_the_others_their_values(graph, caplog):
+    # With no ridge to speak of, two hidden accounts that hang on next to nothing make the system singular.
+    features, targets = np.array([[0], [1], [2], [3], [4], [1e3], [1e3 + 1]]), np.full(7, np.nan)
+    targets[[0, 2, 4]] = 1, 3, 11
+    edges = sparse.diags_array([1.0, 1, 1, 1, 1e-30, 1], offsets=1)
+    model = WassersteinPropagation(edges + edges.T if graph == "matrix" else graph, neighbors=1, ridge=1e-300)
+    model.fit(features, targets)
+    weights = (edges + edges.T).toarray() if graph == "matrix" else plain_weights(features, graph, 1)
+    expected = plain_harmonic(weights[:5, :5], ~np.isnan(targets[:5]), targets[:5, None])[:, 0]
+    np.testing.assert_allclose(model.transduction_, [*expected, 5, 5])
+    np.testing.assert_array_equal(model.fallback_, np.arange(7) >= 5)
+    assert "2 hidden accounts" in caplog.text

@@ -113,9 +113,9 @@ class WassersteinPropagation(RegressorMixin, BaseEstimator):
             barycenters = graph.attach(features, self.transduction_.reshape(graph.n_nodes, -1))
         return monotone(barycenters, *self._support).reshape(-1, *self.transduction_.shape[1:])
 
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Minus the mean W2 error on the observed rows of `y`."""
-        return w2_scorer(self, X, y)
+        return w2_scorer(self, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -152,14 +152,17 @@ class WassersteinPropagation(RegressorMixin, BaseEstimator):
         return at_most(count if count > 0 else max((os.cpu_count() or 1) + 1 + count, 1))
 
 
-def w2_scorer(estimator: Any, X: ArrayLike, y: ArrayLike) -> float:
+def w2_scorer(estimator: Any, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """Minus the mean W2 between predicted and true quantile functions, for `scoring=`. Hidden rows are left out."""
     quantiles, observed = _as_quantiles(y)
     predicted = np.asarray(estimator.predict(X))
     predicted = predicted.reshape(len(predicted), -1)
     if predicted.shape != quantiles.shape:
         raise WasspropError(f"The predictions have shape {predicted.shape} and y has shape {quantiles.shape}.")
-    return -float(w2(predicted[observed], quantiles[observed]).mean())
+    weights = np.ones(len(quantiles)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weights.shape != observed.shape or not (weights >= 0).all() or not 0 < weights[observed].sum() < np.inf:
+        raise WasspropError("sample_weight must give each row of y a weight of zero or more, and an observed row more.")
+    return -float(np.average(w2(predicted[observed], quantiles[observed]), weights=weights[observed]))
 
 
 def _as_quantiles(y: ArrayLike | None) -> tuple[FloatArray, BoolArray]:

@@ -1,5 +1,6 @@
 """The two papers' affinities: how the distance between two accounts becomes the weight of their edge."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from wassprop.graphs.neighbors import NeighborIndex, as_points
 @dataclass(frozen=True)
 class Rbf:
     """`w = exp(-min(d^2 / (s_i s_j), 50))`, where `s_i` is the distance from `i` to the last of its neighbors."""
+
+    floor = math.exp(-50)
 
     def embed(self, features: FloatArray) -> FloatArray:
         return features
@@ -30,6 +33,8 @@ class Cosine:
 
     epsilon: float
     cap: float = np.inf
+
+    floor = 0.0
 
     def embed(self, features: FloatArray) -> FloatArray:
         """Unit vectors. Rows of zeros get a direction of their own, at a right angle to every other row."""

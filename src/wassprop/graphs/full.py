@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from wassprop.arrays import FloatArray, IntArray
+from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.affinity import Similarity
-from wassprop.graphs.graph import Graph
+from wassprop.graphs.graph import Graph, row_lists
 from wassprop.graphs.tiles import Tiles, weights_between
 from wassprop.graphs.twins import find_twins
 from wassprop.threads import in_parallel, slices
@@ -21,6 +21,7 @@ MAX_MATRIX_NODES = 10_000
 
 _STORED_ROWS = 1_200  # so few that all weights are computed once, for the many masks of a study
 _WEIGHTS_PER_TASK = 2**17
+_FLOOR_SHARE = 1e-3
 
 
 class FullGraph(Graph):
@@ -73,19 +74,31 @@ class FullGraph(Graph):
         points = self.similarity.locate(new_features)
         repeats = find_twins(points)
         points = points[repeats.first]
-        _, _, scales = self.similarity.nearest(points)
+        nearest, nodes, scales = self.similarity.nearest(points)
         totals = self.twins.totals(values, np.ones(self.n_nodes, dtype=bool))
-        means = np.empty((len(points), values.shape[1]))
+        means, sums = np.empty((len(points), values.shape[1])), np.empty(len(points))
 
         def fill(band: slice) -> None:
             weights = self.similarity.against(points[band], scales[band], slice(None))
-            means[band] = weights @ totals / (weights @ self.twins.sizes)[:, None]
+            sums[band] = weights @ self.twins.sizes
+            means[band] = weights @ totals / sums[band, None]
 
         in_parallel(fill, slices(len(points), max(32, _WEIGHTS_PER_TASK // len(totals))))
+        if (far := self._is_far(sums)).any():
+            means[far] = self._among_nearest(nearest[far], nodes[far]) @ values
         return means[repeats.group]
 
     def attachment(self, features: ArrayLike) -> FloatArray:
         point = self.similarity.locate(np.reshape(features, (1, -1)))
-        _, _, scale = self.similarity.nearest(point)
+        nearest, nodes, scale = self.similarity.nearest(point)
         weights = self.similarity.against(point, scale, self.twins.group)[0]
+        if self._is_far(weights.sum()):
+            return self._among_nearest(nearest, nodes).toarray()[0]
         return weights / weights.sum()
+
+    def _is_far(self, total_weight: FloatArray) -> BoolArray:
+        """Far from every node, weights sink to the affinity's floor, which is equal for all and gives their mean."""
+        return self.n_nodes * self.similarity.affinity.floor > _FLOOR_SHARE * total_weight
+
+    def _among_nearest(self, weights: FloatArray, nodes: IntArray) -> sparse.csr_array:
+        return row_lists(weights / weights.sum(axis=1, keepdims=True), nodes, self.n_nodes)

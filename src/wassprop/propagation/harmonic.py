@@ -1,12 +1,11 @@
 """Harmonic propagation: every hidden account is the weighted mean of all its neighbors, hidden ones included."""
 
-import logging
-
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.errors import WasspropError
 from wassprop.graphs.graph import Graph, product
+from wassprop.propagation.components import Solve, solve_by_component
 from wassprop.propagation.one_step import step
 from wassprop.propagation.solver import Solver
 from wassprop.propagation.split import Propagated, Split
@@ -17,7 +16,7 @@ class Harmonic:
     """Solves `((1 + ridge) I - P_UU) X = P_UL Y` with `P = D^-1 W`, for deviations `Y` from the observed mean.
 
     The ridge draws a group that hangs on a vanishing weight to that mean. An account that owes more than half of its
-    estimate to the mean is a fallback, and so is every hidden account if the solve fails its residual check.
+    estimate to the mean is a fallback, and so are those of a component on which the solve fails its residual check.
     """
 
     def __init__(self, graph: Graph, observed: BoolArray, *, ridge: float = 1e-10) -> None:
@@ -29,7 +28,8 @@ class Harmonic:
         degrees = outward + graph.twin_weight * (split.n_hidden - 1)
         # The unknown of a row is the total over its hidden twins, which keeps the system symmetric.
         diagonal = np.where(degrees > 0, outward + ridge * degrees, 1.0) / split.n_hidden
-        self._solver = Solver(System(weights, diagonal, split.n_hidden, split.anchoring))
+        self._system = System(weights, diagonal, split.n_hidden, split.anchoring)
+        self._solver = Solver(self._system)
 
     def extend(self, values: FloatArray) -> Propagated:
         """Fill the hidden rows of `values` (n, d), which are never read."""
@@ -47,7 +47,7 @@ class Harmonic:
         if weights.shape != split.observed.shape:
             raise WasspropError(f"start must hold one weight for each of {len(split.observed):,} accounts.")
         leaving = np.bincount(split.row_of_hidden, weights[split.hidden], minlength=len(split.rows))
-        arriving = split.outflow(self._solver.solve_transposed(leaving / split.n_hidden))
+        arriving = split.outflow(self._solve(Solver.solve_transposed, leaving / split.n_hidden))
         weights[split.hidden] = 0.0
         weights[split.observed] += arriving + (leaving.sum() - arriving.sum()) / len(arriving)
         return weights
@@ -56,10 +56,12 @@ class Harmonic:
         split = self._split
         # Propagating a column of ones measures how much of each estimate comes from peers.
         sources = np.column_stack([inflow, split.anchoring])
-        try:
-            solution = self._solver.solve(sources)
-            solution /= split.n_hidden[:, None]
-        except NotSolved as failure:
-            logging.getLogger(__name__).warning("%s Hidden accounts get the observed mean.", failure)
-            solution = np.zeros_like(sources)
+        solution = self._solve(Solver.solve, sources)
+        solution /= split.n_hidden[:, None]
         return split.result(values, mean, solution[:, :-1], solution[:, -1] < 0.5)
+
+    def _solve(self, solve: Solve, sources: FloatArray) -> FloatArray:
+        try:
+            return solve(self._solver, sources)
+        except NotSolved:
+            return solve_by_component(self._system, solve, sources)
