@@ -180,10 +180,10 @@ def test_a_role_that_only_some_files_have_is_an_error(read, file):
         read([file("account,amount\na,1\n", "one.csv"), file("account,total\nb,2\n", "two.csv")])
 
 
-def test_a_repeated_file_counts_once_and_an_overlap_is_reported(read, file):
+def test_a_repeated_file_counts_once_and_so_do_the_rows_of_an_overlap(read, file):
     whole, part = file(CLEAN, "whole.csv"), file(CLEAN.rpartition("x1")[0], "part.csv")
     for paths in ([whole, part], [part, whole], [whole, whole]):
         assert contents(read(paths)) == ROWS
     result = read([whole, file(CLEAN.replace("x1", "x2"), "next.csv")])
-    assert len(result.rows) == 6
-    assert "whole.csv and next.csv have 2 rows in common" in result.notes
+    assert len(result.rows) == 4
+    assert '2 rows are in more than one of the files "whole.csv", "next.csv"' in result.notes

@@ -55,5 +55,5 @@ def _input(summary: Summary) -> None:
     terminal.table(summary.columns)
     terminal.say()
     terminal.paragraph(summary.rows)
-    for note in summary.record["notes"]:
+    for note in summary.notes:
         terminal.paragraph(f"Note: {note}")

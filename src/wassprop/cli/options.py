@@ -34,7 +34,7 @@ Accounts = Annotated[
     option("Options", "FILE", "One row per account, with attributes of any type. May list accounts without rows."),
 ]
 
-_ROLES = "Columns (recognized from the header unless given)"
+_ROLES = "Columns (recognized unless given; 'A|B' lists names, and none turns a role off)"
 _ROWS = "Rows"
 _FORMATS = "Formats and currencies"
 _ENGINE = "Engine"
@@ -44,17 +44,19 @@ class ReadingOptions(TypedDict, total=False):
     """The fields of `wassprop.reading.options.Reading`."""
 
     account: Annotated[list[str], option(_ROLES, "COLUMN", "Who pays. Repeat for a compound key.")]
-    amount: Annotated[str, option(_ROLES, "COLUMN", "The size of the payment. An empty amount is a hidden one.")]
+    amount: Annotated[list[str], option(_ROLES, "COLUMN", "The size of the payment. An empty amount is a hidden one.")]
     counterparty: Annotated[list[str], option(_ROLES, "COLUMN", "Who is paid. Repeat for a compound key.")]
-    channel: Annotated[str, option(_ROLES, "COLUMN", "The kind of payment, such as card, cash or wire.")]
-    time: Annotated[str, option(_ROLES, "COLUMN", "The date or time of the payment.")]
-    currency: Annotated[str, option(_ROLES, "COLUMN", "The currency of the amount. Each gets its own profile.")]
+    channel: Annotated[list[str], option(_ROLES, "COLUMN", "The kind of payment, such as card, cash or wire.")]
+    time: Annotated[list[str], option(_ROLES, "COLUMN", "The date or time of the payment.")]
+    currency: Annotated[list[str], option(_ROLES, "COLUMN", "The currency of the amount. Each gets its own profile.")]
     id: Annotated[
-        str, option(_ROLES, "COLUMN", "The transaction's id. It settles duplicates, and marks each output row.")
+        list[str], option(_ROLES, "COLUMN", "The transaction's id. It settles duplicates, and marks each output row.")
     ]
     context: Annotated[list[str], option(_ROLES, "COLUMN", "Another categorical column to learn from. Repeats.")]
 
-    where: Annotated[list[str], option(_ROWS, "COLUMN=VALUE", "Keep only the rows with this value. Repeats.")]
+    where: Annotated[
+        list[str], option(_ROWS, "COLUMN=VALUE", "Keep the rows with this value, or with != all others. Repeats.")
+    ]
     missing: Annotated[list[str], option(_ROWS, "VALUE", "Treat a placeholder, such as -1, as empty. Repeats.")]
     as_of: Annotated[str, option(_ROWS, "DATE", "Leave out the rows after this date, written as 2024-12-31.")]
     sign: Annotated[
@@ -67,6 +69,7 @@ class ReadingOptions(TypedDict, total=False):
 
     decimal: Annotated[str, option(_FORMATS, "MARK", "The decimal mark, '.' or ',', where 1,234 could be either.")]
     date_format: Annotated[str, option(_FORMATS, "FORMAT", "How dates are written, such as %d/%m/%Y.")]
+    date_order: Annotated[str, option(_FORMATS, "ORDER", "dmy, mdy or ymd, where 01/02/03 could be any of them.")]
     encoding: Annotated[str, option(_FORMATS, "NAME", "The encoding of text files, such as cp1250.")]
     sheet: Annotated[str, option(_FORMATS, "NAME", "The sheet to read from each workbook.")]
     default_currency: Annotated[str, option(_FORMATS, "CURRENCY", "The currency of rows and files that name none.")]

@@ -4,6 +4,7 @@ import atexit
 import functools
 import itertools
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from wassprop.engines.duck_blocks import DuckDBBlocks
 from wassprop.engines.duck_scan import scan
 from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind
+from wassprop.engines.letters import UNSPLITTABLE
 from wassprop.engines.output import BYTES_KEPT, LocalOutput, Output
 from wassprop.engines.resources import Resources
 from wassprop.engines.source import Irregular, Source
@@ -49,9 +51,11 @@ def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
     if iso:
         # The plain cast is much faster, but drops whatever follows the time: a zone, or PM.
         bare = f"strlen({text}) IN (10, 16) AND NOT suffix({text}, 'M') AND NOT suffix({text}, 'm')"
+        # DuckDB would take BST for Bangladesh, and CET for summer time in summer.
+        abbreviated = f"regexp_matches({text}, '[0-9 ][A-Za-z]{{2,5}}$') AND right({text}, 3) NOT IN ('UTC', 'GMT')"
         attempts.append(
             f"CASE WHEN {bare} OR {text} LIKE '________________:__' THEN try_cast({text} AS TIMESTAMP)"
-            f" ELSE try(try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP) END"
+            f" WHEN NOT ({abbreviated}) THEN try(try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP) END"
         )
     # Both casts and %Y would take 01-02-03 for the year 1.
     likely = "CASE WHEN ({0}) BETWEEN '1000-01-01' AND '9999-12-31 23:59:59' THEN {0} END"
@@ -67,6 +71,11 @@ def check_date_format(form: str) -> None:
         raise WasspropError(
             f'--date-format "{form}" is not a date format.', 'Use strptime codes, such as "%d/%m/%Y %H:%M".'
         ) from None
+    if "%" in form and not re.search("%-?[YyGcx]", form):
+        raise WasspropError(
+            f'--date-format "{form}" has no year, so every time would fall in 1900.',
+            "Name a column of whole dates with --time, or do without by --time none.",
+        )
 
 
 @contextmanager
@@ -96,6 +105,8 @@ def _database(threads: int | None, memory: str | None, process: int) -> duckdb.D
     atexit.register(shutil.rmtree, spill, ignore_errors=True)
     settings: dict[str, Any] = {"temp_directory": spill, "threads": threads, "memory_limit": memory}
     settings["autoinstall_known_extensions"] = False
+    # Rows are numbered in the order of a scan. A join does not promise to keep it, and a long IN would become one.
+    settings |= {"preserve_insertion_order": True, "disabled_optimizers": "in_clause"}
     database = duckdb.connect(config={name: value for name, value in settings.items() if value is not None})
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
     return database
@@ -129,6 +140,13 @@ class DuckDBEngine:
 
     def with_key_hash(self, frame: Frame) -> Frame:
         return _with_column(frame, "key_hash", f"(md5_number(account) & {engine.KEY_HASHES - 1})::BIGINT")
+
+    def with_unaccented(self, frame: Frame, name: str, text: str) -> Frame:
+        bases = f"strip_accents(lower({text}))"
+        for letter, base in UNSPLITTABLE.items():
+            bases = f"replace({bases}, '{letter}', '{base}')"
+        is_ascii = f"strlen({text}) = length({text})"
+        return _with_column(frame, name, f"CASE WHEN {is_ascii} THEN lower({text}) ELSE {bases} END")
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         try:

@@ -16,6 +16,7 @@ from wassprop.engines.source import Source
 Frame = nw.LazyFrame[Any]
 
 SPACES = " \t\r\n\u00a0"
+_MOST_STACKED = 32
 KEY_HASHES = 2**31
 """An account's `key_hash` is below this."""
 
@@ -41,8 +42,14 @@ class Engine(Protocol):
     def with_key_hash(self, frame: Frame) -> Frame:
         """Add `key_hash`: the MD5 of `account` as a little-endian number, modulo `KEY_HASHES`."""
 
+    def with_unaccented(self, frame: Frame, name: str, text: str) -> Frame:
+        """Add the column `text` as `letters.unaccented` gives it."""
+
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
-        """Compute a frame once and keep it. `numbered` adds `row`, counting from 1 in the source's order."""
+        """Compute a frame once and keep it. `numbered` adds `row`, counting from 1 in the source's order.
+
+        Engines promise that order only for a scan and expressions of its columns, so a numbered frame has no join.
+        """
 
     def releasing(self) -> AbstractContextManager[None]:
         """A span at whose end all that was cached within it is dropped."""
@@ -67,6 +74,14 @@ def totals(engine: Engine, frame: Frame, **conditions: nw.Expr) -> dict[str, int
     """How many rows meet each condition, in one pass."""
     counts = frame.select(**{name: test.cast(nw.Int64).sum() for name, test in conditions.items()})
     return {name: int(count or 0) for name, count in engine.collect(counts).to_pylist()[0].items()}
+
+
+def stacked(engine: Engine, frames: Sequence[Frame]) -> Frame:
+    """Frames one below the other. Many are joined in stages, since a query can be only so deep."""
+    while len(frames) > _MOST_STACKED:
+        starts = range(0, len(frames), _MOST_STACKED)
+        frames = [engine.cache(nw.concat(frames[start : start + _MOST_STACKED])) for start in starts]
+    return nw.concat(frames) if len(frames) > 1 else frames[0]
 
 
 def first_rows(engine: Engine, frame: Frame, count: int = 3) -> list[dict[str, Any]]:

@@ -38,6 +38,7 @@ class Contents:
     reconciliation: Reconciliation
     excluded_rows: Frame | None
     segment_votes: Frame | None
+    unused: dict[str, dict[str, int]]  # the columns without a role that have few values, and the rows with each
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,15 @@ class Ledger(Contents):
 
     `rows` has `account`, `currency` ("" where the data has none), `key_hash` (of the account, below `KEY_HASHES`),
     `amount` (positive, or null if hidden), `counterparty`, `channel`, `time`, `context_0`..., and the row's place:
-    its `file`, as an index into `inputs`, and its `row` there.
+    its `file`, as an index into `inputs`, and its `row` there. With the role `id`, it has that too, as text.
     `attributes` has `account`, `key_hash`, `currency` and `attribute_0`..., one row for each account.
     `native` turns an Arrow table into the kind of frame that went in, and outlives the ledger.
     """
 
     engine: Engine
     notes: tuple[str, ...]
+    cautions: tuple[str, ...]
+    found: dict[str, str]  # the sign, decimal mark and date order that the data showed, as reading options
     inputs: tuple[dict[str, Any], ...]
     access: Access
     native: FrameKind
@@ -68,17 +71,20 @@ class Ledger(Contents):
             "attributes": list(self.attribute_names),
             "has_currency": self.has_currency,
             "reconciliation": asdict(self.reconciliation),
+            "unused": self.unused,
             "notes": list(self.notes),
+            "cautions": list(self.cautions),
             "inputs": list(self.inputs),
         }
 
     def excluded(self) -> Output:
-        """The `file`, `row` and `reason` of every transaction left out. Row 1 is the first under the header."""
+        """The `file`, `row`, any `id`, and `reason` of every row left out. Row 1 is the first under the header."""
+        schema = _EXCLUDED.insert(2, pa.field("id", pa.string())) if "id" in self.roles else _EXCLUDED
         if self.excluded_rows is None:
-            return LocalOutput(_EXCLUDED.empty_table(), self.native)
+            return LocalOutput(schema.empty_table(), self.native)
         names = self.lazy(pa.table({"file": range(len(self.inputs)), "name": [item["name"] for item in self.inputs]}))
-        rows = self.excluded_rows.join(names, on="file").select(file="name", row="row", reason="reason")
-        return self.engine.keep(rows, _EXCLUDED, ["file", "row"], self.native)
+        rows = self.excluded_rows.join(names, on="file").with_columns(file="name").select(schema.names)
+        return self.engine.keep(rows, schema, ["file", "row"], self.native)
 
     def segments(self) -> Frame:
         """Each `account` that has a `segment`: the accounts file's, or else the commonest in its rows."""

@@ -21,6 +21,7 @@ from wassprop.engines.blocks import Blocks
 from wassprop.engines.duck import time_sql
 from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind, spark_frame
+from wassprop.engines.letters import unaccented
 from wassprop.engines.output import Output
 from wassprop.engines.resources import Resources
 from wassprop.engines.source import Source
@@ -71,6 +72,14 @@ class SparkEngine:
         digits = functions.concat(*(digest.substr(start, 2) for start in (7, 5, 3, 1)))
         key_hash = functions.conv(digits, 16, 10).cast("long") % engine.KEY_HASHES
         return nw.from_native(frame.to_native().withColumn("key_hash", key_hash))
+
+    def with_unaccented(self, frame: Frame, name: str, text: str) -> Frame:
+        # Spark cannot split a letter from its accent, so it gets a table of the alphabets that have accents.
+        letters = map(chr, itertools.chain(range(0xC0, 0x500), range(0x1E00, 0x2000), range(0x3040, 0x3100)))
+        bases = {letter: base for letter in letters if len(base := unaccented(letter)) == 1 and base != letter}
+        plain = functions.translate(functions.lower(text), "".join(bases), "".join(bases.values()))
+        plain = functions.regexp_replace(functions.regexp_replace(plain, r"\p{M}", ""), "ß", "ss")
+        return nw.from_native(frame.to_native().withColumn(name, plain))
 
     def cache(self, frame: Frame, *, numbered: bool = False) -> Frame:
         data = frame.to_native()

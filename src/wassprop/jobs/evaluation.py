@@ -84,7 +84,7 @@ class Evaluation:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.data["notes"], *self.study.notes]
+        return [*self.data["cautions"], *self.data["notes"], *self.study.notes]
 
     def table(self, name: str) -> Any:
         if name not in self._tables:

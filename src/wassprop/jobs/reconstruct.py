@@ -78,7 +78,7 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
         answers = blocks.map(model.answer, model.schemas)["profiles"]
         if model.scale.money:
             answers = answers.map(Ranking.among(answers).fill)
-        used = repeatable({key: getattr(reading, key) for key in given})
+        used = ledger.found | repeatable({key: getattr(reading, key) for key in given})
         return Reconstruction(
             model, answers, used, ledger.record(), ledger.excluded(), ledger.native, ledger.access, validation
         )

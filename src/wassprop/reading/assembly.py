@@ -14,7 +14,8 @@ from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading.attributes import Attributes, read_attributes
 from wassprop.reading.headers import find_column
-from wassprop.reading.matching import match_accounts, note_large_keys
+from wassprop.reading.losses import remedies
+from wassprop.reading.matching import caution_of_spellings, match_accounts, note_large_keys
 from wassprop.reading.options import Reading
 from wassprop.reading.rates import convert, read_rates
 from wassprop.reading.roles import expected_names, recognize
@@ -69,8 +70,11 @@ def assemble(space: Workspace, tables: Tables) -> Contents:
     rows, counts, currencies = read.rows, read.reconciliation, read.currencies
     if not currencies and (counts.read or not listed):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.excluded.items())
-        raise WasspropError(f"No transaction is left of {counts.read:,} rows" + (f": {reasons}." if reasons else "."))
+        cause = f"No transaction is left of {counts.read:,} rows" + (f": {reasons}." if reasons else ".")
+        raise WasspropError(cause, remedies(counts.excluded))
     note_large_keys(space, rows, currencies.total())
+    if currencies.total() > 1:
+        caution_of_spellings(space, rows, roles, currencies.total())
     if listed and tables.accounts and tables.transactions:
         counts = match_accounts(space, rows, listed.frame, tables.accounts.name, counts)
     if rates:
@@ -99,15 +103,15 @@ def assemble(space: Workspace, tables: Tables) -> Contents:
         has_currency=any(currencies) or bool(reading.default_currency),
         reconciliation=counts,
         excluded_rows=read.excluded,
+        unused=read.unused,
         segment_votes=nw.concat(votes) if votes else None,
     )
 
 
 def _transactions(space: Workspace, tables: Tables, listed: Attributes | None) -> Transactions:
     if not tables.transactions:
-        return Transactions(
-            space.engine.lazy(pa.unify_schemas([ROWS, PLACE]).empty_table()), None, Reconciliation(), Counter(), None
-        )
+        nothing = space.engine.lazy(pa.unify_schemas([ROWS, PLACE]).empty_table())
+        return Transactions(nothing, None, Reconciliation(), Counter(), None, {})
     # Accounts held in different currencies are not pooled just because their rows do not say so.
     borrowed = listed and listed.has_currency and "currency" not in tables.roles
     held_in = listed.frame.select("account", "currency") if listed and borrowed else None

@@ -6,12 +6,13 @@ from functools import reduce
 import narwhals as nw
 
 from wassprop.engines.engine import Engine, Frame, first_rows, totals
-from wassprop.engines.source import ParquetFiles, Source
+from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading import cells
 from wassprop.reading.headers import find_column, folded, quoted
 from wassprop.reading.numerals import has_point, is_number, may_set_off_thousands, parse_numbers
-from wassprop.reading.roles import only_candidate
+from wassprop.reading.options import NONE
+from wassprop.reading.roles import column_for, only_candidate
 from wassprop.reading.times import is_date, parse_times, with_plain_times
 from wassprop.reading.workspace import Workspace
 
@@ -39,8 +40,8 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
     engine = space.engine
     key = _key_columns(source, key_names)
     others = [name for name in source.header if name not in key]
-    named = space.reading.currency and find_column(others, space.reading.currency)
-    currency = named or only_candidate(others, "currency")
+    named = space.reading.currency and column_for(others, space.reading.currency)
+    currency = named or (None if space.reading.currency == NONE else only_candidate(others, "currency"))
     names = sorted((n for n in others if n != currency and not n.startswith("Unnamed: ")), key=lambda n: (folded(n), n))
     if len(names) > MOST_ATTRIBUTES:
         raise WasspropError(
@@ -101,7 +102,7 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
 
 def _is_remark(source: Source, columns: list[str]) -> nw.Expr | None:
     """In text and workbooks, words alone on a line are a footer, provided that no other key has a space in it."""
-    if not columns or not source.files or isinstance(source.data, ParquetFiles):
+    if not columns or not cells.is_written(source):
         return None
     return nw.all_horizontal(_WORDS, nw.col(columns).is_null(), ignore_nulls=False)
 
@@ -112,7 +113,7 @@ def _repeated(space: Workspace, frame: Frame) -> list[str]:
 
 
 def _key_columns(source: Source, names: tuple[str, ...]) -> tuple[str, ...]:
-    found = tuple(column for name in names if (column := find_column(source.header, name)))
+    found = tuple(column for name in names if (column := column_for(source.header, name)))
     if names and len(found) == len(names):
         return found
     if len(names) == 2:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import narwhals as nw
 
 from wassprop.engines.engine import Frame, first_rows, totals
-from wassprop.engines.source import Source
+from wassprop.engines.source import ParquetFiles, Source
 from wassprop.errors import WasspropError
 from wassprop.reading.workspace import Workspace
 
@@ -48,10 +48,15 @@ def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.E
         )
     elif dtype.is_decimal():
         # Databases export whole numbers as decimals: 4711.0000000000.
-        value = column.cast(nw.String).str.replace_all(r"\.0+$", "")
+        value = without_trailing_zeros(column.cast(nw.String))
     else:
         value = column if dtype == nw.String else column.cast(nw.String)
     return nw.when(~value.is_in(list(missing))).then(value) if missing else value
+
+
+def without_trailing_zeros(value: nw.Expr) -> nw.Expr:
+    """Text with 12.50 as 12.5, and 4711.00 as 4711."""
+    return nw.when(value.str.contains(r"^-?\d+\.\d*0$")).then(value.str.replace_all(r"\.?0+$", "")).otherwise(value)
 
 
 def key(parts: Sequence[nw.Expr]) -> nw.Expr:
@@ -119,3 +124,8 @@ def value(name: str, schema: nw.Schema, missing: Sequence[str]) -> nw.Expr:
     if placeholders := numbers_among(missing):
         usable &= ~number.is_in(placeholders)
     return nw.when(usable).then(number)
+
+
+def is_written(source: Source) -> bool:
+    """Whether a source is text or a workbook, and so may have lines that are meant for people."""
+    return bool(source.files) and not isinstance(source.data, ParquetFiles)

@@ -1,65 +1,86 @@
-"""Telling payments from deposits and refunds: by sign, by a marker column, or by a debit and a credit column."""
+"""Telling payments from deposits, refunds and attempts: by sign, by a mark, by paired columns, or by a status."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 
-import narwhals as nw
-
-from wassprop.engines.ledger import Roles
-from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
-from wassprop.reading.headers import find_column, folded
-from wassprop.reading.options import Reading
-from wassprop.reading.roles import CREDIT_COLUMNS, DEBIT_COLUMNS, named_roles
+from wassprop.reading.headers import quoted
+from wassprop.reading.words import entries, is_currency, mentions, plain, says, words_of
 
-_DEBITS = ("debit", "dr", "db", "dbit", "d", "out", "outgoing", "outflow", "withdrawal", "soll", "s", "af", "-")
-_CREDITS = ("credit", "cr", "crdt", "c", "in", "incoming", "inflow", "deposit", "haben", "h", "bij", "+")
 # Amounts of the rarer sign are refunds up to this share, and a real mix beyond it.
 REFUNDS = 0.1
+_MOSTLY = 0.9
+_UNLIKELY = 0.01
+# As in "10.00 Dr" and "CR 5.00". The patterns mean the same in RE2 and in Java.
+CREDIT_AFFIX = r"^(?i:cr)\.? ?[0-9]|[0-9 ](?:(?i:cr|credit|bij)|C|H)\.?$"
+DEBIT_AFFIX = r"^(?i:dr|db)\.? ?[0-9]|[0-9 ](?:(?i:dr|db|debit|af)|D|S)\.?$"
+AFFIXES = r"^(?i:cr|dr|db)\.? ?| ?(?:(?i:cr|credit|bij|dr|db|debit|af)|[CHDS])\.?$"
 
 
-def opposite_column(header: Sequence[str], amount: str) -> list[str]:
-    """The credit column beside a debit column that is the amount, or the reverse; empty if there is none."""
-    for ours, theirs in ((DEBIT_COLUMNS, CREDIT_COLUMNS), (CREDIT_COLUMNS, DEBIT_COLUMNS)):
-        if _stem(amount) in ours:
-            return [name for name in header if _stem(name) in theirs][:1]
-    return []
+def side(text: str) -> str | None:
+    """Whether a text says debit or credit."""
+    return "debit" if says(text, "debit") else "credit" if says(text, "credit", "incoming") else None
 
 
-def _stem(name: str) -> str:
-    return folded(name.partition("(")[0])
+def column_side(name: str) -> str | None:
+    """The side that a column of amounts is named for, as Débit, Money In (GBP) and Sollbetrag are."""
+    stem = "".join(word for word in words_of(name.partition("(")[0]) if not is_currency(word))
+    stems = [stem, *(cut for word in entries("amount") for cut in (stem.removesuffix(word), stem.removeprefix(word)))]
+    return next((side(stem) for stem in sorted(stems) if (len(stem) > 1 or not stem.isascii()) and side(stem)), None)
 
 
-def marker_columns(sources: Sequence[Source], roles: Roles, reading: Reading) -> list[str]:
-    """The columns that the user has not accounted for, and whose first values say debit or credit."""
-    named = [
-        name for role, names in roles.items() if role != "channel" or role in named_roles(reading) for name in names
-    ]
-    markers: dict[str, str] = {}
-    for source in sources:
-        settled = {find_column(source.header, name) for name in (*named, *reading.conditions())}
-        if not (unused := [name for name in source.header if name not in settled]):
-            continue
-        for name, values in source.first_values(unused).items():
-            words = [value.strip().lower() for value in values if isinstance(value, str) and value.strip()]
-            if words and sum(word in _DEBITS + _CREDITS for word in words) >= 0.9 * len(words):
-                markers.setdefault(folded(name), name)
-    return sorted(markers.values())
+def opposite_columns(header: Sequence[str], amount: str) -> list[str]:
+    """The credit columns beside a debit column that is the amount, or the reverse."""
+    ours = column_side(amount)
+    return [name for name in header if column_side(name) not in (None, ours)] if ours else []
 
 
-def side(value: nw.Expr) -> nw.Expr:
-    """A marker's text where it says debit or credit."""
-    return nw.when(value.str.to_lowercase().is_in(_DEBITS + _CREDITS)).then(value)
+def check_marks(column: str, counts: Counter[str], *, strict: bool) -> None:
+    """Refuse a column that marks some of the rows that would count, and not all, as money coming in.
+
+    `strict` is for input in which nothing else tells the sides apart: there, one telling word is enough.
+    """
+    debits, credits = (sorted(value for value in counts if side(value) == each) for each in ("debit", "credit"))
+    filled, marked = counts.total() - counts[""], sum(counts[value] for value in debits + credits)
+    incoming = [value for value in credits if says(value, "incoming")]
+    both = debits and credits and marked >= _MOSTLY * filled
+    only_credits = credits and marked == filled and (len(plain(credits[0])) > 1 or credits == ["+"])
+    among_kinds = incoming and (debits or mentions(column, "kind")) and not mentions(column, "standing")
+    if both or (strict and len(credits) < len(counts) and (only_credits or among_kinds)):
+        kept = [f"{column}={debits[0]}"] if both and len(debits) == 1 else [f"{column}!={value}" for value in credits]
+        cause = f"marks rows as {quoted(credits)}" + (f" or {quoted(debits)}" if debits else "")
+    elif strict and len(counts) == 2 and {"debit", "credit"} <= set(map(side, words_of(column))):
+        kept, cause = [f"{column}=VALUE"], f"marks rows as {quoted(sorted(counts))}"
+    else:
+        return
+    raise WasspropError(
+        f'Column "{column}" {cause}, so deposits would pass for payments.',
+        f'Keep one side with {_where(kept)}, or both with --context "{column}".',
+    )
 
 
-def check_marker(column: str, values: set[str]) -> None:
-    """Refuse a column that shows both debits and credits among the rows that would count as payments."""
-    debits = sorted(value for value in values if value.lower() in _DEBITS)
-    credits = sorted(value for value in values if value.lower() in _CREDITS)
-    if debits and credits:
+def check_statuses(column: str, counts: Counter[str]) -> None:
+    """Refuse a column that marks rows that would count as payments that did not happen."""
+    if mentions(column, "standing") and mentions(column, "status"):
+        return
+    if says(plain(column).removeprefix("is").removesuffix("flag"), "failed"):
+        failed = [value for value in counts if says(value, "yes")]
+    else:
+        test = mentions if mentions(column, "status") else says
+        failed = [value for value in counts if test(value, "failed")]
+    if failed:
         raise WasspropError(
-            f'Column "{column}" marks rows as "{debits[0]}" or "{credits[0]}", so deposits would pass for payments.',
-            f'Keep one side with --where "{column}={debits[0]}", or both with --context "{column}".',
+            f'Column "{column}" marks {sum(counts[value] for value in failed):,} rows as {quoted(sorted(failed))}, '
+            "so payments that did not happen would count.",
+            f"Leave them out with {_where([f'{column}!={value}' for value in sorted(failed)])}, "
+            f'or count them with --context "{column}".',
         )
+
+
+def _where(conditions: Sequence[str]) -> str:
+    # Within double quotes, a shell leaves ! alone if = follows it.
+    return " ".join(f'--where "{condition}"' for condition in conditions)
 
 
 def payment_sign(column: str, negative: int, positive: int) -> str:
@@ -72,3 +93,9 @@ def payment_sign(column: str, negative: int, positive: int) -> str:
         "so it is unclear which are payments.",
         "Choose with --sign negative, --sign positive or --sign absolute.",
     )
+
+
+def has_other_sign(refunds: int, payments: int, rate: float, files: int) -> bool:
+    """Whether a file is mostly refunds, beyond what chance does to one of so many files at the others' `rate`."""
+    ways = math.lgamma(refunds + payments + 1) - math.lgamma(refunds + 1) - math.lgamma(payments + 1)
+    return refunds > payments and ways + refunds * math.log(rate) < math.log(_UNLIKELY / files)

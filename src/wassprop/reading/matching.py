@@ -1,10 +1,11 @@
-"""Checks on the account keys: that the two tables speak of the same accounts, and that no key is a placeholder."""
+"""Checks on keys: that two tables speak of the same accounts, and that no key is a placeholder or a respelling."""
 
 from dataclasses import replace
 
 import narwhals as nw
 
-from wassprop.engines.engine import Frame, totals
+from wassprop.engines.engine import Frame, stacked, totals
+from wassprop.engines.ledger import Roles
 from wassprop.engines.reconciliation import Reconciliation
 from wassprop.errors import WasspropError
 from wassprop.reading.headers import quoted
@@ -13,6 +14,9 @@ from wassprop.reading.workspace import Workspace
 # A key is named if it holds this share of the rows, and five times what the average key holds.
 _LARGE_SHARE = 0.1
 _FEWEST_ROWS = 50
+_ROWS_COMPARED = 50_000
+_SCATTER, _PRIME = 40_499, 65_521  # these pick rows in no rhythm that a table could share
+_DIFFERENCES = "case, accents, spaces or leading zeros"
 
 
 def match_accounts(space: Workspace, rows: Frame, listed: Frame, name: str, counts: Reconciliation) -> Reconciliation:
@@ -45,13 +49,42 @@ def match_accounts(space: Workspace, rows: Frame, listed: Frame, name: str, coun
 
 
 def _note_near_misses(space: Workspace, ours: Frame, theirs: Frame, name: str) -> None:
-    loose = nw.col("account").str.to_uppercase().str.replace_all("^0+| ", "").str.replace_all("/0+", "/")
-    pairs = ours.select(ours="account", loose=loose).join(theirs.select(theirs="account", loose=loose), on="loose")
+    ours, theirs = (_with_loose(space, keys.select(key="account")) for keys in (ours, theirs))
+    pairs = ours.rename({"key": "ours"}).join(theirs.rename({"key": "theirs"}), on="loose")
     for pair in space.engine.collect(pairs.sort("ours", "theirs").head(1)).to_pylist():
         count = totals(space.engine, pairs, pairs=~nw.col("loose").is_null())["pairs"]
         space.notes.append(
-            f"{count:,} keys differ from keys in {name} only by leading zeros, case or spaces, and were not matched: "
+            f"{count:,} keys differ from keys in {name} only by {_DIFFERENCES}, and were not matched: "
             f'for example "{pair["ours"]}" and "{pair["theirs"]}".'
+        )
+
+
+def _with_loose(space: Workspace, keys: Frame) -> Frame:
+    """Add `loose`: the `key` without what a person or a spreadsheet may change in it."""
+    loose = nw.col("loose").str.replace_all(" ", "", literal=True)
+    trimmed = nw.concat_str(nw.lit("/"), loose).str.replace_all("/0+", "/")
+    return space.engine.with_unaccented(keys, "loose", "key").with_columns(loose=trimmed)
+
+
+def caution_of_spellings(space: Workspace, rows: Frame, roles: Roles, total: int) -> None:
+    """Caution where keys or categories that count as different are probably one."""
+    # Comparing the keys of every row would take half as long as reading them. A spelling that matters is not rare.
+    if (step := total // _ROWS_COMPARED) > 1:
+        rows = rows.filter(nw.col("row") * _SCATTER % _PRIME < _PRIME // step)
+    columns = {
+        role: " + ".join(names) for role, names in roles.items() if role in ("account", "counterparty", "channel")
+    }
+    columns |= {f"context_{index}": name for index, name in enumerate(roles.get("context", ()))}
+    distinct = [rows.select(key=column).unique().with_columns(column=nw.lit(column)) for column in columns]
+    keys = _with_loose(space, stacked(space.engine, distinct))
+    groups = keys.group_by("column", "loose").agg(one=nw.col("key").min(), other=nw.col("key").max())
+    pair = nw.concat_str("one", "other", separator='" and "')
+    alike = groups.filter(nw.col("one") != nw.col("other")).select("column", pair=pair)
+    found = alike.group_by("column").agg(nw.col("pair").min(), count=nw.len())
+    for each in sorted(space.engine.collect(found).to_pylist(), key=lambda each: each["column"]):
+        space.cautions.append(
+            f'In "{columns[each["column"]]}", values that differ only by {_DIFFERENCES} count as different, such as '
+            f'"{each["pair"][:160]}" ({each["count"]:,} found). If they are the same, spell them alike in the input.'
         )
 
 

@@ -8,15 +8,13 @@ from wassprop.engines.engine import Frame, first_rows, totals
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading.cells import is_empty_word
+from wassprop.reading.words import CODES, SIGNS
 from wassprop.reading.workspace import Workspace
 
 # The patterns mean the same in RE2 and in Java.
 _SPACE = "[ \u00a0\u202f\u2009]"
-_SYMBOLS = "$€£¥₹₩₽₺₪₫₴₦฿"
-_CODES = (
-    "USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|INR|BRL|MXN|ZAR|SGD|HKD|KRW|TRY|RUB|AED|SAR|ILS"
-)
-_UNIT = rf"(?:(?:US|[ACRS]|NZ|HK)?[{_SYMBOLS}]|{_CODES}|kr\.?|Kč|zł|Ft|Fr\.|Rs\.?)"
+_SIGNS = [re.escape(sign) + (r"\.?" if sign.isalpha() else "") for sign in sorted(SIGNS, key=len, reverse=True)]
+_UNIT = f"(?:{'|'.join([*sorted(CODES), *_SIGNS])})"
 _MINUS = "[-\u2212\u2013]"
 _GROUP = "[ \u00a0\u202f\u2009'\u2019]"
 
@@ -67,7 +65,10 @@ def points_in_doubt(space: Workspace, frame: Frame, text: str) -> bool:
     """Whether a column has points, each followed by three digits. The first row usually settles it."""
     pointed = frame.select(text).filter(has_point(nw.col(text)))
     decisive = pointed.filter(~may_set_off_thousands(nw.col(text)))
-    return not len(space.engine.collect(decisive.head(1))) and bool(len(space.engine.collect(pointed.head(1))))
+    if len(space.engine.collect(decisive.head(1))):
+        space.found.add(("decimal", "."))
+        return False
+    return bool(len(space.engine.collect(pointed.head(1))))
 
 
 def parse_numbers(space: Workspace, source: Source, column: str, frame: Frame, among: nw.Expr) -> Frame:
@@ -103,7 +104,9 @@ def _decimal_mark(space: Workspace, source: Source, column: str, frame: Frame, a
     doubtful = among & point & comma & nw.col("text").str.contains(r"\d[.,]\d")
     counts = totals(space.engine, frame, point=among & point & ~comma, comma=among & comma & ~point, doubt=doubtful)
     if counts["point"] != counts["comma"] and not (space.reading.decimal and counts["point"] and counts["comma"]):
-        return "." if counts["point"] > counts["comma"] else ","
+        mark = "." if counts["point"] > counts["comma"] else ","
+        space.found.add(("decimal", mark))
+        return mark
     if space.reading.decimal or not counts["doubt"]:
         return space.reading.decimal or "."
     row = first_rows(space.engine, frame.filter(doubtful))[0]

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -20,6 +21,8 @@ from wassprop.reading.options import Reading
 from wassprop.reading.sources import fingerprint
 from wassprop.reading.workspace import Workspace
 from wassprop.threads import at_most
+
+_NOTES_AT_EACH_END = 15
 
 
 @contextmanager
@@ -46,11 +49,27 @@ def open_ledger(
         yield Ledger(
             **vars(contents),
             engine=engine,
-            notes=tuple(space.notes),
+            notes=_shortened(space.notes),
+            cautions=_shortened(space.cautions),
+            found=_agreed(space.found),
             inputs=tuple(inputs),
             access=Access.of(path for source in sources for path in (*source.files, *source.containers)),
             native=kind_of(next((s.data for s in sources if is_spark(s.data)), sources[0].data)),
         )
+
+
+def _shortened(sentences: list[str]) -> tuple[str, ...]:
+    """Thousands of files may each have a note. The last ones are about the input as a whole."""
+    distinct = tuple(dict.fromkeys(sentences))
+    if (more := len(distinct) - 2 * _NOTES_AT_EACH_END) < 2:
+        return distinct
+    return (*distinct[:_NOTES_AT_EACH_END], f"{more:,} more notes are not shown.", *distinct[-_NOTES_AT_EACH_END:])
+
+
+def _agreed(found: set[tuple[str, str]]) -> dict[str, str]:
+    """The options for which all files showed the same value."""
+    values = Counter(option for option, _ in found)
+    return {option: value for option, value in sorted(found) if values[option] == 1}
 
 
 def _engine(tables: Tables, reading: Reading, scratch: Path) -> Engine:

@@ -8,7 +8,21 @@ from typing import Any
 from wassprop.engines.resources import Resources
 from wassprop.errors import WasspropError
 
-_CHOICES = {"sign": ("positive", "negative", "absolute"), "decimal": (".", ",")}
+NONE = "none"
+"""In place of a column, this turns an optional role off."""
+ALTERNATIVE = "|"
+"""This separates the names that one column has in different files."""
+
+_CHOICES = {"sign": ("positive", "negative", "absolute"), "decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd")}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A row is kept if its `column` has one of the `values`, or with `negated`, none of them."""
+
+    column: str
+    values: tuple[str, ...]
+    negated: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +43,7 @@ class Reading(Resources):
     sign: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+    date_order: str | None = None
     encoding: str | None = None
     default_currency: str | None = None
     sheet: str | None = None
@@ -44,21 +59,24 @@ class Reading(Resources):
             given = getattr(self, name)
             values = () if given is None else [given] if isinstance(given, str | int | float) else given
             object.__setattr__(self, name, tuple(dict.fromkeys(map(str, values))))
+        for name in ("amount", "channel", "time", "currency", "id"):
+            if isinstance(given := getattr(self, name), list | tuple):
+                object.__setattr__(self, name, ALTERNATIVE.join(given) or None)
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise WasspropError(f'--{name} cannot be "{value}".', f"Choose one of: {'  '.join(choices)}")
         self.conditions()
         self.cutoff()
 
-    def conditions(self) -> dict[str, list[str]]:
-        """The values that `where` allows in each column."""
-        allowed: dict[str, list[str]] = {}
+    def conditions(self) -> list[Condition]:
+        """What `where` asks of each column."""
+        values: dict[tuple[str, bool], list[str]] = {}
         for condition in self.where:
             column, equals, value = condition.partition("=")
             if not equals or not column.strip():
-                raise WasspropError(f'--where "{condition}" is not a condition.', "Write it as COLUMN=VALUE.")
-            allowed.setdefault(column.strip(), []).append(value.strip())
-        return allowed
+                raise WasspropError(f'--where "{condition}" is not a condition.', "Use COLUMN=VALUE or COLUMN!=VALUE.")
+            values.setdefault((column.removesuffix("!").strip(), column.endswith("!")), []).append(value.strip())
+        return [Condition(column, tuple(listed), negated) for (column, negated), listed in values.items()]
 
     def cutoff(self) -> datetime | None:
         """The last moment that `as_of` admits. A date without a time admits the whole day."""

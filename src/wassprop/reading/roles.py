@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from wassprop.engines.ledger import Roles
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
+from wassprop.reading.currencies import owner
+from wassprop.reading.directions import column_side
 from wassprop.reading.headers import find_column, folded, quoted
-from wassprop.reading.options import Reading
-from wassprop.reading.sources import named_column
+from wassprop.reading.options import ALTERNATIVE, NONE, Reading
+from wassprop.reading.problems import Problems
+from wassprop.reading.sources import garbling_hint, named_column
+from wassprop.reading.words import entries, plain, says
 
 _ID = ("", "id", "no", "nr", "num", "number", "key")
 
@@ -18,8 +22,8 @@ def _names(words: str, endings: Sequence[str] = ("",)) -> frozenset[str]:
     return frozenset(word + ending for word in words.split() for ending in endings)
 
 
-DEBIT_COLUMNS = _names("debit debits withdrawal withdrawals paidout moneyout outflow soll", ("", "amount", "amt"))
-CREDIT_COLUMNS = _names("credit credits deposit deposits paidin moneyin inflow haben", ("", "amount", "amt"))
+_DEBITS = _names("debit debits withdrawal withdrawals paidout moneyout outflow soll", ("", "amount", "amt"))
+_CREDITS = _names("credit credits deposit deposits paidin moneyin inflow haben", ("", "amount", "amt"))
 SYNONYMS = {
     "account": _names("account acct card customer client sender payer fromaccount senderaccount sourceaccount", _ID)
     | _names("iban konto kontonummer nameorig originator"),
@@ -27,8 +31,8 @@ SYNONYMS = {
         "amount amt value gross betrag montant importe bedrag amountpaid paymentamount transactionamount txnamount "
         "transamount grossamount grossamt originalamount originalgrossamt billingamount billinggrossamt"
     )
-    | DEBIT_COLUMNS
-    | CREDIT_COLUMNS,
+    | _DEBITS
+    | _CREDITS,
     "counterparty": _names(
         "counterparty merchant payee receiver recipient beneficiary vendor supplier toaccount receiveraccount "
         "counterpartyaccount destinationaccount",
@@ -56,6 +60,8 @@ _IBM: Roles = {
     "currency": ("Payment Currency",),
 }
 _REQUIRED = ("account", "amount")
+_ROLES = (*SYNONYMS, "id", "context")
+Header = tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,27 +74,40 @@ class Rereading(Reading):
 
 def named_roles(reading: Reading) -> Roles:
     """The roles that the user gave."""
-    given = {role: getattr(reading, role) for role in (*SYNONYMS, "context")}
+    given = {role: getattr(reading, role) for role in _ROLES}
     return {role: (names,) if isinstance(names, str) else tuple(names) for role, names in given.items() if names}
 
 
-def expected_names(reading: Reading, *roles: str) -> frozenset[str]:
-    """The folded names by which the columns of these roles may go."""
-    named = named_roles(reading)
-    return frozenset(name for role in roles for name in (*SYNONYMS[role], *map(folded, named.get(role, ()))))
+def column_for(header: Sequence[str], name: str) -> str | None:
+    """The column that a name means in one file. Of the alternatives in `A|B`, it is the first that the file has."""
+    names = [name] if name in header else name.split(ALTERNATIVE)
+    return next(filter(None, (find_column(header, each) for each in names)), None)
+
+
+def is_guessed(role: str, roles: Roles, reading: Reading) -> bool:
+    """Whether a role's column was chosen by its name alone."""
+    settled = reading.earlier.get(role) if isinstance(reading, Rereading) else None
+    return role not in named_roles(reading) and roles.get(role) not in (None, settled)
+
+
+def expected_names(reading: Reading, role: str) -> frozenset[str]:
+    """The folded names by which the columns of a role may go."""
+    named = named_roles(reading).get(role, ())
+    return SYNONYMS[role] | {folded(each) for name in named for each in (name, *name.split(ALTERNATIVE))}
 
 
 def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
     """The columns of each role, spelled as in the first file that has them."""
+    headers = list(dict.fromkeys(source.header for source in sources))
     header: list[str] = []
-    for source in sources:
+    for each in headers:
         known = set(map(folded, header))
-        header += [name for name in source.header if folded(name) not in known]
-    roles = {
-        role: tuple(find_column(header, name) or _named(sources[0], name, role, reading) for name in names)
-        for role, names in named_roles(reading).items()
-    }
-    taken = {name for names in roles.values() for name in names}
+        header += [name for name in each if folded(name) not in known]
+    problems, roles = Problems(), named_roles(reading)
+    for role, names in roles.items():
+        off = role not in _REQUIRED and names == (NONE,) and NONE not in header
+        roles[role] = () if off else tuple(_named(sources[0], header, n, role, reading, problems) for n in names)
+    taken = {column_for(each, name) for names in roles.values() for name in names for each in [header, *headers]}
     free = [name for name in header if name not in taken]
     if all(find_column(header, name) for names in _IBM.values() for name in names):
         layout = {role: tuple(find_column(header, name) or name for name in names) for role, names in _IBM.items()}
@@ -96,57 +115,108 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
             layout["currency"] = (find_column(header, "Receiving Currency") or layout["currency"][0],)
         roles = {role: names for role, names in layout.items() if taken.isdisjoint(names)} | roles
     earlier = reading.earlier if isinstance(reading, Rereading) else {}
-    for role in SYNONYMS:
-        amount, usual = roles.get("amount", ("",))[0], earlier.get(role, ())
-        if role not in roles and (found := only_candidate(free, role, amount, usual)):
-            roles[role] = (found,)
-        if role not in roles and role in _REQUIRED:
-            raise WasspropError(
-                f"No column of {sources[0].name} is recognizable as the {role}.",
-                f"Name one with --{role}. The columns are {quoted(header)}.",
-            )
-    if "context" in roles:
-        roles["context"] = tuple(sorted(set(roles["context"])))
-    _check_files(sources, roles, reading)
-    return {role: roles[role] for role in (*SYNONYMS, "context") if role in roles}
-
-
-def only_candidate(header: Sequence[str], role: str, amount: str = "", usual: Sequence[str] = ()) -> str | None:
-    """The column whose name suits a role. Two are an error, unless one is `usual`: an exact name is no surer."""
-    names = _RATE_NAMES if role == "rate" else SYNONYMS[role]
-    candidates = [name for name in header if folded(re.sub(r"\.\d+$|\s*\(.*\)$", "", name)) in names]
-    if role == "currency" and len(candidates) > 1:
-        # Of ORIGINAL CUR and BILLING CUR, the currency of ORIGINAL AMT is the first.
-        candidates = [name for name in candidates if _first_word(name) == _first_word(amount)] or candidates
-    if len(usual) == 1 and (same := find_column(candidates, usual[0])):
-        return same
-    if len(candidates) > 1:
-        raise WasspropError(f"The {role} could be any of the columns {quoted(candidates)}.", f"Choose with --{role}.")
-    return candidates[0] if candidates else None
-
-
-def _named(source: Source, name: str, role: str, reading: Reading) -> str:
-    if isinstance(reading, Rereading) and role in reading.inherited:
-        raise WasspropError(
-            f'The model was fitted with --{role} "{name}", and {source.name} has no such column.',
-            f"Name this file's with --{role}. Its columns are {quoted(source.header)}.",
-        )
-    return named_column(source, name, f"--{role}")
-
-
-def _first_word(name: str) -> str:
-    return re.split(r"[\W_]+", name.casefold())[0]
-
-
-def _check_files(sources: Sequence[Source], roles: Roles, reading: Reading) -> None:
+    for role in [role for role in SYNONYMS if role not in roles]:
+        with problems.gathered():
+            if role == "currency":
+                found = _currency(headers, free, roles["amount"][0], earlier) if "amount" in roles else None
+            else:
+                found = only_candidate(free, role, earlier.get(role, ()), headers)
+            if not found and role in _REQUIRED:
+                raise _unrecognized(sources[0], header, role)
+            roles[role] = (found,) if found else ()
+    roles["context"] = tuple(sorted(set(roles.get("context", ()))))
     for role, names in roles.items():
-        for name in names:
-            lacking = [source.name for source in sources if find_column(source.header, name) is None]
-            if not lacking or (role == "currency" and reading.default_currency):
-                continue
-            raise WasspropError(
-                f'The {role} column "{name}" is missing from {quoted(lacking)}.',
-                "Give the currency of those files with --default-currency."
-                if role == "currency"
-                else f"Give the column one name in every file, or choose one that all have with --{role}.",
-            )
+        for name in filter(lambda name: column_for(header, name), names):
+            with problems.gathered():
+                _check_files(sources, role, name, reading)
+    problems.stop()
+    return {role: roles[role] for role in _ROLES if roles.get(role)}
+
+
+def only_candidate(
+    header: Sequence[str], role: str, usual: Sequence[str] = (), files: Sequence[Header] = ()
+) -> str | None:
+    """The column whose name suits a role. Two are an error, unless one is `usual`: an exact name is no surer."""
+    fitting = candidates(header, role)
+    if len(usual) == 1 and (same := column_for(fitting, usual[0])):
+        return same
+    if len(fitting) > 1:
+        hint = f"Choose with --{role}."
+        if files and all(sum(bool(find_column(each, name)) for name in fitting) < 2 for each in files):
+            hint = f'If they are one column that was renamed, give --{role} "{ALTERNATIVE.join(fitting)}".'
+        raise WasspropError(f"The {role} could be any of the columns {quoted(fitting)}.", hint)
+    return fitting[0] if fitting else None
+
+
+def candidates(header: Sequence[str], role: str) -> list[str]:
+    """The columns whose names suit a role. Names in further languages count only where no usual one is found."""
+    stems = {name: re.sub(r"\.\d+$|\s*\(.*\)$", "", name) for name in header}
+    usual = [name for name in header if folded(stems[name]) in (_RATE_NAMES if role == "rate" else SYNONYMS[role])]
+    if role == "account" and (own := [name for name in header if says(stems[name], "own_account")]):
+        # Beside a column that calls itself the payer's account, a bare account number is the payee's.
+        return [name for name in usual if not says(stems[name], "bank_number")] or own
+    if usual or role not in _REQUIRED:
+        return usual
+    paired = [name for name in header if role == "amount" and column_side(name)]
+    sides = paired if len(set(map(column_side, paired))) > 1 else []
+    return [name for name in header if plain(stems[name]) in entries(role) or name in sides]
+
+
+def _currency(headers: Sequence[Header], free: Sequence[str], amount: str, earlier: Roles) -> str | None:
+    """The currency column that belongs to the amount, under the name that it has in each file."""
+    chosen: dict[Header, str | None] = {}
+    for header in headers:
+        if column := column_for(header, amount):
+            named = [name for name in candidates(header, "currency") if find_column(free, name)]
+            usual = [found for name in earlier.get("currency", ()) if (found := column_for(named, name))]
+            fitting = [name for name in named if owner(header, name, column) == "amount"]
+            same_amount = any(column_for([column], name) for name in earlier.get("amount", ()))
+            chosen[header] = usual[0] if usual and same_amount else only_candidate(fitting, "currency")
+    names = [find_column(free, name) or name for name in chosen.values() if name]
+    listed = ALTERNATIVE.join(dict.fromkeys(names))
+    if listed and any(column_for(header, listed) != name for header, name in chosen.items()):
+        raise WasspropError(f'"{listed}" is the currency of "{amount}" in only some files.', "Choose with --currency.")
+    return listed or None
+
+
+def _unrecognized(source: Source, header: Sequence[str], role: str) -> WasspropError:
+    hint = f"Name one with --{role}. The columns are {quoted(header)}.{garbling_hint(source)}"
+    if role == "account":
+        hint += (
+            "\nIf this is one account's statement, it has no account column to name: add one, and give the statements "
+            "of many accounts, since each is compared with the others."
+        )
+    return WasspropError(f"No column of {source.name} is recognizable as the {role}.", hint)
+
+
+def _named(source: Source, header: Sequence[str], name: str, role: str, reading: Reading, problems: Problems) -> str:
+    if found := column_for(header, name):
+        return name if ALTERNATIVE in name else found
+    if not _may_lack(role, name):
+        with problems.gathered():
+            if isinstance(reading, Rereading) and role in reading.inherited:
+                raise WasspropError(
+                    f'The model was fitted with --{role} "{name}", and {source.name} has no such column.',
+                    f"Name this file's with --{role}. Its columns are {quoted(source.header)}.",
+                )
+            return named_column(source, name, f"--{role}")
+    return name
+
+
+def _may_lack(role: str, name: str) -> bool:
+    return role not in _REQUIRED and name.endswith(ALTERNATIVE + NONE)
+
+
+def _check_files(sources: Sequence[Source], role: str, name: str, reading: Reading) -> None:
+    without = {header for header in {source.header for source in sources} if not column_for(header, name)}
+    if not without or _may_lack(role, name) or (role == "currency" and reading.default_currency):
+        return
+    lacking = [source for source in sources if source.header in without]
+    hint = f'List the names that it has in different files, as in --{role} "{name}|OTHER NAME"'
+    hint += "." if role in _REQUIRED else f', or let files lack it with --{role} "{name}|{NONE}".'
+    raise WasspropError(
+        f'The {role} column "{name}" is missing from {quoted([source.name for source in lacking], 5)}.',
+        "Give the currency of those files with --default-currency."
+        if role == "currency"
+        else f"{hint} The columns of {lacking[0].name} are {quoted(lacking[0].header)}.",
+    )

@@ -1,23 +1,23 @@
-"""One file of transactions, read once into typed columns. Clean values cost one pass; only others are parsed."""
+"""One table of transactions, read once into typed columns. Clean values cost one pass; only others are parsed."""
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import and_
+from operator import and_, or_
 
 import narwhals as nw
 import pyarrow as pa
 
 from wassprop.engines.engine import Frame, moment, totals
-from wassprop.engines.ledger import Roles
-from wassprop.engines.source import ParquetFiles, Source
-from wassprop.errors import WasspropError
+from wassprop.engines.source import Source
 from wassprop.reading import cells
 from wassprop.reading.cells import NO_TEXT, NO_TIME
-from wassprop.reading.directions import opposite_column, side
-from wassprop.reading.headers import find_column, quoted
+from wassprop.reading.columns import FileColumns
+from wassprop.reading.currencies import NO_CURRENCY, code_in
+from wassprop.reading.directions import AFFIXES, CREDIT_AFFIX, DEBIT_AFFIX
+from wassprop.reading.headers import folded
 from wassprop.reading.numerals import parse_numbers, points_in_doubt, unit
-from wassprop.reading.sources import named_column
 from wassprop.reading.times import parse_times, with_plain_times
+from wassprop.reading.words import label_pattern
 from wassprop.reading.workspace import Workspace
 
 ROWS = pa.schema(
@@ -32,38 +32,34 @@ ROWS = pa.schema(
     }
 )
 PLACE = pa.schema({"file": pa.int32(), "row": pa.int64()})
-_DEFAULTS = dict.fromkeys(("counterparty", "channel", "currency", "segment", "amount_text", "time_text"), NO_TEXT) | {
-    "time": NO_TIME,
-}
-_NO_CURRENCY = ("NULL", "null", "N/A", "n/a", "NA", "#N/A", "\\N", "-")
-_LABELS = ("channel", "currency", "segment")
+_TEXTS = ("counterparty", "channel", "currency", "amount_text", "time_text", "label", "rest")
+_DEFAULTS = dict.fromkeys(_TEXTS, NO_TEXT) | {"time": NO_TIME}
 _KEYS = ("account", "counterparty")
+_LABELS = ("balance", "sum")
+_OTHER_SIDE = "other side of the books"
+BALANCE = "balance or turnover"
+BLANK = "blank"  # separators alone, which are not counted as a row
 # No payment in any currency lies outside these sizes. Sums of squares must not overflow, and on the log scale one
 # vanishing amount would outweigh all others.
 SMALLEST, LARGEST = 1e-18, 1e18
 
 
-def context_columns(roles: Roles) -> list[str]:
-    return [f"context_{index}" for index in range(len(roles.get("context", ())))]
+def stage(space: Workspace, source: Source, columns: FileColumns, file: int | None, *, whole: bool) -> Frame:
+    """A table's rows with their place, signed amounts, and the `reason` to exclude a row that the table alone shows.
 
-
-def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]) -> Frame:
-    """A file's rows, numbered, with signed amounts and the `reason` to exclude a row that the file alone shows.
-
-    `markers` are columns that may mark debits and credits; each becomes `side_0`...
+    `unit` is a currency written with the amount, `label` says whether the row's text reads as a balance or a sum, and
+    with `whole`, `rest` spells the other cells. Without a `file`, the table's last two columns give each row's place.
     """
-    engine = space.engine
-    found = {role: [c for name in names if (c := find_column(source.header, name))] for role, names in roles.items()}
-    where = {named_column(source, name, "--where"): values for name, values in space.reading.conditions().items()}
-    found["opposite"] = opposite_column(source.header, found["amount"][0])
-    segment = space.reading.segment and find_column(source.header, space.reading.segment)
-    found["segment"] = [segment] if segment else []
-    sides = [find_column(source.header, name) for name in markers]
-    columns = [*(name for names in found.values() for name in names), *where, *filter(None, sides)]
-    frame = space.stage(source, columns, lambda raw: _typed(space, source, raw, found, where, sides))
-
+    engine, roles = space.engine, columns.roles
+    place = dict(zip(("file", "file_row"), source.header[-2:], strict=True)) if file is None else {}
+    needed = [*columns.needed(whole=whole), *place.values()]
+    frame = space.stage(source, needed, lambda raw: _typed(space, source, raw, columns, place, whole))
     absent = {name: default for name, default in _DEFAULTS.items() if name not in frame.columns}
-    frame = frame.with_columns(**absent, reason=_first_reason(source, found, frame.columns))
+    absent |= {name: NO_TEXT for name, column in columns.copied.items() if not column}
+    absent |= {"row": nw.col("file_row")} if place else {"file": nw.lit(file, nw.Int32)}
+    named_unit = nw.lit(code_in(roles["amount"][0]))
+    frame = frame.with_columns(**absent, unit=named_unit, reason=_first_reason(source, roles, frame.columns))
+
     live, text = nw.col("reason").is_null(), nw.col("amount_text")
     counts = totals(
         engine,
@@ -73,31 +69,28 @@ def stage(space: Workspace, source: Source, roles: Roles, markers: Sequence[str]
         **{name: cells.is_mangled(nw.col(name)) for name in _KEYS},
     )
     if counts["odd_times"]:
-        frame = parse_times(space, source, found["time"][0], frame.rename({"time_text": "text"}), live).drop("text")
+        with space.problems.gathered():
+            frame = parse_times(space, source, roles["time"][0], frame.rename({"time_text": "text"}), live).drop("text")
     if (cutoff := space.reading.cutoff()) is not None:
         late = nw.when(nw.col("time") > moment(cutoff)).then(nw.lit("after --as-of"))
         frame = frame.with_columns(reason=nw.coalesce("reason", late, _reason(nw.col("time").is_null(), "no time")))
     if counts["odd_amounts"] or (
         "amount_text" not in absent and points_in_doubt(space, frame.filter(live), "amount_text")
     ):
-        frame = _parse_amounts(space, source, found["amount"][0], frame)
-    for name in _KEYS:
-        if counts[name] and (repaired := cells.repair_keys(space, source, frame, name, live)) is not frame:
-            frame = engine.cache(engine.with_key_hash(repaired))
+        with space.problems.gathered():
+            frame = _parse_amounts(space, source, roles["amount"][0], frame)
+    for name in filter(counts.get, _KEYS):
+        with space.problems.gathered():
+            if (repaired := cells.repair_keys(space, source, frame, name, live)) is not frame:
+                frame = engine.cache(engine.with_key_hash(repaired))
     if placeholders := cells.numbers_among(space.reading.missing):
         frame = frame.with_columns(amount=nw.when(~nw.col("amount").is_in(placeholders)).then("amount"))
     size = nw.col("amount").abs()
     reasons = [_reason((size > LARGEST) | ((size > 0) & (size < SMALLEST)), "impossible amount")]
-    if found["opposite"]:
-        reasons.append(_reason(nw.col("opposite") & (nw.col("amount").fill_null(0) == 0), "other side of the books"))
-    return frame.select(
-        "row",
-        "segment",
-        *ROWS.names,
-        *context_columns(roles),
-        *(f"side_{index}" for index in range(len(markers))),
-        reason=nw.coalesce("reason", *reasons),
-    )
+    if columns.opposite:
+        reasons.append(_reason(nw.col("opposite") & (nw.col("amount").fill_null(0) == 0), _OTHER_SIDE))
+    names = [*PLACE.names, *ROWS.names, *columns.copied, "unit", "label", "rest"]
+    return frame.select(*names, reason=nw.coalesce("reason", *reasons))
 
 
 def _reason(condition: nw.Expr, reason: str) -> nw.Expr:
@@ -105,37 +98,39 @@ def _reason(condition: nw.Expr, reason: str) -> nw.Expr:
 
 
 def _typed(
-    space: Workspace,
-    source: Source,
-    raw: Frame,
-    found: dict[str, list[str]],
-    where: dict[str, list[str]],
-    sides: Sequence[str | None],
+    space: Workspace, source: Source, raw: Frame, columns: FileColumns, place: dict[str, str], whole: bool
 ) -> Frame:
-    engine, missing, schema = space.engine, space.reading.missing, raw.collect_schema()
-    aliases = {role: [source.alias(name) for name in names] for role, names in found.items() if names}
-    amount, time = aliases["amount"][0], aliases.get("time", [""])[0]
+    engine, missing, schema, roles = space.engine, space.reading.missing, raw.collect_schema(), columns.roles
+
+    def cell(name: str) -> nw.Expr:
+        return nw.col(source.alias(name))
+
+    amount, time = source.alias(roles["amount"][0]), source.alias(roles["time"][0]) if "time" in roles else ""
     numeric, dated = schema[amount].is_numeric(), bool(time) and schema[time] == nw.Datetime
     typed = {"amount": cells.value(amount, schema, missing)} if numeric else {}
     typed |= {"time": cells.value(time, schema, missing)} if dated else {}
-    spelled = [name for role, names in found.items() if role not in typed for name in names]
-    spelled = list(dict.fromkeys(map(source.alias, [*spelled, *where, *filter(None, sides)])))
+    typed |= {new: cell(name) for new, name in place.items()}
+    spelled = map(source.alias, columns.needed(whole=whole))
     frame = raw.select(*(cells.text(name, schema[name], missing).alias(name) for name in spelled), **typed)
-    columns = {
-        role: cells.key([nw.col(name) for name in aliases[role]]) for role in (*_KEYS, *_LABELS) if role in aliases
-    }
-    if "currency" in columns:
-        columns["currency"] = nw.when(~columns["currency"].is_in(_NO_CURRENCY)).then(columns["currency"])
-    columns |= {f"context_{index}": nw.col(name) for index, name in enumerate(aliases.get("context", ()))}
-    columns |= {f"side_{i}": side(nw.col(source.alias(name))) if name else NO_TEXT for i, name in enumerate(sides)}
-    columns |= {
-        f"{role}_text": nw.col(aliases[role][0]) for role in ("amount", "time") if role in aliases.keys() - typed
-    }
-    if allowed := [nw.col(source.alias(name)).fill_null("").is_in(values) for name, values in where.items()]:
-        columns["selected"] = nw.all_horizontal(*allowed, ignore_nulls=False)
-    if "opposite" in aliases:
-        columns["opposite"] = nw.col(aliases["opposite"][0]).str.contains("[1-9]").fill_null(False)
-    frame = frame.select(*typed, **columns)
+
+    made = {role: cells.key(list(map(cell, names))) for role, names in roles.items() if role not in ("amount", "time")}
+    if "currency" in made:
+        made["currency"] = nw.when(~made["currency"].is_in(NO_CURRENCY)).then(made["currency"])
+    made |= {new: cell(name) for new, name in columns.copied.items() if name}
+    made |= {f"{role}_text": cell(roles[role][0]) for role in ("amount", "time") if role in roles.keys() - typed}
+    if tests := [cell(each.column).fill_null("").is_in(each.values) != each.negated for each in columns.conditions]:
+        made["selected"] = reduce(and_, tests)
+    if columns.opposite:
+        made["opposite"] = reduce(or_, (cell(name).str.contains("[1-9]").fill_null(False) for name in columns.opposite))
+    if whole and columns.rest:
+        made["rest"] = nw.concat_str([_spelled(name, cell(name)) for name in columns.rest])
+    texts = [f"description_{index}" for index in range(len(columns.descriptions))]
+    for new, name in zip(texts, columns.descriptions, strict=True):
+        frame = engine.with_unaccented(frame, new, source.alias(name))
+    if texts:
+        reads = {kind: reduce(or_, (nw.col(t).str.contains(label_pattern(kind)) for t in texts)) for kind in _LABELS}
+        made["label"] = nw.coalesce(*(_reason(test, kind) for kind, test in reads.items()))
+    frame = frame.select(*typed, **made)
     if not numeric:
         frame = engine.with_number(frame, "amount", "amount_text")
     if time and not dated:
@@ -144,35 +139,45 @@ def _typed(
     return engine.with_key_hash(frame)
 
 
-def _first_reason(source: Source, found: dict[str, list[str]], columns: Sequence[str]) -> nw.Expr:
+def _spelled(name: str, value: nw.Expr) -> nw.Expr:
+    """A cell with its column's name, alike whether it was saved as text or with a type."""
+    value = cells.without_trailing_zeros(value).str.replace_all(" 00:00:00$", "")
+    return nw.concat_str(nw.lit(f"\x1f{folded(name)}="), value).fill_null("")
+
+
+def _first_reason(source: Source, roles: dict[str, list[str]], columns: Sequence[str]) -> nw.Expr:
     def empty(*names: str) -> list[nw.Expr]:
         return [nw.col(name).is_null() for name in names if name in columns]
 
     account = nw.col("account")
-    footer = cells.is_total(account)
-    if "time" in found and source.files and not isinstance(source.data, ParquetFiles):
-        # Where rows have dates, a line of text alone is a remark, and a totals row can have any wording.
-        footer |= reduce(and_, empty("amount", "amount_text", "currency")) | account.str.contains(r"(?i)\btotal")
+    footer, unowned = cells.is_total(account), nw.lit("no account")
+    if cells.is_written(source):
+        blank = empty(*(name for name in columns if name not in ("file", "file_row", "row", "selected", "opposite")))
+        unowned = nw.when(reduce(and_, blank)).then(nw.lit(BLANK)).otherwise(unowned)
+        if "time" in roles:
+            # Where rows have dates, a line of text alone is a remark, and a totals row can have any wording.
+            footer |= reduce(and_, empty("amount", "amount_text", "currency")) | account.str.contains(r"(?i)\btotal")
     if bare := empty("time", "time_text", "counterparty", "channel"):
         footer = nw.when(reduce(and_, bare)).then(footer)
-    reason = nw.when(account.is_null()).then(nw.lit("no account")).when(footer).then(nw.lit("total or footer"))
+    reason = nw.when(account.is_null()).then(unowned).when(footer).then(nw.lit("total or footer"))
     if "amount_text" in columns:
-        reason = reason.when(nw.col("amount_text") == found["amount"][0]).then(nw.lit("repeated header"))
+        reason = reason.when(nw.col("amount_text") == roles["amount"][0]).then(nw.lit("repeated header"))
+    if "label" in columns:
+        reason = reason.when(nw.col("label") == "balance").then(nw.lit(BALANCE))
     if "selected" in columns:
         reason = reason.when(~nw.col("selected")).then(nw.lit("not selected by --where"))
     return reason
 
 
 def _parse_amounts(space: Workspace, source: Source, column: str, frame: Frame) -> Frame:
-    live = nw.col("reason").is_null()
-    frame = parse_numbers(space, source, column, frame.rename({"amount_text": "text"}), live)
-    unlabeled = frame.filter(live & ~nw.col("number").is_null() & nw.col("currency").is_null())
-    units = sorted(filter(None, space.engine.collect(unlabeled.select(unit(nw.col("text"))).unique())[0].to_pylist()))
-    if len(units) > 1:
-        raise WasspropError(
-            f'In {source.name}, "{column}" has amounts in {quoted(units)}, which cannot be pooled.',
-            "Put each row's currency in a column, and name it with --currency.",
-        )
-    return frame.with_columns(
-        amount="number", reason=nw.coalesce("reason", _reason(nw.col("unreadable"), "unreadable amount"))
-    )
+    text = nw.col("amount_text")
+    credit = text.str.contains(CREDIT_AFFIX)
+    bare = nw.when(credit | text.str.contains(DEBIT_AFFIX)).then(text.str.replace_all(AFFIXES, "")).otherwise(text)
+    frame = parse_numbers(space, source, column, frame.with_columns(text=bare), nw.col("reason").is_null())
+    reasons = [_reason(nw.col("unreadable"), "unreadable amount")]
+    if space.reading.sign != "absolute":
+        reasons.append(_reason(credit, _OTHER_SIDE))
+    written = nw.when(~nw.col("number").is_null()).then(unit(nw.col("text")))
+    frame = frame.with_columns(written=written, amount="number", reason=nw.coalesce("reason", *reasons))
+    frame = frame.with_columns(unit=nw.when(nw.col("written") != "").then("written").otherwise("unit"))
+    return space.engine.cache(frame.drop("text", "amount_text", "number", "written"))

@@ -8,11 +8,14 @@ from wassprop.engines.engine import Frame, first_rows, totals
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading.cells import is_empty_word
+from wassprop.reading.words import ZONES
 from wassprop.reading.workspace import Workspace
 
 # A shape is a value with every digit written 0. Those with a month's name or a leading year have one reading.
 _CLOCK = re.compile(r"(?P<gap>,? |T)00?:00(?P<seconds>:00(?P<fraction>\.0+)?)?(?P<half> ?[AaPp][Mm])?(?P<zone>.*)$")
 _ZONES = {"": "", "Z": "Z", " UTC": " UTC", " GMT": " GMT"}
+_CLOCK_ALONE = re.compile(r"00?:00(:00(\.0+)?)?( ?[AaPp][Mm])?")
+_NAMED_ZONE = re.compile(r":00(?:\.0+)?(?: ?[AaPp][Mm])? ?(?!UTC|GMT|[AP]M)([A-Z]{3,5})$")
 _NAMED_PARTS = {"0000": "%Y", "00": "%y"}
 _MOST_SHAPES = 500
 _HINT = (
@@ -23,7 +26,8 @@ _HINT = (
 def with_plain_times(space: Workspace, frame: Frame, name: str, text: str) -> Frame:
     """Add the times that need no decision: those in the user's format, and ISO 8601."""
     given = space.reading.date_format
-    return space.engine.with_time(frame, name, text, [given] if given else [], iso=True)
+    # The engine would read the name of a zone by a list of its own, in which BST is Bangladesh.
+    return space.engine.with_time(frame, name, text, [given] if given and "%Z" not in given else [], iso=True)
 
 
 def parse_times(space: Workspace, source: Source, column: str, frame: Frame, among: nw.Expr) -> Frame:
@@ -35,6 +39,15 @@ def parse_times(space: Workspace, source: Source, column: str, frame: Frame, amo
     found = engine.collect(shapes.head(_MOST_SHAPES))["shape"].to_pylist()
     if not found:
         return frame
+    if all(_CLOCK_ALONE.fullmatch(shape) for shape in found):
+        raise WasspropError(
+            f'In {source.name}, "{column}" holds a time of day, and no day.',
+            "Name a column of dates with --time, or do without by --time none.",
+        )
+    for zone in sorted({match[1] for shape in found if (match := _NAMED_ZONE.search(shape))}):
+        offset = f" {_hours_east(source, column, zone):+03}:00"
+        frame = frame.with_columns(text=value.str.replace_all(f" ?{zone}$", offset))
+        found = [re.sub(f" ?{zone}$", " +00:00", shape) for shape in found]
     readings = {
         order: tuple(sorted({f for shape in found for f in _formats(shape, order)})) for order in _orders(space)
     }
@@ -52,6 +65,16 @@ def parse_times(space: Workspace, source: Source, column: str, frame: Frame, amo
     if counts["bad"]:
         space.report(source, column, frame.filter(bad), (counts["bad"], counts["filled"]), "dates", _HINT)
     return frame
+
+
+def _hours_east(source: Source, column: str, zone: str) -> int:
+    if zone not in ZONES:
+        raise WasspropError(
+            f'In {source.name}, "{column}" has times in the zone "{zone}", which may mean several.',
+            "Write it as an offset, such as +05:30, or keep the times as written with a format such as "
+            f'--date-format "%Y-%m-%d %H:%M:%S {zone}".',
+        )
+    return ZONES[zone]
 
 
 def is_date(value: nw.Expr) -> nw.Expr:
@@ -96,11 +119,15 @@ def _best_order(space: Workspace, source: Source, column: str, frame: Frame, ord
     """The order that reads the most values, unless another reads as many and differently."""
     read = totals(space.engine, frame, **{order: ~nw.col(order).is_null() for order in orders})
     best, *rivals = [order for order in reversed(orders) if read[order] == max(read.values())]
-    for rival in rivals:
+    if space.reading.date_order in rivals:
+        return space.reading.date_order
+    if not rivals and len(orders) > 1:
+        space.found.add(("date_order", best))
+    for rival in rivals if best != space.reading.date_order else ():
         for row in first_rows(space.engine, frame.filter(nw.col(best) != nw.col(rival)), 1):
             raise WasspropError(
                 f'In {source.name}, "{row["text"]}" (row {row["row"]:,} of "{column}") could be '
                 f"{row[best]:%d %B %Y} or {row[rival]:%d %B %Y}, and no other value settles it.",
-                'Give the order with --date-format, such as "%d/%m/%Y" or "%m/%d/%Y".',
+                'Give the order with --date-order dmy or mdy, or the spelling with --date-format, such as "%d/%m/%Y".',
             )
     return best

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -12,10 +12,18 @@ from wassprop.engines.ledger import Roles
 from wassprop.engines.reconciliation import Reconciliation
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
-from wassprop.reading.directions import check_marker, marker_columns, payment_sign
-from wassprop.reading.overlaps import repeated_files
-from wassprop.reading.staging import PLACE, ROWS, context_columns, stage
+from wassprop.reading import losses
+from wassprop.reading.batches import stage_all
+from wassprop.reading.checks import check_rows, common_sign
+from wassprop.reading.columns import select_columns
+from wassprop.reading.currencies import respellings
+from wassprop.reading.duplicates import mark_duplicates
+from wassprop.reading.staging import BALANCE, BLANK, PLACE, ROWS
+from wassprop.reading.tally import RowGroup, rows_by, tally
 from wassprop.reading.workspace import Workspace
+
+Rule = tuple[str, Any, str]
+"""A field of `RowGroup` and column of the rows, a value, and the reason to exclude the rows that have it."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,7 @@ class Transactions:
     reconciliation: Reconciliation
     currencies: Counter[str]
     segments: Frame | None
+    unused: dict[str, dict[str, int]]
 
 
 def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles, held_in: Frame | None) -> Transactions:
@@ -36,95 +45,78 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles,
         raise WasspropError("--as-of needs the time of each row.", "Name its column with --time.")
     if reading.exclude_self_transfers and "counterparty" not in roles:
         raise WasspropError("Self-transfers cannot be told without a counterparty.", "Name it with --counterparty.")
-    markers = marker_columns(sources, roles, reading)
-    columns = [*ROWS.names, *context_columns(roles)]
-    files = [stage(space, source, roles, markers) for source in sources]
-    if held_in is not None:
-        files = [engine.cache(frame.drop("currency").join(held_in, on="account", how="left")) for frame in files]
-    amount = nw.col("amount")
-    derived = {
-        "currency": nw.coalesce("currency", nw.lit((reading.default_currency or "").strip())),
-        "sign": (amount > 0).cast(nw.Int32) - (amount < 0).cast(nw.Int32),
-        "own": nw.col("account") == nw.col("counterparty"),
-    }
-    files = [frame.with_columns(**derived, file=nw.lit(index, nw.Int32)) for index, frame in enumerate(files)]
-    for index in repeated_files(space, sources, files, columns):
-        files[index] = files[index].with_columns(reason=nw.coalesce("reason", nw.lit("repeats another file")))
-    frame = nw.concat(files) if len(files) > 1 else files[0]
+    selection = select_columns(space, sources, roles)
+    frame = _comparable(space, stage_all(space, sources, selection), held_in)
+    groups = tally(engine, frame)
+    self_transfers = sum(group.count for group in groups if group.own and not group.reason)
+    rules = _rules(space, sources, roles, groups)
+    frame, groups = _excluding(frame, rules), [_judged(group, rules) for group in groups]
+    unused, only_currency = check_rows(space, sources, roles, selection, frame, groups, held_in is not None)
 
-    sides = [f"side_{index}" for index in range(len(markers))]
-    kinds = frame.group_by("file", "reason", "sign", "own", "currency", *sides).agg(count=nw.len())
-    tally = engine.collect(kinds).to_pylist()
-    sign = reading.sign or _sign(sources, roles["amount"][0], tally)
-    rules = _rules(sign, reading.exclude_self_transfers)
-    self_transfers = sum(kind["count"] for kind in tally if kind["own"] and not kind["reason"])
-    for kind in tally:
-        kind["reason"] = kind["reason"] or next((why for column, value, why in rules if kind[column] == value), None)
-    kept = [kind for kind in tally if kind["reason"] is None]
-    for marker, column in zip(markers, sides, strict=True):
-        check_marker(marker, {kind[column] for kind in kept if kind[column]})
-    currencies = _count(kept, "currency")
-    _check_currencies(sources, kept, currencies)
-    for variant, usual in _respellings(currencies).items():
+    def restaged() -> Frame:
+        return _excluding(_comparable(space, stage_all(space, sources, selection, whole=True), held_in), rules)
+
+    ids = ["id"] if "id" in roles else []
+    columns = [*ROWS.names, *(f"context_{index}" for index in range(len(roles.get("context", ())))), *ids]
+    marked = mark_duplicates(space, sources, roles, selection, frame, groups, columns, restaged)
+    if marked is not frame:
+        frame, groups = marked, tally(engine, marked)
+        self_transfers = sum(group.count for group in groups if group.own and group.reason in (None, "self-transfer"))
+    all_count = not any(group.reason for group in groups)
+    groups = [group for group in groups if group.reason != BLANK]
+    kept = [group for group in groups if not group.reason]
+    currencies = rows_by(kept, "currency")
+    for variant, usual in ({"": only_currency} if only_currency else respellings(currencies)).items():
         currency = nw.col("currency")
         frame = frame.with_columns(currency=nw.when(currency == variant).then(nw.lit(usual)).otherwise(currency))
         currencies[usual] += currencies.pop(variant)
-    if sign == "negative" and not reading.sign:
-        space.notes.append(f'The amounts in "{roles["amount"][0]}" are negative, and were read as payments.')
 
-    hidden = _count(kept, "sign")[None]
-    excluded = dict(sorted(_count([kind for kind in tally if kind["reason"]], "reason").items()))
-    used = currencies.total() - hidden
-    reconciliation = Reconciliation(_count(tally, "file").total(), used, hidden, excluded, self_transfers)
-    left_out = None
-    if excluded:
-        reasons = [nw.when(nw.col(column) == value).then(nw.lit(why)) for column, value, why in rules]
-        frame = frame.with_columns(reason=nw.coalesce("reason", *reasons))
-        left_out = frame.filter(~nw.col("reason").is_null()).select("file", "row", "reason")
-        frame = frame.filter(nw.col("reason").is_null())
-    rows = frame.select(amount.abs() if name == "amount" else name for name in (*columns, *PLACE.names))
+    hidden = rows_by(kept, "sign")[None]
+    excluded = dict(sorted(rows_by((group for group in groups if group.reason), "reason").items()))
+    counts = Reconciliation(
+        rows_by(groups, "file").total(), currencies.total() - hidden, hidden, excluded, self_transfers
+    )
+    losses.caution_of_accounts(space, frame, excluded)
+    losses.caution_of_money(space, groups)
+    left_out = frame.filter(nw.col("reason") != BLANK).select(*PLACE.names, *ids, "reason") if excluded else None
+    frame = frame if all_count else frame.filter(nw.col("reason").is_null())
+    rows = frame.select(nw.col(name).abs() if name == "amount" else name for name in (*columns, *PLACE.names))
     segments = frame.select("account", "segment") if reading.segment else None
-    return Transactions(rows, left_out, reconciliation, currencies, segments)
+    return Transactions(rows, left_out, counts, currencies, segments, unused)
 
 
-def _rules(sign: str, exclude_self_transfers: bool) -> list[tuple[str, Any, str]]:
-    """The column, the value and the reason of each exclusion that depends on all files; the first that fits holds."""
-    rules: list[tuple[str, Any, str]] = [("own", True, "self-transfer")] if exclude_self_transfers else []
-    refunds = {"positive": [("sign", -1, "negative amount")], "negative": [("sign", 1, "positive amount")]}
+def _comparable(space: Workspace, frame: Frame, held_in: Frame | None) -> Frame:
+    """Staged rows with their currency settled, and the columns by which they are tallied."""
+    if held_in is not None:
+        frame = space.engine.cache(frame.drop("currency").join(held_in, on="account", how="left"))
+    amount = nw.col("amount")
+    return frame.with_columns(
+        currency=nw.coalesce("currency", nw.lit((space.reading.default_currency or "").strip())),
+        sign=(amount > 0).cast(nw.Int32) - (amount < 0).cast(nw.Int32),
+        own=nw.col("account") == nw.col("counterparty"),
+    )
+
+
+def _rules(space: Workspace, sources: Sequence[Source], roles: Roles, groups: list[RowGroup]) -> list[Rule]:
+    """The exclusions that depend on all files. The first that fits a row holds."""
+    rules: list[Rule] = [("label", "sum", BALANCE)] if any(group.label == "balance" for group in groups) else []
+    sign = space.reading.sign
+    if not sign:
+        with space.problems.gathered():
+            sign = common_sign(space, sources, roles["amount"][0], [_judged(group, rules) for group in groups])
+    rules += [("own", True, "self-transfer")] if space.reading.exclude_self_transfers else []
+    refunds: dict[str | None, list[Rule]] = {
+        "positive": [("sign", -1, "negative amount")],
+        "negative": [("sign", 1, "positive amount")],
+    }
     return [*rules, ("sign", 0, "zero amount"), *refunds.get(sign, [])]
 
 
-def _count(tally: list[dict[str, Any]], column: str) -> Counter[Any]:
-    counts: Counter[Any] = Counter()
-    for kind in tally:
-        counts[kind[column]] += kind["count"]
-    return counts
+def _judged(group: RowGroup, rules: Sequence[Rule]) -> RowGroup:
+    fitting = (reason for field, value, reason in rules if getattr(group, field) == value)
+    return replace(group, reason=group.reason or next(fitting, None))
 
 
-def _sign(sources: Sequence[Source], column: str, tally: list[dict[str, Any]]) -> str:
-    live = [kind for kind in tally if kind["reason"] is None]
-    signs = _count(live, "sign")
-    sign = payment_sign(column, signs[-1], signs[1])
-    for index, source in enumerate(sources):
-        own = _count([kind for kind in live if kind["file"] == index], "sign")
-        if own[-1] != own[1] and (own[-1] > own[1]) != (sign == "negative"):
-            raise WasspropError(
-                f'The amounts in "{column}" are mostly {sign}, but not in {source.name}.',
-                f"Choose with --sign absolute if all are payments, or with --sign {sign}.",
-            )
-    return sign
-
-
-def _respellings(currencies: Counter[str]) -> dict[str, str]:
-    """Currencies that are another in a different case, as usd is USD."""
-    usual = {currency.upper(): currency for currency in sorted(currencies, reverse=True)}
-    return {currency: usual[currency.upper()] for currency in currencies if usual[currency.upper()] != currency}
-
-
-def _check_currencies(sources: Sequence[Source], kept: list[dict[str, Any]], currencies: Counter[str]) -> None:
-    if "" in currencies and len(currencies) > 1:
-        file = min(kind["file"] for kind in kept if not kind["currency"])
-        raise WasspropError(
-            f"{currencies['']:,} rows have no currency, the first of them in {sources[file].name}.",
-            "Give their currency with --default-currency.",
-        )
+def _excluding(frame: Frame, rules: Sequence[Rule]) -> Frame:
+    reasons = [nw.when(nw.col(column) == value).then(nw.lit(reason)) for column, value, reason in rules]
+    return frame.with_columns(reason=nw.coalesce("reason", *reasons))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from wassprop.engines.engine import Engine, Frame, first_rows
@@ -11,6 +11,7 @@ from wassprop.errors import WasspropError
 from wassprop.reading.delimited import regularize, whole_encoding
 from wassprop.reading.encodings import codec_name, statement
 from wassprop.reading.options import Reading
+from wassprop.reading.problems import Problems
 from wassprop.reading.sources import reading_file
 
 # Up to this share of a column's values may be unreadable before the run stops.
@@ -26,6 +27,9 @@ class Workspace:
     scratch: Path
     notes: list[str]
     text_attributes: Collection[str] = ()
+    cautions: list[str] = field(default_factory=list)
+    problems: Problems = field(default_factory=Problems)
+    found: set[tuple[str, str]] = field(default_factory=set)  # options, with the values that the data showed
 
     def stage(self, source: Source, columns: Sequence[str], prepare: Callable[[Frame], Frame]) -> Frame:
         """Read a source once, keeping what `prepare` makes of some of its columns, with the rows numbered."""

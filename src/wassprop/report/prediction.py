@@ -36,7 +36,7 @@ class Scoring(Summary):
     @property
     def cautions(self) -> list[str]:
         counted_any = any(counts["payments"] for counts in self.record["above"].values())
-        cautions = [*self._drift(), *self.unreliable]
+        cautions = [*self.record["cautions"], *self._drift(), *self.unreliable]
         if counted_any and 2 * self.record["known"] < self.total:
             cautions.append(
                 "Most accounts are new to the model. Their percentiles come from these same payments, so the counts "

@@ -10,6 +10,7 @@ from wassprop.study.coverage import falls_short
 Record = dict[str, Any]
 
 _KINDS = {"blank": "withheld amounts", "short": "a short history", "new": "no transactions"}
+_EMPTY = "empty"
 _MOST_NOTES = 4
 _NAMED_ATTRIBUTES = 12
 _FEW_ACCOUNTS = 30
@@ -80,6 +81,20 @@ class Summary:
             f"Read {counted(counts['read'], 'row')} = {counts['used']:,} used + {counts['hidden']:,} with a hidden "
             f"amount + {sum(excluded.values()):,} excluded{f' ({reasons})' if reasons else ''}."
         )
+
+    @property
+    def unused(self) -> list[str]:
+        """One sentence, or none: the columns that play no part and whose few values may mark rows to leave out."""
+        columns = [
+            f"{name} ({', '.join(f'{value or _EMPTY}: {count:,}' for value, count in values.items())})"
+            for name, values in self.record["unused"].items()
+        ]
+        advice = "If a value marks rows that are not payments, leave them out with --where COLUMN!=VALUE."
+        return [f"Unused columns with few values: {'; '.join(columns)}. {advice}"] if columns else []
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.record["notes"], *self.unused]
 
     @property
     def unlisted(self) -> list[str]:
@@ -207,7 +222,7 @@ class Findings(Summary):
     @property
     def cautions(self) -> list[str]:
         notes = self.record["validation"]["notes"]
-        cautions = [*self.unreliable, *self.unlisted, *notes[:_MOST_NOTES]]
+        cautions = [*self.record["cautions"], *self.unreliable, *self.unlisted, *notes[:_MOST_NOTES]]
         if len(notes) > _MOST_NOTES:
             cautions.append(f"See the end of the report for {counted(len(notes) - _MOST_NOTES, 'more such note')}.")
         if self.trials and (tried := self.trials[0].overall["accounts"]) < _FEW_ACCOUNTS:

@@ -1,0 +1,133 @@
+"""What is read from each file. Files with one header are read alike."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wassprop.engines.ledger import Roles
+from wassprop.engines.letters import unaccented
+from wassprop.engines.source import Source
+from wassprop.reading import unused
+from wassprop.reading.cells import is_written
+from wassprop.reading.directions import opposite_columns, side
+from wassprop.reading.headers import find_column, folded
+from wassprop.reading.options import Condition
+from wassprop.reading.roles import Header, column_for, is_guessed
+from wassprop.reading.sources import named_column
+from wassprop.reading.unused import Sample, Watch
+from wassprop.reading.words import label_pattern, mentions
+from wassprop.reading.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class FileColumns:
+    """The columns of one header, by what is done with them."""
+
+    roles: dict[str, list[str]]
+    copied: dict[str, str | None]  # kept as text under a new name: contexts, watched columns, the id, the segment
+    conditions: list[Condition]
+    opposite: list[str]
+    descriptions: list[str]  # text that may say that a row is a balance
+    rest: list[str]  # all that the cleaned row does not show
+
+    def needed(self, *, whole: bool) -> list[str]:
+        names = [
+            *(name for names in self.roles.values() for name in names),
+            *filter(None, self.copied.values()),
+            *(condition.column for condition in self.conditions),
+            *self.opposite,
+            *self.descriptions,
+            *(self.rest if whole else ()),
+        ]
+        return list(dict.fromkeys(names))
+
+
+@dataclass(frozen=True)
+class InputColumns:
+    """The columns of every header, and what their first values show."""
+
+    columns: dict[Header, FileColumns]
+    watch: Watch
+    identified: bool  # whether dates or ids are among the columns without a role
+    marked: bool  # whether the channel may be a column of debit and credit marks
+
+
+def select_columns(space: Workspace, sources: Sequence[Source], roles: Roles) -> InputColumns:
+    alike = defaultdict(list)
+    for source in sources:
+        alike[source.header].append(source)
+    guessed = is_guessed("account", roles, space.reading) and len(roles["account"]) == 1
+    conditions = {header: _conditions(space, files[0]) for header, files in alike.items()}
+    space.problems.stop()
+
+    samples, spare, ordinals = {}, {}, guessed
+    for header, files in alike.items():
+        used = {column_for(header, name) for names in roles.values() for name in names}
+        used |= {condition.column for condition in conditions[header] if not condition.negated}
+        used |= set(opposite_columns(header, column_for(header, roles["amount"][0]) or ""))
+        keys = [column_for(header, roles[role][0]) for role in ("account", "counterparty", "channel") if role in roles]
+        first = samples[header] = unused.sample(files, [name for name in header if name in keys or name not in used])
+        spare[header] = {name: values for name, values in first.items() if name not in used}
+        ordinals = ordinals and unused.are_ordinals(first.get(keys[0] or "", ["no"]))
+        if guessed:
+            with space.problems.gathered():
+                unused.check_payee_number(files[0], first, roles)
+    watch = Watch.of(list(spare.values()), ordinal_accounts=ordinals, currencies="currency" not in roles)
+    columns = {
+        header: _columns(space, files[0], roles, watch, conditions[header], samples[header])
+        for header, files in alike.items()
+    }
+    identified = all(any(unused.identifies_rows(*item) for item in each.items()) for each in spare.values())
+    channels = [
+        samples[header].get(name, ())
+        for header, each in columns.items()
+        for name in each.roles.get("channel", ())
+        if all(condition.column != name for condition in each.conditions) and name not in each.copied.values()
+    ]
+    return InputColumns(columns, watch, identified, any(side(value) for values in channels for value in set(values)))
+
+
+def _conditions(space: Workspace, source: Source) -> list[Condition]:
+    conditions = []
+    for each in space.reading.conditions():
+        with space.problems.gathered():
+            column = column_for(source.header, each.column) or named_column(source, each.column, "--where")
+            conditions.append(Condition(column, each.values, each.negated))
+    return conditions
+
+
+def _columns(
+    space: Workspace, source: Source, roles: Roles, watch: Watch, conditions: list[Condition], first: Sample
+) -> FileColumns:
+    header, segment = source.header, space.reading.segment
+    found = {role: [column_for(header, name) for name in names] for role, names in roles.items()}
+    copied = {f"context_{index}": name for index, name in enumerate(found.pop("context", ()))}
+    settled = {
+        *copied.values(),
+        *found["account"],
+        *(condition.column for condition in conditions if not condition.negated),
+    }
+    copied |= {"id": found.pop("id")[0]} if "id" in found else {}
+    shown = {*copied.values(), *(name for names in found.values() for name in names)}
+    copied |= {column: find_column(header, name) for column, name in watch.columns.items()}
+    copied["segment"] = find_column(header, segment) if segment else None
+    # A statement may put the words "Closing balance" where it otherwise names the payee.
+    payees = found["counterparty"] if is_written(source) and len(found.get("counterparty", ())) == 1 else []
+    return FileColumns(
+        roles={role: [name for name in names if name] for role, names in found.items() if all(names)},
+        copied=copied,
+        conditions=conditions,
+        opposite=opposite_columns(header, found["amount"][0] or ""),
+        descriptions=[
+            name for name, values in first.items() if name not in settled and _describes(name, values, name in payees)
+        ],
+        rest=sorted((name for name in header if name not in shown), key=folded),
+    )
+
+
+def _describes(name: str, values: Sequence[str], is_payee: bool) -> bool:
+    worded = [unaccented(value) for value in set(values) if re.search(r"[^\W\d_]{2}", value)]
+    if mentions(name, "text") or (is_payee and any(" " in value or value.isalpha() for value in worded)):
+        return bool(worded) or not any(values)
+    return any(re.match(label_pattern("balance"), value) for value in worded)

@@ -1,0 +1,88 @@
+"""Cautions where excluded rows take whole accounts, or much of the money, with them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import narwhals as nw
+
+from wassprop.engines.engine import Frame
+from wassprop.errors import WasspropError
+from wassprop.reading.headers import quoted
+from wassprop.reading.staging import LARGEST
+from wassprop.reading.tally import RowGroup
+from wassprop.reading.workspace import Workspace
+
+_MUCH = 0.1
+_BY_SIGN = "If those are payments, give --sign absolute, or the sign that payments have."
+# The reasons for which a real payment may be lost.
+_REMEDIES = {
+    "no account": "Fill in their account, or name a column that always has one with --account.",
+    "no time": "Fill in their time, or name another column with --time.",
+    "zero amount": "If 0 stands for a withheld amount, give --missing 0.",
+    "negative amount": _BY_SIGN,
+    "positive amount": _BY_SIGN,
+    "unreadable amount": "Correct the amounts, or name a placeholder with --missing.",
+    "impossible amount": "Correct the amounts, or name a placeholder with --missing.",
+}
+# These leave out what the user did not want, but can still leave an account without a profile.
+_INTENDED = ("other side of the books", "self-transfer", "not selected by --where", "after --as-of")
+
+
+def remedies(reasons: Iterable[str]) -> str:
+    return " ".join(dict.fromkeys(_REMEDIES[reason] for reason in reasons if reason in _REMEDIES))
+
+
+def check_sizes(column: str, groups: Sequence[RowGroup]) -> None:
+    """Refuse amounts past the limit that are no outliers, but the large end of a column in a tiny unit."""
+    beyond = [k for k in groups if k.reason == "impossible amount" and LARGEST < (k.largest or 0) < LARGEST**2]
+    kept, count = [group for group in groups if not group.reason], sum(group.count for group in beyond)
+    if beyond and (count > sum(k.count for k in kept) or any((k.largest or 0) > LARGEST / 1000 for k in kept)):
+        raise WasspropError(
+            f'"{column}" has {count:,} amounts above the limit of {LARGEST:g}.',
+            "Give the amounts in a larger unit, such as ether for wei, or name a placeholder with --missing.",
+        )
+
+
+def caution_of_money(space: Workspace, groups: Sequence[RowGroup]) -> None:
+    """Caution where rows that may be payments, and are excluded, hold much of a currency's money."""
+    money: dict[str, dict[str | None, float]] = defaultdict(lambda: defaultdict(float))
+    net: dict[str, float] = defaultdict(float)
+    currencies = {group.currency.upper() for group in groups if not group.reason}
+    for group in groups:
+        if group.money and group.reason in (None, *_REMEDIES) and group.reason != "impossible amount":
+            # Rows without an account often lack a currency too.
+            currency = min(currencies) if len(currencies) == 1 and not group.currency else group.currency.upper()
+            money[currency][group.reason] += group.money
+            net[currency] += (group.sign or 0) * group.money * (group.reason != "no account")
+    unowned = sum(group.count for group in groups if group.reason == "no account")
+    for currency, sums in sorted(money.items()):
+        is_total = math.isclose(sums.get("no account", 0), abs(net[currency]), rel_tol=1e-4)
+        if is_total and unowned <= 3 * len({group.file for group in groups}):
+            sums.pop("no account", None)
+        lost = {reason: amount / sum(sums.values()) for reason, amount in sums.items() if reason}
+        if sum(lost.values()) > _MUCH and (currency or len(currencies) == 1):
+            shares = "; ".join(f"{reason}: {share:.0%}" for reason, share in sorted(lost.items()))
+            unit = f" in {currency}" if currency else ""
+            space.cautions.append(
+                f"Excluded rows hold {sum(lost.values()):.0%} of the money{unit} ({shares}). {remedies(sorted(lost))}"
+            )
+
+
+def caution_of_accounts(space: Workspace, frame: Frame, reasons: Iterable[str]) -> None:
+    """Caution where accounts have no row left. `frame` has all rows, and `reasons` are those that occur."""
+    if not (losses := [reason for reason in reasons if reason in (*_REMEDIES, *_INTENDED) and reason != "no account"]):
+        return
+    reason, account = nw.col("reason"), nw.col("account")
+    lost = frame.filter(reason.is_in(losses)).select("account", "reason").unique()
+    lost = lost.join(frame.filter(reason.is_null()).select("account"), on="account", how="anti")
+    main = lost.group_by("account").agg(reason.max())
+    found = space.engine.collect(main.group_by("reason").agg(account.min(), count=nw.len()).sort("reason")).to_pylist()
+    if found:
+        count = sum(each["count"] for each in found)
+        causes = "; ".join(f"{each['reason']}: {each['count']:,}" for each in found)
+        advice = remedies(each["reason"] for each in found) or "To give them a profile, list them in --accounts."
+        space.cautions.append(
+            f"{count:,} {'account has' if count == 1 else 'accounts have'} no row left ({causes}), "
+            f"such as {quoted([found[0]['account']])}. {advice}"
+        )
