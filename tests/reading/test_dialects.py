@@ -102,7 +102,9 @@ def check(read, file, seed, **options):
         for rows in parts
     ]
     content = zipped(*contents) if len(parts) > 1 or rng.random() < 0.2 else contents[0]
-    result = read(file(content, "export [1].dat"), encoding=rng.choice([None, page]), **options)
+    result = read(
+        file(content, "export [1].dat"), encoding=rng.choice([None, page]) if page != "cp932" else page, **options
+    )
     found = [(row["account"], row["time"], row["counterparty"], row["amount"]) for row in result.rows]
     assert sorted(found, key=str) == sorted((row for rows in parts for row in rows), key=str)
 

@@ -33,7 +33,8 @@ REFUSED = {
     "tar": (tar(TABLE.encode()), "tar archive"),
     "tar.gz": (gzip.compress(tar(TABLE.encode())), "tar archive"),
     "encrypted": (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted workbook"),
-    "checksum": (gzip.compress(TABLE.encode(), 0).replace(b"b,2", b"b,7"), "checksum fails"),
+    "checksum": (gzip.compress(TABLE.encode(), 0, mtime=0).replace(b"b,2", b"b,7"), "checksum fails"),
+    "cut zip": (zipped(TABLE)[:-30], "end is missing"),
     "empty zip": (zipped(), "no table"),
     "nested zips": (zipped(zipped(zipped(TABLE))), "within archives"),
     "no header": ("K1;13.03.2024;-10,00;card\nK2;14.03.2024;-20,00;card\n", "no header"),
@@ -42,7 +43,7 @@ REFUSED = {
     "quote on the last line": (TABLE + 'c,"3,z', "quote on line 4 "),
     "quote met by another": (TABLE + 'c,"3,z\nd,4,"A, B",x\n', "quote on line 4 "),
     "quote far from the end": (TABLE + 'c,3,"z\n' + "d,4,w\n" * 50_000, "quote on line 4 "),
-    "cut json": ('{"account": "a", "amount": 1}\n{"account": "b", "amo', "as JSON"),
+    "cut json": ('{"account": "a", "amount": 1}\n{"account": "b", "amo', "as JSON at line 2"),
     "two encodings": ((TABLE + "c,3,é\n" * 50_000).encode() + b"d,4,\xe9\n", "--encoding"),
 }
 
@@ -87,9 +88,16 @@ def test_a_value_that_is_also_a_columns_name_makes_no_header(read, file, rows):
     assert len(read(path, account="Zed").rows) == rows.count("\n")
 
 
-@pytest.mark.parametrize("names", [("0", "1"), ("Zed", "2024"), ("account", "31.12.2024")])
+@pytest.mark.parametrize("names", [("0", "1"), ("Zed", "2024"), ("Konto 1", "31.12.2024")])
 def test_figures_may_be_names(read, file, names):
     assert read(file(",".join(names) + "\na,5\n"), account=names[0], amount=names[1]).column("amount") == [5]
+
+
+@pytest.mark.parametrize("rows", ["Acme,10.00\nBolt,20.00\n", "K1,10\nK2,20\n", "7001,-10\n7002,-20\n"])
+def test_naming_the_first_rows_values_does_not_make_it_a_header(read, file, rows):
+    account, amount = rows.splitlines()[0].split(",")
+    with pytest.raises(WasspropError, match="no header"):
+        read(file(rows), account=account, amount=amount)
 
 
 def test_json_keeps_keys_and_numbers_exact_and_guesses_no_dates(read, file):
@@ -112,6 +120,13 @@ def test_a_guessed_encoding_is_stated_and_a_given_one_is_used(read, file):
         read(path, **roles, encoding="cp1252")
     with pytest.raises(WasspropError, match="not known"):
         read(path, encoding="base64")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("spelling", ["£{}", "-£{}", "{} €"])
+def test_currency_signs_do_not_mislead_the_guess(read, file, spelling, encoding):
+    text = "account,payee,amount (£)\n" + "".join(f"a,Post Office,{spelling.format(n + 0.5)}\n" for n in range(30))
+    assert read(file(text.encode(encoding))).column("amount") == [n + 0.5 for n in range(30)]
 
 
 def sheet_of(rows, book=None, title="data"):

@@ -56,6 +56,12 @@ def test_types_may_widen_between_files(rows, tmp_path):
     assert rows(tmp_path / "t", "account", "amount", "time") == expected
 
 
+def test_decimals_and_integers_make_one_column(read, tmp_path):
+    for index, amount in enumerate([Decimal("1.234"), 5, Decimal("20.5")]):
+        write(tmp_path / f"t/{index}.parquet", account=["a"], amount=[amount])
+    assert read(tmp_path / "t").column("amount") == [1.234, 5, 20.5]
+
+
 def test_a_folder_that_polars_partitioned_is_one_table(rows, tmp_path):
     frame = pl.DataFrame({"account": [1, 2, 2], "channel": ["a/b", "a=b c", None], "amount": [1.0, 2.0, 3.0]})
     frame.write_parquet(tmp_path / "t", partition_by=["account", "channel"])

@@ -2,6 +2,7 @@
 
 import codecs
 import itertools
+import re
 from typing import BinaryIO
 
 from wassprop.errors import WasspropError
@@ -9,6 +10,21 @@ from wassprop.errors import WasspropError
 UTF_8 = "utf-8"
 ENCODING_HINT = "If names are garbled, give the right encoding with --encoding, such as cp1250."
 _TELLING_LINES = 2_000
+# A table has little language to judge by, and each further candidate takes guesses away from the common ones.
+_CANDIDATES = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1250",
+    "cp1251",
+    "cp1252",
+)
+# The pound signs of a column of amounts are no language either, and would pass for a Polish letter.
+_POUND_SIGN = re.compile(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
 
 
 def detect(file: BinaryIO, name: str, given: str | None) -> str | None:
@@ -22,9 +38,10 @@ def detect(file: BinaryIO, name: str, given: str | None) -> str | None:
         sample += b"".join(itertools.islice((line for line in file if not line.isascii()), _TELLING_LINES))
         if sample.isascii():
             return None
+        sample = _POUND_SIGN.sub(b"", sample)
     import chardet
 
-    answer = chardet.detect(sample.rstrip(b"\x1a"), encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    answer = chardet.detect(sample.rstrip(b"\x1a"), include_encodings=_CANDIDATES, prefer_superset=True)
     found = codec_name(answer["encoding"]) if answer["encoding"] else ""
     if not (found or given):
         raise WasspropError(

@@ -8,7 +8,8 @@ from wassprop.errors import WasspropError
 
 MOST_COLUMNS = 2_000
 Rows = Sequence[Sequence[str | None]]
-_FIGURE = re.compile(r"[\d\W]+")
+_AMOUNT = re.compile(r"-?\d+[.,]\d\d")
+_NO_LETTERS = re.compile(r"[\d\W]+")
 _VALUE_ROWS = 4
 
 
@@ -23,13 +24,13 @@ def header_row(rows: Rows, expected: Collection[str]) -> int | None:
     widest = max(map(len, filled), default=0)
     if not widest:
         return None
-    worded = [not any(_FIGURE.fullmatch(cell) or cell.rstrip().endswith(":") for cell in cells) for cells in filled]
+    worded = [not any(_NO_LETTERS.fullmatch(cell) or cell.rstrip().endswith(":") for cell in cells) for cells in filled]
 
     def merit(index: int) -> tuple[bool, bool, bool]:
         cells = filled[index]
         # A row with figures, under a row of words that is as wide, is data even if it holds a word such as "card".
         named = _is_named(rows[index], rows, expected) and not (
-            any(_FIGURE.fullmatch(cell) and re.search(r"\d", cell) for cell in cells)
+            any(map(_is_figure, cells))
             and any(worded[above] and len(filled[above]) >= len(cells) for above in range(index))
         )
         full = len(cells) >= max(widest - 1, min(widest, 2))
@@ -48,18 +49,28 @@ def _is_named(row: Sequence[str | None], rows: Rows, expected: Collection[str]) 
 
 
 def check_header(rows: Rows, expected: Collection[str], file: str) -> None:
-    """Refuse a table whose first row is data. Names may be figures, as years are, beside one that is a known word."""
+    """Refuse a table whose first row is data. Names may be figures, as years and classes are, beside a known name."""
     cells = [cell.strip() for cell in rows[0] if cell and cell.strip()]
-    words = [cell for cell in cells if not re.search(r"\d", cell)]
-    figures = [cell for cell in cells if _FIGURE.fullmatch(cell) and cell not in words]
+    figures = [cell for cell in cells if _is_figure(cell)]
     # pandas numbers the columns that have no names.
-    numbered = any(cells == [str(start + place) for place in range(len(cells))] for start in (0, 1))
-    below = {cell for row in rows[1:] if list(row) != list(rows[0]) for cell in row}
-    named = any(folded(word) in expected and word not in below for word in words)
-    if figures and not (numbered or named or (words and all(map(str.isdigit, figures)))):
+    if not figures or any(cells == [str(start + place) for place in range(len(cells))] for start in (0, 1)):
+        return
+    below = {_shape(cell) for row in rows[1:] if list(row) != list(rows[0]) for cell in row if cell}
+    words = [cell for cell in cells if cell not in figures and _shape(cell) not in below]
+    named = any(folded(word) in expected for word in words) or (words and all(map(str.isdigit, figures)))
+    # Classes come in several columns, so a lone amount is no name.
+    if not named or sum(bool(_AMOUNT.fullmatch(figure)) for figure in figures) == 1:
         raise WasspropError(
             f"{file} has no header: its first row is {quoted(cells, 6)}.", "Add a first row that names the columns."
         )
+
+
+def _is_figure(cell: str) -> bool:
+    return bool(_NO_LETTERS.fullmatch(cell) and re.search(r"\d", cell))
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell.strip())
 
 
 def column_names(cells: Sequence[object], file: str) -> tuple[str, ...]:

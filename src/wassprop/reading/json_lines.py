@@ -38,11 +38,24 @@ def copy_to_parquet(path: Path, name: str, encoding: str, scratch: Path) -> tupl
             values = objects.project(f"json_extract(json, [{', '.join(map(_text, pointers))}]) AS cells")
             cells = (f"{_cell(f'cells[{place}]', kind)} AS c{place}" for place, kind in enumerate(fields.values(), 1))
             values.project(", ".join(cells)).write_parquet(str(copy))
-    except duckdb.InvalidInputException as error:
-        cause = str(error).splitlines()[0].replace(str(plain), name).partition(": ")[2].partition(" Try ")[0]
-        raise WasspropError(f"{name} cannot be read as JSON: {cause}", "Give one whole object on each line.") from None
+    except duckdb.InvalidInputException:
+        where = "" if layout == "array" else _first_broken_line(plain)
+        raise WasspropError(
+            f"{name} cannot be read as JSON{where}.", "Give one whole object on each line, of at most 16 MB."
+        ) from None
     plain.unlink()
     return header, copy
+
+
+def _first_broken_line(path: Path) -> str:
+    """DuckDB's own count of lines is not exact."""
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                json.loads(line.strip() or b"{}")
+            except (ValueError, RecursionError):
+                return f" at line {number:,}"
+    return ""
 
 
 def _fields(structure: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:

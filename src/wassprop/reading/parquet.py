@@ -77,6 +77,8 @@ def _widest(kinds: Sequence[pa.DataType]) -> pa.DataType:
     if len(kinds) == 1:
         return kinds[0]
     plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
+    # Arrow's common type of a decimal and an integer is a digit short.
+    plain = [pa.float64() if pa.types.is_decimal(kind) else kind for kind in plain]
     with suppress(pa.ArrowException):
         return pa.unify_schemas([pa.schema({"": kind}) for kind in plain], promote_options="permissive").types[0]
     return pa.large_string()

@@ -56,6 +56,9 @@ def read_workbook(path: Path, name: str, expected: Collection[str], sheet: str |
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         if "password" in str(error) or "EncryptedPackage".encode("utf-16-le") in content:
             raise WasspropError(f"{name} is an encrypted workbook.", "Save a copy without its password.") from None
+        if content.startswith(b"PK") and not zipfile.is_zipfile(path):
+            message = f"{name} cannot be read as a workbook or a zip: its end is missing."
+            raise WasspropError(message, "Fetch or export it again.") from None
         cause = str(error).splitlines()[0]
         raise WasspropError(f"{name} cannot be read as a workbook: {cause}", "Save it again, or as CSV.") from None
 
