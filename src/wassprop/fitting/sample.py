@@ -9,6 +9,7 @@ from wassprop.arrays import IntArray
 from wassprop.engines.engine import KEY_HASHES, Frame
 from wassprop.engines.ledger import Ledger
 from wassprop.features.accounts import Accounts
+from wassprop.fitting.census import LARGEST_HISTORY, Census
 from wassprop.peers.roster import ENOUGH_PEERS
 from wassprop.transport.scale import Scale
 
@@ -16,7 +17,6 @@ _MOST_ACCOUNTS = 12_000
 _MOST_ROWS = 600_000
 # Deep histories may take more rows, so that there are still this many accounts.
 _DEEP_ACCOUNTS, _DEEP_ROWS = 3_000, 3_000_000
-_LARGEST_HISTORY = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -26,36 +26,21 @@ class Sample:
     population: int  # how many accounts have rows or attributes, roughly
 
 
-def draw_sample(ledger: Ledger, scale: Scale, min_amounts: int, shares: tuple[str, ...]) -> Sample:
+def draw_sample(ledger: Ledger, census: Census, scale: Scale, min_amounts: int, shares: tuple[str, ...]) -> Sample:
     """Sample the accounts that can be peers apart from the rest, so that neither crowds out the other."""
-    if shares:
-        assert ledger.attributes is not None
-        filled = (~nw.col(shares[0]).is_null()).cast(nw.Int64)
-        units = ledger.attributes.select("account", "key_hash", rows=nw.lit(0, nw.Int64), amounts=filled * min_amounts)
-    else:
-        units = ledger.rows.group_by("account", "currency", "key_hash").agg(
-            rows=nw.len(), amounts=nw.col("amount").count()
-        )
-        units = units.select("account", "key_hash", nw.col("rows", "amounts").cast(nw.Int64))
-        if ledger.attributes is not None:
-            new = ledger.attributes.select("account", "key_hash").join(units, on="account", how="anti")
-            units = nw.concat([units, new.with_columns(rows=nw.lit(0, nw.Int64), amounts=nw.lit(0, nw.Int64))])
-    units = ledger.cache(units)
-    sizes = units.group_by("amounts").agg(units=nw.len(), rows=nw.col("rows").sum().cast(nw.Int64))
-    census = ledger.collect(sizes.sort("amounts", descending=True))
-    amounts, count, rows = (census[name].to_numpy() for name in ("amounts", "units", "rows"))
+    amounts, count, rows, units = census.amounts, census.accounts, census.rows, census.units
     least = _peer_amounts(amounts[amounts > 0], np.cumsum(count[amounts > 0]), min_amounts)
+    lends, kept = amounts >= least, np.ones(len(amounts), dtype=bool)
+    # A few vast histories would fill the driver and teach little, unless they are all that there is.
+    if rows.sum() > 2 * LARGEST_HISTORY and count[lends & ~census.vast].sum() >= ENOUGH_PEERS:
+        kept, units = ~census.vast, units.filter(nw.col("rows") <= LARGEST_HISTORY)
 
-    peers, others = (_share(count[part].sum(), rows[part].sum()) for part in (amounts >= least, amounts < least))
-    if peers == others == 1 and rows.sum() <= 2 * _LARGEST_HISTORY:
+    peers, others = (_share(count[part].sum(), rows[part].sum()) for part in (kept & lends, kept & ~lends))
+    if peers == others == 1 and kept.all():
         block = ledger.block(ledger.rows, ledger.attributes)
     else:
         limit = nw.when(nw.col("amounts") >= least).then(int(peers * KEY_HASHES)).otherwise(int(others * KEY_HASHES))
-        drawn = units.filter(nw.col("key_hash") < limit)
-        # A few giant histories would fill the driver and teach little, unless they are all that there is.
-        if count[(amounts >= least) & (rows <= count * _LARGEST_HISTORY)].sum() >= ENOUGH_PEERS:
-            drawn = drawn.filter(nw.col("rows") <= _LARGEST_HISTORY)
-        keys = ledger.cache(drawn.select("account").unique())
+        keys = ledger.cache(units.filter(nw.col("key_hash") < limit).select("account").unique())
         block = ledger.block(_among(ledger.rows, keys), ledger.attributes and _among(ledger.attributes, keys))
     return Sample(Accounts.of(block, scale, shares), least, int(count.sum()))
 

@@ -7,8 +7,10 @@ import numpy as np
 
 from wassprop.arrays import BoolArray
 from wassprop.engines.ledger import Ledger
+from wassprop.engines.quantiles import amount_quantiles
 from wassprop.errors import WasspropError
 from wassprop.features.encoder import Encoder, fit_encoders
+from wassprop.fitting.census import Census
 from wassprop.fitting.sample import Sample, draw_sample
 from wassprop.model.layout import Layout
 from wassprop.model.settings import Settings
@@ -27,10 +29,12 @@ class TrainingData:
 
     @classmethod
     def of(cls, ledger: Ledger, settings: Settings) -> "TrainingData":
-        layout, scale = Layout.of(ledger, settings.shares), _scale(ledger, settings)
-        logging.getLogger(__name__).info("Summing what each counterparty is paid")
+        layout = Layout.of(ledger, settings.shares)
         with ledger.engine.releasing():
-            sample = draw_sample(ledger, scale, settings.min_amounts, layout.shares)
+            census = Census.of(ledger, settings.min_amounts, layout.shares)
+            scale = _scale(ledger, census, settings)
+            logging.getLogger(__name__).info("Summing what each counterparty is paid")
+            sample = draw_sample(ledger, census, scale, settings.min_amounts, layout.shares)
         accounts = sample.accounts
         if not (peers := accounts.has_profile(sample.peer_amounts)).any():
             raise WasspropError("no account has a histogram, so there is nothing to propagate.")
@@ -40,10 +44,10 @@ class TrainingData:
         return cls(settings, layout, sample, peers, segments, *encoders)
 
 
-def _scale(ledger: Ledger, settings: Settings) -> Scale:
+def _scale(ledger: Ledger, census: Census, settings: Settings) -> Scale:
     if settings.shares:
         return Scale.of_classes(settings.n_classes)
-    quantiles = ledger.amount_quantiles(grid_levels(settings.n_classes))
+    quantiles = amount_quantiles(ledger.engine, ledger.rows, grid_levels(settings.n_classes), census.giants(ledger))
     if not quantiles:
         counts = ledger.reconciliation
         reasons = {"hidden amount": counts.hidden} | counts.excluded

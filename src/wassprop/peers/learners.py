@@ -18,6 +18,8 @@ from wassprop.transport.links import logit
 from wassprop.transport.scale import N_ANCHORS, N_MIDDLE
 
 _MOST_TRAINING_ROWS = 120_000
+# No history weighs more in training than so many of 20 amounts.
+_HEAVIEST = 10
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class ProfileLearner:
 def _row_weights(histories: Histories, fold: IntArray) -> FloatArray:
     """Errors are counted by account, so a long history weighs only a little more than a short one."""
     counts = histories.amounts.counts * (fold < MEMBERS)
-    weight = np.minimum(counts / 20, np.sqrt(counts / 20)) / np.maximum(counts, 1)
+    weight = np.minimum(counts / 20, np.sqrt(counts / 20).clip(max=_HEAVIEST)) / np.maximum(counts, 1)
     return weight[histories.owner] * ~np.isnan(histories.payments.amount)
 
 
