@@ -6,11 +6,12 @@ import pytest
 from wassprop.errors import WasspropError
 from wassprop.model.settings import Settings
 from wassprop.options import split
+from wassprop.reading.options import Reading
 from wassprop.simulation.settings import BankSettings
 from wassprop.study.protocol import Protocol
 
 
-@pytest.mark.parametrize("record", [Settings, BankSettings, Protocol])
+@pytest.mark.parametrize("record", [Settings, BankSettings, Protocol, Reading])
 def test_every_default_is_its_own_normal_form(record):
     for name, each in record.options().items():
         if each.default not in (None, MISSING):
@@ -49,3 +50,9 @@ def test_keywords_are_sorted_into_their_groups_and_a_misspelled_one_is_refused()
     assert split({"seed": 0, "time": "t", "id": None}, ["seed"], ["time", "id"]) == [{"seed": 0}, {"time": "t"}]
     with pytest.raises(WasspropError, match=r'no option "sead"\.\nDid you mean "seed"'):
         split({"sead": 1}, ["seed"])
+
+
+def test_reading_options_take_one_value_a_list_or_a_mapping():
+    given = Reading(account="id", amount=["Sum", "Total"], missing=-1, where={"year": 2024}, context=["a", "a"])
+    assert given == Reading(account=["id"], amount="Sum|Total", missing=["-1"], where="year=2024", context="a")
+    assert Reading(as_of=np.datetime64("2024-03-31T18:00", "ns")).cutoff().isoformat() == "2024-03-31T18:00:00"

@@ -32,8 +32,10 @@ class Rule:
         return converted
 
     def check(self, name: str, value: Any) -> Any:
+        # NumPy's values become Python's, except its times, which could turn into counts of nanoseconds.
+        from_numpy = type(value).__module__ == "numpy" and value.dtype.kind != "M"
         try:
-            return self(value.tolist() if type(value).__module__ == "numpy" else value)
+            return self(value.tolist() if from_numpy else value)
         except (TypeError, ValueError, OverflowError):
             raise WasspropError(f"{name} must be {self.wording}, not {value!r}.") from None
 

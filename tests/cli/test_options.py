@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 from typer.testing import CliRunner
 
-from wassprop.cli.groups import Given, with_option_groups
-from wassprop.cli.options import Files, Output, ReadingOptions, SectionedCommand
+from wassprop.cli.groups import with_option_groups
+from wassprop.cli.options import Files, Given, Output, ReadingOptions, SectionedCommand
 from wassprop.options import FRACTION, POSITIVE, Options, option, setting, several, whole
 
 

@@ -3,8 +3,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from wassprop.cli import terminal
-from wassprop.cli.groups import Given
-from wassprop.cli.options import Accounts, Files, Output, ReadingOptions, option
+from wassprop.cli.options import Accounts, Files, Given, Output, ReadingOptions, option
 from wassprop.study.protocol import MODEL_OPTIONS, Protocol
 
 if TYPE_CHECKING:

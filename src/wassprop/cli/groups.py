@@ -11,12 +11,10 @@ The dictionary holds only the options that the user gave, so every default lives
 from collections.abc import Callable
 from dataclasses import MISSING
 from inspect import Parameter, Signature, signature
-from typing import Annotated, Any, get_args, get_type_hints, is_typeddict
+from typing import Annotated, Any, get_args
 
-from wassprop.cli.options import option
+from wassprop.cli.options import Given, option
 from wassprop.options import Option
-
-Given = dict[str, Any]
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -26,12 +24,6 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         arguments = get_args(parameter.annotation)
         if Given in arguments:
             groups[name] = [_parameter(each) for each in arguments[1].values() if each.section]
-        elif is_typeddict(parameter.annotation):
-            hints = get_type_hints(parameter.annotation, include_extras=True)
-            groups[name] = [
-                Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, declaration])
-                for key, (kind, declaration) in zip(hints, map(get_args, hints.values()), strict=True)
-            ]
         parameters += groups.get(name, [parameter.replace(kind=Parameter.KEYWORD_ONLY)])
 
     def run(**values: Any) -> None:

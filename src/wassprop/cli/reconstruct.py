@@ -2,20 +2,17 @@
 
 from typing import Annotated
 
-from wassprop.cli.groups import Given
-from wassprop.cli.options import Accounts, Files, Output, ReadingOptions, option
+from wassprop.cli.options import Accounts, Files, Given, Output
 from wassprop.model.settings import Settings
+from wassprop.reading.options import Reading
 
 
 def command(
     output: Output,
     model: Annotated[Given, Settings.options()],
-    reading: ReadingOptions,
+    reading: Annotated[Given, Reading.options()],
     files: Files = None,
     accounts: Accounts = None,
-    segment: Annotated[
-        str | None, option("Model", "COLUMN", "Also report the error for each value of this column.")
-    ] = None,
 ) -> None:
     """Give every account a profile, percentiles and an error bound.
 
@@ -32,7 +29,7 @@ def command(
     from wassprop.threads import at_most
 
     check_destination(output, FILES, [path for path in [*(files or []), accounts] if path])
-    result = reconstruct(files or None, accounts=accounts, segment=segment, **model, **reading)
+    result = reconstruct(files or None, accounts=accounts, **model, **reading)
     with at_most(reading.get("threads")):
         result.save(output)
     record = result.record()

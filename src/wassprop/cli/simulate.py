@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from wassprop.cli import terminal
-from wassprop.cli.groups import Given
-from wassprop.cli.options import option
+from wassprop.cli.options import Given, option
 from wassprop.simulation.settings import BankSettings
 
 

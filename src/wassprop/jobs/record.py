@@ -1,6 +1,5 @@
 """What every job records about how it ran."""
 
-import dataclasses
 import json
 import platform
 from collections.abc import Mapping
@@ -10,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from wassprop import __version__
+from wassprop.engines.resources import Resources
 from wassprop.reading.options import Reading
 
-READING = {field.name for field in dataclasses.fields(Reading)}
-MACHINE = {"engine", "master", "memory", "threads"}
+READING = set(Reading.options())
+MACHINE = set(Resources.options())
 """These change how the rows are read but not what is read, so a repeated run need not share them."""
 
 _LIBRARIES = ("duckdb", "matplotlib", "narwhals", "numpy", "pyarrow", "scikit-learn", "scipy")
