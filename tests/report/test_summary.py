@@ -76,9 +76,15 @@ def test_a_bound_is_said_to_fall_short_only_beyond_sampling_noise(accounts, weig
     record = with_errors(0.3, 0.8, weighted=weighted)
     worth = accounts // 2 if weighted else accounts
     for held in range(worth + 1):
-        record["validation"]["kinds"]["blank"]["overall"] |= {"accounts": accounts, "bound_held": held / worth}
+        segment = {"label": "North", "accounts": accounts, "bound_held": held / worth}
+        record["validation"]["kinds"]["blank"]["by_segment"] = [segment]
         chance = sum(math.comb(worth, k) * 0.9**k * 0.1 ** (worth - k) for k in range(held + 1))
         assert any("but held for" in caution for caution in Findings(record).cautions) == (chance < 0.01)
+
+
+def test_a_bound_that_was_widened_is_said_to_be():
+    assert "1.25 times as wide" in Findings(with_errors(0.3, 0.8, widened=1.25)).errors.caption
+    assert "as wide" not in Findings(with_errors(0.3, 0.8, widened=1.0)).errors.caption
 
 
 @pytest.mark.parametrize(("above", "named"), [(0.12, True), (0.06, False)])

@@ -70,4 +70,4 @@ class Columns:
         if names == self.names:
             return self.values
         position = {name: index for index, name in enumerate(self.names)}
-        return self.values.take([position[name] for name in names], axis=1)
+        return self.values.take(np.array([position[name] for name in names], dtype=np.intp), axis=1)

@@ -4,10 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wassprop.arrays import FloatArray
+from wassprop.arrays import BoolArray, FloatArray
 from wassprop.model.bounds import Bounds
 
 _RIDGE = 10.0
+# A covariate that varies less may do so only because each example is left out of its own peers, which gives its error
+# away. No hidden account's would.
+_LEAST_SPREAD = 0.05
+# A shortfall in coverage matters from this size, or from so many standard errors.
+_SHORTFALL, _STANDARD_ERRORS = 0.05, 1.64
+_STEP = 1.005
 
 
 def needed_accounts(confidence: float) -> int:
@@ -20,12 +26,14 @@ class Residuals:
     """Errors over their forecast sizes. Each forecast is made without its own error, as a new account's would be."""
 
     unit: Bounds
+    sizes: FloatArray  # of the distance
     ratios: FloatArray
     weights: FloatArray
 
     @classmethod
     def of(cls, covariates: FloatArray, errors: FloatArray, weights: FloatArray) -> "Residuals":
-        mean, spread = covariates.mean(axis=0), np.maximum(covariates.std(axis=0), 0.05)
+        mean, spread = covariates.mean(axis=0), covariates.std(axis=0)
+        spread[spread < _LEAST_SPREAD] = np.inf
         x, sizes = (covariates - mean) / spread, np.abs(errors)
         # The floor keeps the many tiny errors from steering a forecast of the large ones.
         logs = np.log(sizes + 0.5 * sizes.mean(axis=0) + 1e-12)
@@ -35,17 +43,49 @@ class Residuals:
         left_out = (x @ slopes - leverage * centered) / (1 - leverage)
         ones = np.ones((2, errors.shape[1]))
         unit = Bounds(covariates.min(axis=0), covariates.max(axis=0), mean, slopes / spread[:, None], ones)
-        return cls(unit, errors / np.exp(left_out), weights)
+        return cls(unit, np.exp(left_out[:, 0]), errors / np.exp(left_out), weights)
 
-    def bounds(self, confidence: float) -> Bounds:
+    def bounds(self, confidence: float, widest: float = np.inf) -> Bounds:
+        """The distance's bound holds among all accounts, and also among those for which it is at most `widest`."""
         levels = np.r_[confidence, np.full(self.ratios.shape[1] - 1, (1 + confidence) / 2)]
-        lower, upper = -self._quantiles(-self.ratios, levels), self._quantiles(self.ratios, levels)
-        lower[0] = 0
+        lower, upper = -_quantiles(-self.ratios, self.weights, levels), _quantiles(self.ratios, self.weights, levels)
+        lower[0], upper[0] = 0, _factor(self.ratios[:, 0], self.sizes, self.weights, confidence, widest, upper[0])
         return replace(self.unit, factors=np.array([lower.clip(max=0), upper.clip(min=0)]))
 
-    def _quantiles(self, ratios: FloatArray, levels: FloatArray) -> FloatArray:
-        """Weighted, with one more account's weight placed at the largest."""
-        order, columns = np.argsort(ratios, axis=0, kind="stable"), np.arange(ratios.shape[1])
-        wanted = levels * (self.weights.sum() + np.average(self.weights, weights=self.weights))
-        rank = (np.cumsum(self.weights[order], axis=0) < wanted * (1 - 1e-12)).sum(axis=0)
-        return ratios[order[np.minimum(rank, len(order) - 1), columns], columns]
+
+def widening(errors: FloatArray, bounds: FloatArray, weights: FloatArray, confidence: float, widest: float) -> float:
+    """The factor that makes bounds hold which failed on these accounts, or on the reliable ones. Else it is one."""
+
+    def fails(among: BoolArray) -> bool:
+        if not among.any():
+            return False
+        shares = weights[among] / weights[among].sum()
+        chance = _STANDARD_ERRORS * np.sqrt(confidence * (1 - confidence) * (shares @ shares))
+        return bool(shares @ (errors <= bounds)[among] < confidence - min(_SHORTFALL, chance))
+
+    if not (fails(bounds > 0) or fails((bounds > 0) & (bounds <= widest))):
+        return 1.0
+    ratios = np.divide(errors, bounds, out=np.ones(len(errors)), where=bounds > 0)
+    overall = _quantiles(ratios[:, None], weights, np.array([confidence]))[0]
+    return _factor(ratios, bounds, weights, confidence, widest, max(overall, 1))
+
+
+def _factor(
+    ratios: FloatArray, sizes: FloatArray, weights: FloatArray, confidence: float, widest: float, factor: float
+) -> float:
+    """Raise a factor until it holds among the accounts that it leaves reliable, who get fewer as it grows."""
+    while (reliable := factor * sizes <= widest).any():
+        needed = _quantiles(ratios[reliable, None], weights[reliable], np.array([confidence]))[0]
+        if needed <= factor:
+            break
+        # In small steps, since the accounts that fail may be the next to drop out.
+        factor = min(needed, _STEP * factor) if factor else needed
+    return float(factor)
+
+
+def _quantiles(ratios: FloatArray, weights: FloatArray, levels: FloatArray) -> FloatArray:
+    """Of each column: weighted, with one more account's weight placed at the largest."""
+    order, columns = np.argsort(ratios, axis=0, kind="stable"), np.arange(ratios.shape[1])
+    wanted = levels * (weights.sum() + np.average(weights, weights=weights))
+    rank = (np.cumsum(weights[order], axis=0) < wanted * (1 - 1e-12)).sum(axis=0)
+    return ratios[order[np.minimum(rank, len(order) - 1), columns], columns]

@@ -1,11 +1,12 @@
 """Covariate shift: whether hidden accounts differ from observed ones, and the weights that correct for it."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.columns import Group
+from wassprop.features.columns import Columns, Group
 from wassprop.features.cross_fitting import fold_of
 from wassprop.model.novelty import Novelty
 from wassprop.networks.network import MEMBERS, Network, Recipe, train
@@ -18,6 +19,10 @@ _FEWEST = 20
 _APART = 0.6
 # More extreme weights would leave the validation resting on a handful of accounts.
 _WEIGHTS = (0.1, 4.0)
+# Amounts follow an attribute if the two correlate by this much, and by so many standard errors.
+_FOLLOWS, _BEYOND_CHANCE = 0.2, 3.0
+# How far such an attribute may lie beyond the observed range, in standard deviations.
+_LEEWAY = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,14 +33,24 @@ class CovariateShift:
 
     @classmethod
     def of(
-        cls, examples: Inputs, typical: BoolArray, hidden: Inputs, seed: int, rng: np.random.Generator
+        cls,
+        examples: Inputs,
+        typical: BoolArray,
+        level: FloatArray,
+        hidden: Inputs,
+        seed: int,
+        rng: np.random.Generator,
     ) -> "CovariateShift":
-        """The range is that of all masked `examples`; the classifier sets the `typical` ones against the `hidden`."""
+        """The range is that of all masked `examples`; the classifier sets the `typical` ones against the `hidden`.
+
+        `level` is the mean of each example's true profile.
+        """
         names, peers = examples.features.names_in(*_COMPARED), examples[typical]
         x = examples.features.named(names)
         low, high = np.quantile(x[:: max(len(x) // 4000, 1)], [0.002, 0.998], axis=0).astype(np.float32)
         longest = int(np.quantile(peers.own.counts, 0.95))
-        novelty = Novelty(names, low, high, np.maximum(x.std(axis=0), 0.1), 3.0, longest)
+        limits = _limits(peers.features, level[typical])
+        novelty = Novelty(names, low, high, np.maximum(x.std(axis=0), 0.1), 3.0, longest, *limits)
         novelty = replace(novelty, farthest=max(novelty.farthest, float(np.quantile(novelty.excess(x), 0.995))))
         hidden, auc = hidden[hidden.own.counts <= longest], None
         if (fewer := min(len(peers), len(hidden))) >= _FEWEST and names:
@@ -44,6 +59,18 @@ class CovariateShift:
                 novelty = replace(novelty, classifier=classifier, surest=surest)
         chance = novelty.chance(x, _member(examples.key_hash, seed))
         return cls(novelty, auc, np.clip(chance / np.maximum(1 - chance, 1e-6), *_WEIGHTS))
+
+
+def _limits(features: Columns, level: FloatArray) -> tuple[tuple[str, ...], FloatArray]:
+    """The numeric attributes that the accounts' level follows, and the range of each."""
+    names = tuple(name for name in features.names_in(Group.ATTRIBUTES) if name.endswith("_size"))
+    ranks = features.named(tuple(name.removesuffix("size") + "rank" for name in names))
+    correlations = (ranks - ranks.mean(axis=0)).T @ (level - level.mean()) / len(level)
+    correlations /= ranks.std(axis=0) * level.std() + 1e-12
+    follows = np.abs(correlations) > max(_FOLLOWS, _BEYOND_CHANCE / np.sqrt(len(level)))
+    sizes = features.named(names)[:, follows]
+    leeway = _LEEWAY * sizes.std(axis=0)
+    return tuple(compress(names, follows)), np.array([sizes.min(axis=0) - leeway, sizes.max(axis=0) + leeway])
 
 
 def _classifier(

@@ -16,6 +16,7 @@ from wassprop.peers.inputs import Kind
 # Attributes say less than payments, so it takes three times as many new accounts to tell that they help.
 _CHOOSING_EXAMPLES = 1000
 _CALIBRATING_EXAMPLES = 3500
+_VALIDATING_EXAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -34,39 +35,41 @@ def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, KindScore | None
     best, blends, candidates = trials.choose()
 
     rng = np.random.default_rng([settings.seed, list(Kind).index(selection.kind)])
-    shift = CovariateShift.of(inputs, first, selection.hidden, settings.seed, rng)
-    weights = shift.weights
-    tried = trials.some(first | ~held_out, _CALIBRATING_EXAMPLES)
-    outcome = trials.outcome(blends[best], tried)
-
-    def residuals(among: BoolArray, weights: FloatArray) -> Residuals | None:
-        kept = among[tried]
-        if len(np.unique(selection.peer[tried[kept]])) < needed_accounts(settings.confidence):
-            return None
-        return Residuals.of(outcome.estimate.difficulty[kept], outcome.errors[kept], weights[tried[kept]])
-
-    long = inputs.own.counts >= settings.min_amounts
-    bounds, long_bounds = (
-        None if found is None else found.bounds(settings.confidence)
-        for found in (residuals(~long, weights), residuals(long, np.ones(len(inputs))))
-    )
-    graph = blends[best].peers.graph
+    level = peers.profiles.mean(axis=1)[selection.peer]
+    shift = CovariateShift.of(inputs, first, level, selection.hidden, settings.seed, rng)
+    weights, widest, graph = shift.weights, selection.roster.widest_bound, blends[best].peers.graph
     everyone = next(
         found for found in selection.methods(np.ones(len(selection.roster), dtype=bool)) if found.graph == graph
     )
-    plan = Plan(replace(blends[best], peers=selection.serving(everyone)), shift.novelty, bounds, long_bounds or bounds)
+    served = replace(blends[best], peers=selection.serving(everyone))
+
+    # Bounds are calibrated on the very blend that answers: where many errors tie, the least change would break them.
+    tried, long = trials.some(first | ~held_out, _CALIBRATING_EXAMPLES), inputs.own.counts >= settings.min_amounts
+    usual = trials.residuals(served, tried[~long[tried]], weights)
+    longer = trials.residuals(served, tried[long[tried]], np.ones(len(inputs)))
+    bounds = usual.bounds(settings.confidence, widest) if usual else None
+    plan = Plan(served, shift.novelty, bounds, longer.bounds(settings.confidence) if longer else bounds)
 
     tested = np.flatnonzero(first & (held_out if peers.held_out.any() else len(selection.roster) > 1))
     if not len(tested):
         return plan, None
-    others = residuals(~long & ~held_out, weights) if peers.held_out.any() else None
+    free = trials.some(~long & ~held_out, _VALIDATING_EXAMPLES)
+    others = trials.residuals(blends[best], free, weights) if peers.held_out.any() else None
     chosen, baseline = trials.outcome(blends[best], tested), trials.outcome(blends[0], tested)
-    scorer, peer = Scorer(chosen, baseline, weights[tested], others, settings.confidence), selection.peer[tested]
+    scorer = Scorer(chosen, baseline, weights[tested], others, settings.confidence, widest)
+    widened, peer = scorer.widening(), selection.peer[tested]
+    if bounds and others and widened > 1:
+        # The served bound has seen the held-out errors, and may be wide enough already.
+        failed, final = (
+            b(chosen.estimate.difficulty)[1, :, 0] for b in (others.bounds(settings.confidence, widest), bounds)
+        )
+        plan = replace(plan, bounds=bounds.widened(max(widened * failed.mean() / final.mean(), 1)))
     return plan, KindScore(
         graph=str(graph),
         graph_name=graph.name,
         candidates=candidates,
         overall=scorer.slice("all", np.ones(len(tested), dtype=bool)),
+        widened=widened,
         error_margin=scorer.error_margin(),
         found=any(candidate.found for candidate in candidates),
         resemblance_auc=shift.auc,
@@ -105,6 +108,13 @@ class _Trials:
     def some(self, among: BoolArray, most: int) -> IntArray:
         """A sample of the masked examples, by the hash of their keys."""
         return np.flatnonzero(among)[np.argsort(self.selection.examples.inputs.key_hash[among], kind="stable")[:most]]
+
+    def residuals(self, blend: Blend, chosen: IntArray, weights: FloatArray) -> Residuals | None:
+        """None if these examples are of too few accounts to calibrate a bound."""
+        if len(np.unique(self.selection.peer[chosen])) < needed_accounts(self.selection.settings.confidence):
+            return None
+        outcome = self.outcome(blend, chosen)
+        return Residuals.of(outcome.estimate.difficulty, outcome.errors, weights[chosen])
 
     def outcome(self, blend: Blend, chosen: IntArray) -> Outcome:
         trial = self.selection.examples[chosen]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
-from wassprop.fitting.conformal import Residuals
+from wassprop.fitting.conformal import Residuals, widening
 from wassprop.fitting.masked_examples import MaskedExamples
 from wassprop.fitting.selection import Candidate
 from wassprop.model.blend import Blend, Estimate
@@ -69,6 +69,7 @@ class KindScore:
     graph_name: str  # as --graph spells it, without the settings
     candidates: list[Candidate]
     overall: Slice
+    widened: float  # the factor by which the bound was then widened, where it held too seldom
     error_margin: float | None  # half the width of a 95% interval
     found: bool  # whether any graph clearly beat no graph
     resemblance_auc: float | None
@@ -100,12 +101,19 @@ class Scorer:
     weights: FloatArray
     residuals: Residuals | None
     confidence: float
+    widest: float  # the largest bound of a reliable account
 
     def held(self, confidence: float) -> BoolArray | None:
         if self.residuals is None:
             return None
-        lower, upper = self.residuals.bounds(confidence)(self.outcome.estimate.difficulty)
+        lower, upper = self.residuals.bounds(confidence, self.widest)(self.outcome.estimate.difficulty)
         return (lower <= self.outcome.errors) & (self.outcome.errors <= upper)
+
+    def widening(self) -> float:
+        if self.residuals is None:
+            return 1.0
+        bounds = self.residuals.bounds(self.confidence, self.widest)(self.outcome.estimate.difficulty)[1, :, 0]
+        return widening(self.outcome.errors[:, 0], bounds, self.weights, self.confidence, self.widest)
 
     def slice(self, label: str, among: BoolArray) -> Slice:
         def mean(values: FloatArray | BoolArray) -> float:

@@ -79,8 +79,7 @@ def estimated_columns(
         _unlike(inputs, plan, ~accounts.has_profile(peer_amounts)[at]),
         np.isnan(bound),
         peer_amounts < settings.min_amounts or not enough_peers(roster.key_hash, settings.seed),
-        # A bound is of no use once it exceeds the distance between two peers drawn at random.
-        bound > np.sqrt(2) * roster.dispersion + 1e-9,
+        bound > roster.widest_bound,
     ]
     reason = _first([scale.thin[inputs.currency], *(~observed & doubt for doubt in doubts)])
     source = _first([observed, inputs.own.counts > 0, estimate.reached & (inputs.currency >= 0), ~observed])

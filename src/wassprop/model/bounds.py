@@ -1,6 +1,6 @@
 """Bounds on the errors of an account's answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,3 +24,7 @@ class Bounds:
         """The (2, n, errors) lower and upper bounds."""
         sizes = np.exp((np.clip(covariates, self.low, self.high) - self.center) @ self.coefficients)
         return self.factors[:, None] * sizes
+
+    def widened(self, factor: float) -> "Bounds":
+        """With the bound on the distance so many times as large."""
+        return replace(self, factors=self.factors * np.r_[factor, np.ones(self.factors.shape[1] - 1)])

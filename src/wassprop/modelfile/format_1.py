@@ -92,7 +92,8 @@ def _encoder(old: Tree, seed: int) -> Tree:
 
 def _plan(old: Tree, features: list[str], compared: list[str]) -> Tree:
     blend = old["method"] | {"peers": _peers(old["method"]["peers"], features)}
-    return old | {"blend": blend, "novelty": old["resemblance"] | {"inputs": compared}}
+    novelty = old["resemblance"] | {"inputs": compared, "limited": [], "limits": np.empty((2, 0))}
+    return old | {"blend": blend, "novelty": novelty}
 
 
 def _peers(old: Tree, features: list[str]) -> Tree:

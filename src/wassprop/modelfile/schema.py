@@ -126,6 +126,8 @@ _PLAN = record(
         spread=ARRAY,
         farthest=NUMBER,
         longest=WHOLE,
+        limited=_NAMES,
+        limits=ARRAY,
         classifier=optional(_NETWORK),
         surest=NUMBER,
     ),

@@ -41,9 +41,9 @@ class Roster:
         return np.column_stack([self.profiles, self.cdf, (self.profiles**2).mean(axis=1)])
 
     @cached_property
-    def dispersion(self) -> float:
-        """The root mean square W2 from the peers to their barycenter."""
-        return float(np.sqrt(self.profiles.var(axis=0).mean()))
+    def widest_bound(self) -> float:
+        """A bound is of no use beyond the root mean square W2 between two peers drawn at random."""
+        return float(np.sqrt(2 * self.profiles.var(axis=0).mean())) + 1e-9
 
 
 def enough_peers(key_hash: IntArray, seed: int) -> bool:

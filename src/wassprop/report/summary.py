@@ -217,7 +217,13 @@ class Findings(Summary):
         }
         tried = counted(self.trials[0].overall["accounts"] if self.trials else 0, "observed account")
         caption = f"Mean W2 in {self.unit}, measured by hiding {tried} and comparing the estimates with the truth."
-        return Table.of(self.relevant, columns, caption)
+        widened = [
+            f"For accounts with {trial.label} the bound held too seldom, and was made at least "
+            f"{number(max(factor, 1.01), 2)} times as wide."
+            for trial in self.relevant
+            if (factor := trial.score["widened"]) > 1
+        ]
+        return Table.of(self.relevant, columns, " ".join([caption, *widened]))
 
     @property
     def cautions(self) -> list[str]:
@@ -236,20 +242,15 @@ class Findings(Summary):
         return cautions + list(filter(None, failures))
 
     def _short_bound(self, trial: ValidationTrial) -> str:
-        """Where a bound held clearly less often than it should: overall, or else by segment."""
-        aim = self.settings["confidence"]
-
-        def fails(part: Record, looks: int) -> bool:
-            # Unequal weights leave about as much noise as half as many accounts would.
-            accounts = part["accounts"] / (2 if trial.score["weighted"] else 1)
-            return falls_short(part["bound_held"], accounts, aim, looks=looks)
-
-        if fails(trial.overall, 1):
-            held = percent(trial.overall["bound_held"])
-        else:
-            segments = trial.score["by_segment"]
-            short = [part for part in segments if fails(part, len(segments))]
-            held = ", ".join(f'{percent(part["bound_held"])} in segment "{part["label"]}"' for part in short)
+        """Where a bound held clearly less often than it should in a segment. One that failed overall was widened."""
+        aim, segments = self.settings["confidence"], trial.score["by_segment"]
+        # Unequal weights leave about as much noise as half as many accounts would.
+        worth = 0.5 if trial.score["weighted"] else 1
+        held = ", ".join(
+            f'{percent(part["bound_held"])} in segment "{part["label"]}"'
+            for part in segments
+            if falls_short(part["bound_held"], worth * part["accounts"], aim, looks=len(segments))
+        )
         promise = f"The error bound should hold for {percent(aim)} of accounts with {trial.label}"
         return f"{promise}, but held for {held}." if held else ""
 
