@@ -79,9 +79,11 @@ def test_privacy_passes_from_the_input_through_the_model_to_predictions_and_expl
     assert (tmp_path / "fit" / "model.wassprop").exists()
 
 
-def test_a_query_on_duckdbs_global_connection_is_left_pending(payments):
+def test_a_query_on_duckdbs_global_connection_is_left_pending(payments, tmp_path):
+    (tmp_path / "rates.csv").write_text("currency,date,rate\nEUR,01.01.2024,1\nUSD,01.01.2024,0.9\n")
+    options = {"date_format": "%d.%m.%Y", "default_currency": "USD", "rates": tmp_path / "rates.csv"}
     duckdb.execute("SELECT 4711")
-    wassprop.reconstruct(payments, graph="none", date_format="%d.%m.%Y")
+    wassprop.reconstruct(payments, graph="none", **options)
     assert duckdb.fetchall() == [(4711,)]
 
 

@@ -13,6 +13,7 @@ from wassprop.reading.headers import find_column, folded, quoted
 from wassprop.reading.numerals import has_point, is_number, may_set_off_thousands, parse_numbers
 from wassprop.reading.options import NONE
 from wassprop.reading.roles import column_for, only_candidate
+from wassprop.reading.sources import garbling_hint
 from wassprop.reading.times import is_date, parse_times, with_plain_times
 from wassprop.reading.workspace import Workspace
 
@@ -126,7 +127,7 @@ def _key_columns(source: Source, names: tuple[str, ...]) -> tuple[str, ...]:
     remedy = f"Call it {quoted(names)}" if names else "Name it with --account"
     raise WasspropError(
         f"No column of {source.name} is recognizable as the account.",
-        f"{remedy}. The columns are {quoted(source.header)}.",
+        f"{remedy}. The columns are {quoted(source.header)}.{garbling_hint(source)}",
     )
 
 

@@ -197,7 +197,7 @@ def _named(source: Source, header: Sequence[str], name: str, role: str, reading:
             if isinstance(reading, Rereading) and role in reading.inherited:
                 raise WasspropError(
                     f'The model was fitted with --{role} "{name}", and {source.name} has no such column.',
-                    f"Name this file's with --{role}. Its columns are {quoted(source.header)}.",
+                    f"Name this file's with --{role}. Its columns are {quoted(source.header)}.{garbling_hint(source)}",
                 )
             return named_column(source, name, f"--{role}")
     return name
