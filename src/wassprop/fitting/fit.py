@@ -9,6 +9,7 @@ import pyarrow as pa
 from wassprop.features.cross_fitting import HELD_OUT, fold_of
 from wassprop.features.traits import traits_of
 from wassprop.fitting.masked_examples import learn_from_masks
+from wassprop.fitting.missing_at_random import find_hiding
 from wassprop.fitting.selection import Selection
 from wassprop.fitting.signal import signal
 from wassprop.fitting.training_data import TrainingData
@@ -61,8 +62,9 @@ def fit(data: TrainingData) -> tuple[Model, Validation]:
     main = Kind.BLANK if Kind.BLANK in tuned else Kind.NEW
     if enough and scores[main].found:
         groups = signal(examples[main].inputs.features, roster.cdf[:, scale.anchors[:N_MIDDLE]], held_out)
-    notes = _notes(scale, settings, len(roster), drawn.peer_amounts, enough=enough)
-    model = Model(settings, layout, scale, roster, describer, plans)
+    hiding, notes = find_hiding(sample, fold, data.answering, peers, layout.labels)
+    notes += _notes(scale, settings, len(roster), drawn.peer_amounts, enough=enough)
+    model = Model(settings, layout, scale, roster, describer, plans, hiding)
     return model, Validation(len(roster), drawn.peer_amounts, scores, groups, notes)
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.model.columns import lists, numbers, words
+from wassprop.model.hiding import Hiding
 from wassprop.model.layout import Layout
 from wassprop.model.plan import Plan
 from wassprop.model.settings import Settings
@@ -34,6 +35,7 @@ REASONS = (
     "too few visible amounts in this currency",
     "no peer in reach",
     "unlike any observed account",
+    "hidden amounts are unlike visible ones",
     "too few observed accounts to calibrate a bound",
     "too few observed accounts to learn from",
     "error bound too wide to use",
@@ -59,7 +61,7 @@ def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema
 
 
 def estimated_columns(
-    accounts: Accounts, at: IntArray, inputs: Inputs, plan: Plan, settings: Settings, peer_amounts: int
+    accounts: Accounts, at: IntArray, inputs: Inputs, plan: Plan, settings: Settings, peer_amounts: int, hiding: Hiding
 ) -> dict[str, Any]:
     """The columns that come from an estimate, for the accounts `at`, which are of one kind and have these inputs."""
     roster, estimate = plan.blend.peers.roster, plan.blend.estimate(inputs)
@@ -74,14 +76,17 @@ def estimated_columns(
             bounds[:, among] = bound_of(estimate.difficulty[among])
     bound = bounds[1, :, 0]
 
+    borrows = ~observed
     doubts = [
-        ~estimate.reached,
-        _unlike(inputs, plan, ~accounts.has_profile(peer_amounts)[at]),
-        np.isnan(bound),
-        peer_amounts < settings.min_amounts or not enough_peers(roster.key_hash, settings.seed),
-        bound > roster.widest_bound,
+        scale.thin[inputs.currency],
+        borrows & ~estimate.reached,
+        borrows & _unlike(inputs, plan, ~accounts.has_profile(peer_amounts)[at]),
+        hiding.affects(accounts)[at] | (borrows & hiding.taints(shares)),
+        borrows & np.isnan(bound),
+        borrows & (peer_amounts < settings.min_amounts or not enough_peers(roster.key_hash, settings.seed)),
+        borrows & (bound > roster.widest_bound),
     ]
-    reason = _first([scale.thin[inputs.currency], *(~observed & doubt for doubt in doubts)])
+    reason = _first(doubts)
     source = _first([observed, inputs.own.counts > 0, estimate.reached & (inputs.currency >= 0), ~observed])
     position = estimate.borrowers.position
     return {

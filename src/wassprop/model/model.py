@@ -12,6 +12,7 @@ from wassprop.features.cross_fitting import NO_FOLD, fold_of
 from wassprop.features.traits import traits_of
 from wassprop.model.answers import WORKINGS, activity, answer_schema, deviation_columns, estimated_columns
 from wassprop.model.columns import lists, rearranged, table_of
+from wassprop.model.hiding import Hiding
 from wassprop.model.layout import Layout
 from wassprop.model.plan import Plan
 from wassprop.model.settings import Settings
@@ -32,6 +33,7 @@ class Model:
     roster: Roster
     describer: Describer
     plans: dict[Kind, Plan]
+    hiding: Hiding
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -67,7 +69,13 @@ class Model:
         by_kind = [
             pa.table(
                 estimated_columns(
-                    accounts, at, description.inputs(kind, at), self.plans[kind], settings, describer.peer_amounts
+                    accounts,
+                    at,
+                    description.inputs(kind, at),
+                    self.plans[kind],
+                    settings,
+                    describer.peer_amounts,
+                    self.hiding,
                 )
             ).append_column("_kind", pa.repeat(str(kind), len(at)))
             for kind, at in members.items()

@@ -44,6 +44,7 @@ def upgrade_format_1(archive: Archive) -> Tree:
             "profiles": {kind: found | {"inputs": names.of(kind)} for kind, found in describer["profiles"].items()},
         },
         "plans": {kind: _plan(plan, names.of(kind), names.compared(kind)) for kind, plan in old["plans"].items()},
+        "hiding": {"unshown": {}, "by_chance": None, "tainted": []},
         "known": known,
     }
 

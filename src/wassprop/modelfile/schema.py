@@ -10,6 +10,7 @@ from wassprop.features.payments import PaymentEncoder
 from wassprop.features.target_encoding import SCORE_LIMIT, Categories, TargetEncoding
 from wassprop.model.blend import Blend
 from wassprop.model.bounds import Bounds
+from wassprop.model.hiding import Hiding
 from wassprop.model.layout import Layout
 from wassprop.model.model import Model
 from wassprop.model.novelty import Novelty
@@ -143,4 +144,5 @@ MODEL = record(
     roster=record(Roster, "scale", table=TABLE, key_hash=ARRAY, cdf=ARRAY),
     describer=_DESCRIBER,
     plans=by_name(_PLAN, Kind),
+    hiding=record(Hiding, unshown=by_name(TEXTS), by_chance=optional(NUMBER), tainted=sequence(NUMBER)),
 )
