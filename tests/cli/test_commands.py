@@ -40,6 +40,12 @@ def test_the_demo_beats_the_average_profile_on_the_simulators_truth(demo):
         assert 2 < above < 8
 
 
+def test_the_demo_finds_most_of_what_was_planted(demo):
+    for kind in ("unusual payments", "changed accounts"):
+        planted, listed, found = (int(cell) for cell in cells(demo[1], kind))
+        assert listed / 4 < found > planted / 2
+
+
 def test_the_demo_names_the_files_that_it_wrote_and_a_command_that_works(demo):
     folder, output = demo
     named = re.search(r"Wrote to .*: (.*)\.\n", output)[1].split(", ")

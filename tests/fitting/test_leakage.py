@@ -6,8 +6,10 @@ import pytest
 import wassprop
 from tests.jobs.bank import BANK, fitted
 from wassprop.features.cross_fitting import HELD_OUT, fold_of
-from wassprop.fitting.fit import fit
+from wassprop.fitting.forecaster import ForecastData, fit_model
 from wassprop.fitting.training_data import TrainingData
+from wassprop.model.answering import Reconstructing
+from wassprop.model.payments import PaymentTable
 from wassprop.model.settings import Settings
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
@@ -16,8 +18,11 @@ from wassprop.reading.options import Reading
 def answers_with_hidden(rows, hidden):
     with open_ledger(rows, BANK.accounts, Reading(context="terminal")) as whole:
         ledger = whole.hide(hidden)
-        model, validation = fit(TrainingData.of(ledger, Settings()))
-        return ledger.blocks().map(model.answer, model.schemas)["profiles"].local().rows, validation
+        training = TrainingData.of(ledger, Settings())
+        model, *scores = fit_model(training, ForecastData.of(ledger, training.sample))
+        answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden=True)
+        tables = ledger.blocks().map(answering.answer, answering.schemas)
+        return [tables[name].local().rows for name in ("profiles", "payments")], scores
 
 
 def test_the_amounts_of_hidden_accounts_change_nothing():
@@ -27,7 +32,8 @@ def test_the_amounts_of_hidden_accounts_change_nothing():
     assert (theirs & (rows.counterparty != rows.account) & rows.counterparty.isin(hidden)).any()
     anything = rows.amount.mask(theirs, 10 ** np.random.default_rng(0).uniform(-3, 9, len(rows)))
     (first, scores), (second, again) = (answers_with_hidden(r, hidden) for r in (rows, rows.assign(amount=anything)))
-    assert first.equals(second)
+    assert first == second
+    assert len(first[1]) == theirs.sum()
     assert scores == again
 
 

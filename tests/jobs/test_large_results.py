@@ -11,7 +11,7 @@ import pytest
 import wassprop
 from tests.jobs.bank import BANK, fitted
 from wassprop.engines import blocks, output
-from wassprop.model import known
+from wassprop.model import ranking
 from wassprop.modelfile import stored
 
 
@@ -29,6 +29,7 @@ def test_a_result_past_the_limit_is_saved_whole_but_its_model_knows_no_account(t
 
 
 def test_known_accounts_are_found_from_every_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored, "GROUP_ROWS", 16)
     fitted().save(tmp_path)
     monkeypatch.setattr(blocks, "BLOCK_ACCOUNTS", 30)
     prediction = wassprop.load(tmp_path / "model.wassprop").predict(BANK.transactions, accounts=BANK.accounts)
@@ -37,14 +38,14 @@ def test_known_accounts_are_found_from_every_block(tmp_path, monkeypatch):
 
 
 def test_ranks_among_a_drawn_part_are_close_to_the_exact_ones(monkeypatch):
-    monkeypatch.setattr(known, "_MOST_RANKED", 10_000)
+    monkeypatch.setattr(ranking, "_MOST_RANKED", 10_000)
     rng, n = np.random.default_rng(0), 100_000
     work = pa.table(
         {"deviation": np.arange(n) / n, "deviation_rank": np.zeros(n), "_key_hash": rng.integers(2**31, size=n)}
     )
-    ranking = known.Ranking.among(output.LocalOutput(work, pa.table))
-    assert 9_500 < len(ranking.deviations) < 10_500
-    np.testing.assert_allclose(ranking.fill(work)["deviation_rank"], 100 * np.arange(n) / n, atol=2)
+    ranks = ranking.Ranking.among(output.LocalOutput(work, pa.table), *ranking.DEVIATION)
+    assert 9_500 < len(ranks.values) < 10_500
+    np.testing.assert_allclose(ranks.fill(work)["deviation_rank"], 100 * np.arange(n) / n, atol=2)
 
 
 def test_a_result_that_waits_on_disk_is_saved_as_one_in_memory_is(tmp_path, monkeypatch):
@@ -52,9 +53,10 @@ def test_a_result_that_waits_on_disk_is_saved_as_one_in_memory_is(tmp_path, monk
     pieces = fitted().answers.pieces(fitted().work.column_names)
     spooled = output.LocalOutput.gathered(pieces, fitted().work.schema, pa.table, bytes_kept=100_000)
     assert spooled.mapping is not None
-    replace(fitted(), answers=spooled).save(tmp_path / "spooled")
+    replace(fitted(), tables=fitted().tables | {"profiles": spooled}).save(tmp_path / "spooled")
     monkeypatch.undo()
     fitted().save(tmp_path / "kept")
     assert spooled.rows.equals(fitted().work)
-    assert wassprop.load(tmp_path / "spooled/model.wassprop").stored.known.equals(fitted().work)
+    known = wassprop.load(tmp_path / "spooled/model.wassprop").stored.known.profiles
+    assert known.read(known.schema.names).equals(fitted().work.select(known.schema.names))
     assert (tmp_path / "spooled/profiles.csv").read_bytes() == (tmp_path / "kept/profiles.csv").read_bytes()

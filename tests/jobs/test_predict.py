@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,10 +10,17 @@ import wassprop
 from tests.jobs.bank import BANK, MIXED, PERCENTILES, assert_sound, by_account, fitted, make_bank, reloaded, visible
 from wassprop import WasspropError
 from wassprop.jobs.predict import SavedModel
-from wassprop.modelfile.stored import Stored
 
 OTHERS = make_bank(40, seed=8, prefix="b")
-ACTIVITY = ["n_transactions", "n_amounts", "first_seen", "last_seen"]
+ACTIVITY = [
+    "n_transactions",
+    "n_amounts",
+    "first_seen",
+    "last_seen",
+    "hidden_total",
+    "hidden_total_low",
+    "hidden_total_high",
+]
 
 
 @pytest.fixture(scope="module")
@@ -37,11 +46,13 @@ def expected(model):
 )
 def test_a_loaded_model_predicts_exactly_what_it_did_before_it_was_saved(options, tmp_path):
     result = fitted(**options)
+    loaded = reloaded(result, tmp_path)
     before, after = (
         model.predict(OTHERS.transactions, accounts=OTHERS.accounts)
-        for model in (SavedModel(Stored(result.model, result.reading, result.work)), reloaded(result, tmp_path))
+        for model in (SavedModel(replace(loaded.stored, model=result.model)), loaded)
     )
     assert after.table.equals(before.table)
+    assert after.payments.equals(before.payments)
     assert not by_account(after).known.any()
     assert len(after.table) == len(OTHERS.accounts)
 

@@ -62,3 +62,12 @@ def test_an_upgraded_model_is_saved_in_the_current_format_and_answers_alike(name
     again = wassprop.load(tmp_path / first.model_file).stored.model
     saved = type(model := wassprop.load(DATA / name / "model.wassprop"))(replace(model.stored, model=again))
     assert predicted(saved, name).table.equals(first.table)
+
+
+def test_an_old_model_says_what_a_refit_would_add():
+    model = wassprop.load(DATA / "knn/model.wassprop")
+    prediction = predicted(model, "knn")
+    assert any("Run reconstruct again" in note for note in prediction.record()["notes"])
+    for asked in (lambda: prediction.payments, lambda: prediction.alerts, lambda: model.forecast("a0000")):
+        with pytest.raises(wassprop.WasspropError, match="Run reconstruct again"):
+            asked()

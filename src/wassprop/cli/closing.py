@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from wassprop.cli import terminal
+from wassprop.report.forecasts import MoneyFindings
 from wassprop.report.page import Table
 from wassprop.report.prediction import Scoring
 from wassprop.report.summary import Findings, Record, Summary
@@ -19,19 +20,24 @@ def reconstruction(record: Record) -> None:
         terminal.say()
         terminal.paragraph(findings.in_money)
     show(findings.errors)
-    cautions(findings.cautions)
+    forecasts = MoneyFindings(record)
+    show(forecasts.payments)
+    show(forecasts.hidden(segments=False))
+    cautions(findings.cautions + forecasts.cautions)
 
 
 def prediction(record: Record) -> None:
     scoring = Scoring(record)
     _input(scoring)
-    terminal.paragraph(scoring.profiles, scoring.known)
+    terminal.paragraph(scoring.profiles, scoring.known, scoring.raised)
     show(scoring.above)
+    show(scoring.alerts(3))
+    show(scoring.changes(3))
+    show(MoneyFindings(record).hidden(segments=False))
     cautions(scoring.cautions)
 
 
-def files(directory: Path, names: Iterable[str], record: Record) -> None:
-    names = [*names, *(["excluded.csv"] if record["reconciliation"]["excluded"] else [])]
+def files(directory: Path, names: Iterable[str]) -> None:
     terminal.say()
     terminal.paragraph(f"Wrote to {directory}: {', '.join(names)}.")
 

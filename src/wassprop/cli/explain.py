@@ -9,8 +9,6 @@ from wassprop.cli import terminal
 from wassprop.cli.options import option
 from wassprop.errors import WasspropError
 
-_PEERS = 8
-
 
 def command(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that reconstruct or predict wrote.")],
@@ -21,32 +19,40 @@ def command(
     currency: Annotated[
         str | None, option("Options", "CURRENCY", "Which profile, where the account has several.", "--currency")
     ] = None,
+    row: Annotated[
+        int | None, option("Options", "N", "Explain the forecast of this row of payments.parquet instead.", "--row")
+    ] = None,
+    file: Annotated[
+        str | None, option("Options", "NAME", "The file of that row, where several were read.", "--file")
+    ] = None,
     output: Annotated[
         Path | None, option("Options", "DIR", "Where to save. The default is DIR/explanations.", "--output", "-o")
     ] = None,
 ) -> None:
-    """Show the peers and weights behind one account's profile.
+    """Show the peers and weights behind one account's profile, or the payments behind one forecast.
 
-    It saves a page with a picture, and a JSON file from which an auditor can rebuild the profile and its percentiles.
+    It saves a page with a picture, and a JSON file from which an auditor can rebuild the answers.
     """
     from wassprop.cli import closing
     from wassprop.jobs.predict import Prediction, load
     from wassprop.jobs.result import Result
-    from wassprop.report.explanation import Reasons
 
     # Predictions come first: a model beside them is one that the user put there to make them.
     places = [directory / Prediction.model_file, directory / Result.model_file, directory]
     model = next((path for path in places if path.is_file()), None)
     if model is None:
         raise WasspropError(f'"{directory}" holds no result.', "Name the folder that reconstruct or predict wrote to.")
-    explanation = load(model).explain(account, currency)
+    saved, payments = load(model), model.with_name("payments.parquet")
+    explanation = (
+        saved.explain(account, currency) if row is None else saved.explain_payment(payments, account, row, file)
+    )
     page, numbers = explanation.save(output or model.parent / "explanations")
 
-    reasons = Reasons(explanation.derivation)
+    reasons = explanation.reasons
     terminal.paragraph(reasons.title)
     terminal.say()
     terminal.paragraph(*reasons.sentences)
     closing.cautions(reasons.cautions)
-    for table in (reasons.percentiles, reasons.shared, reasons.peers(_PEERS, traits=False)):
+    for table in reasons.summary():
         closing.show(table)
     terminal.say(f"\nPage, with a picture: {terminal.printable(page)}\nEvery number: {terminal.printable(numbers)}")

@@ -5,19 +5,23 @@ from typing import Annotated
 
 import typer
 
+from wassprop.cli.groups import Given
 from wassprop.cli.options import Accounts, Files, Output, ReadingOptions
+from wassprop.model.settings import AlertOptions
 
 
 def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model.wassprop, or the folder that holds it.")],
     output: Output,
+    alerts: Annotated[Given, AlertOptions.options()],
     reading: ReadingOptions,
     files: Files = None,
     accounts: Accounts = None,
 ) -> None:
     """Score a later file with a saved model.
 
-    Accounts that the model knows keep their answers, and the payments above each percentile are counted.
+    Every payment is set against its forecast, and the least likely are listed in alerts.csv. Accounts that the model
+    knows keep their limits, and the payments above each are counted.
     The file is read as the model's was, unless options say otherwise.
 
     \b
@@ -32,9 +36,9 @@ def command(
 
     model = model / Result.model_file if model.is_dir() else model
     check_destination(output, FILES, [path for path in [model, *(files or []), accounts] if path], [Result.model_file])
-    result = load(model).predict(files or None, accounts=accounts, **reading)
+    result = load(model).predict(files or None, accounts=accounts, **alerts, **reading)
     with at_most(reading.get("threads")):
         result.save(output)
     record = result.record()
     closing.prediction(record)
-    closing.files(output, FILES, record)
+    closing.files(output, result.files)

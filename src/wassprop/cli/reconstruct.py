@@ -34,4 +34,4 @@ def command(
         result.save(output)
     record = result.record()
     closing.reconstruction(record)
-    closing.files(output, FILES, record)
+    closing.files(output, result.files)

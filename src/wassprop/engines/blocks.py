@@ -31,8 +31,7 @@ class Block:
     @classmethod
     def of(cls, rows: pa.Table, attributes: pa.Table | None) -> "Block":
         """Sort rows by account, currency and time. Ties fall to content, so the order of the input cannot matter."""
-        columns = [coded(column) if column.type in _TEXT else column.combine_chunks() for column in rows.columns]
-        rows = pa.table(columns, names=rows.column_names)
+        rows = with_coded_text(rows)
         return cls(rows.take(_order(rows)), None if attributes is None else attributes.sort_by("account"))
 
 
@@ -56,6 +55,16 @@ def coded(texts: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(
         pc.inverse_permutation(order).take(seen.indices), seen.dictionary.take(order), safe=False
     )
+
+
+def with_coded_text(rows: pa.Table) -> pa.Table:
+    columns = [coded(column) if column.type in _TEXT else column.combine_chunks() for column in rows.columns]
+    return pa.table(columns, names=rows.column_names)
+
+
+def with_plain_text(rows: pa.Table) -> pa.Table:
+    columns = [column.cast(pa.string()) if pa.types.is_dictionary(column.type) else column for column in rows.columns]
+    return pa.table(columns, names=rows.column_names)
 
 
 def codes_of(column: pa.ChunkedArray) -> IntArray:

@@ -1,5 +1,6 @@
 """What an engine must do beyond Narwhals."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
@@ -96,3 +97,8 @@ def collect_block(engine: Engine, rows: Frame, attributes: Frame | None) -> Bloc
 def moment(time: datetime) -> nw.Expr:
     """A naive time in a query. Spark would shift a datetime by the machine's zone, so it goes as text."""
     return nw.lit(time.isoformat(" ")).cast(nw.Datetime("us"))
+
+
+def key_hash_of(account: str) -> int:
+    """What `Engine.with_key_hash` gives for one account."""
+    return int.from_bytes(hashlib.md5(account.encode(), usedforsecurity=False).digest(), "little") % KEY_HASHES

@@ -20,6 +20,7 @@ from wassprop.engines.quantiles import amount_quantiles
 from wassprop.engines.reconciliation import Reconciliation
 from wassprop.errors import WasspropError
 
+_NO_SEGMENT = "(none)"
 _EXCLUDED = pa.schema({"file": pa.string(), "row": pa.int64(), "reason": pa.string()})
 
 
@@ -99,7 +100,16 @@ class Ledger(Contents):
         wanted = self.lazy(pa.table({"account": accounts.unique()}))
         found = self.collect(self.segments().join(wanted, on="account", how="semi"))
         labels = found["segment"].take(pc.index_in(accounts, found["account"].combine_chunks()))
-        return np.array(labels.fill_null("(none)").to_pylist())
+        return np.array(labels.fill_null(_NO_SEGMENT).to_pylist())
+
+    def with_segments(self) -> "Ledger":
+        """The same ledger, whose rows also have their account's `segment` and whether all its amounts are `unseen`."""
+        rows = self.rows.join(self.segments(), on="account", how="left")
+        rows = rows.with_columns(nw.col("segment").fill_null(_NO_SEGMENT))
+        unseen = (
+            rows.group_by("segment").agg(shown=nw.col("amount").count()).select("segment", unseen=nw.col("shown") == 0)
+        )
+        return replace(self, rows=self.cache(rows.join(unseen, on="segment")))
 
     def hide(self, accounts: Iterable[str]) -> "Ledger":
         """The same ledger without these accounts' amounts."""

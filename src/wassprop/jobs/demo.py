@@ -1,6 +1,7 @@
-"""`demo`: simulate a bank, reconstruct its accounts, and hold the answers against the amounts that were kept back."""
+"""`demo`: simulate a bank, reconstruct its accounts, score its next month, and hold the answers against the truth."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.features.codes import positions_in
-from wassprop.jobs.folder import check_destination
+from wassprop.jobs.folder import check_destination, publish_file
+from wassprop.jobs.predict import Prediction, load
 from wassprop.jobs.reconstruct import FILES, Reconstruction, reconstruct
 from wassprop.jobs.simulate import Simulation, simulate
+from wassprop.simulation.files import write_payments
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.distances import w2
 
 _ACCOUNTS = 2000
-_BANK = {"busy": 0.9, "currencies": 2, "days": 180, "withheld": 0.28, "short": 0.08, "new": 0.05}
+_BANK = {"busy": 0.9, "currencies": 2, "withheld": 0.28, "short": 0.08, "new": 0.05, "start": "2024-01-01", "days": 213}
+_PLANTED = {"unusual": 0.005, "unusual_from": "2024-07-01", "changed": 0.02, "changed_from": "2024-07-01"}
+_AS_OF, _JULY = "2024-06-30", datetime(2024, 7, 1)
 
 
 @dataclass(frozen=True)
@@ -31,31 +36,48 @@ class TrueScore:
 
 
 @dataclass(frozen=True)
+class PlantedScore:
+    """How many planted cases of one kind were among those that wassprop put forward."""
+
+    kind: str
+    planted: int
+    listed: int
+    found: int
+
+
+@dataclass(frozen=True)
 class Demo:
     result: Reconstruction
     scores: list[TrueScore]
+    planted: list[PlantedScore]
     example: dict[str, str]  # the `account` and `currency` of a withheld profile, to explain next
 
 
 def demo(directory: Path) -> Demo:
-    """Write bank.csv and bank-accounts.csv into a folder, and beside them their reconstruction."""
+    """Write a bank into a folder, beside it the reconstruction of its first half year, and in july/ its next month."""
     check_destination(directory, FILES)
-    bank = simulate(_ACCOUNTS, **_BANK)
+    bank = simulate(_ACCOUNTS, **_BANK, **_PLANTED)
     transactions, accounts = bank.save(directory / "bank.csv")
-    result = reconstruct(transactions, accounts=accounts, segment="Customer Type")
+    result = reconstruct(transactions, accounts=accounts, segment="Customer Type", as_of=_AS_OF)
     result.save(directory)
+    july = bank.truth.filter(pc.field("Timestamp") >= _JULY)
+    with publish_file(directory / "july.csv") as staged:
+        write_payments(iter([july]), staged)
+    prediction = load(directory / result.model_file).predict(directory / "july.csv", accounts=accounts)
+    prediction.save(directory / "july")
     table = result.table
     withheld = (pc.field("n_amounts") == 0) & (pc.field("n_transactions") >= result.model.settings.min_amounts)
     example = table.filter(withheld & pc.field("reliable")).select(["account", "currency"])[:1].to_pylist()[0]
-    return Demo(result, true_scores(result, bank), example)
+    return Demo(result, true_scores(result, bank), planted_scores(prediction, july, bank.labels), example)
 
 
 def true_scores(result: Reconstruction, bank: Simulation) -> list[TrueScore]:
     """Score the hidden accounts that truly made enough payments to have a profile."""
     table, scale = result.table, result.model.scale
     keys = _joined(table, "account", "currency")
-    owner = positions_in(_joined(bank.truth, "From Bank", "Account", "Payment Currency"), keys)
-    truth = Amounts.of(owner[owner >= 0], bank.truth["Amount Paid"].to_numpy()[owner >= 0], len(table))
+    paid = bank.truth.filter(pc.field("Timestamp") < _JULY)
+    owner = positions_in(_joined(paid, "From Bank", "Account", "Payment Currency"), keys)
+    truth = Amounts.of(owner[owner >= 0], paid["Amount Paid"].to_numpy()[owner >= 0], len(table))
     label = positions_in(_joined(table, "account"), _joined(bank.labels, "From Bank", "Account"))
     kinds = np.array(bank.labels["kind"].to_pylist())[label]
     currency = np.array([scale.currencies.index(name) for name in table["currency"].to_pylist()])
@@ -73,6 +95,20 @@ def true_scores(result: Reconstruction, bank: Simulation) -> list[TrueScore]:
         return TrueScore(kind, len(at), *(float(values.mean()) for values in means))
 
     return [score(kind) for kind in ("withheld", "short", "new")]
+
+
+def planted_scores(prediction: Prediction, july: pa.Table, labels: pa.Table) -> list[PlantedScore]:
+    """Unusual payments among the alerts, and changed accounts among as many of the top `change_rank`."""
+    unusual, alerts = july["Is Laundering"].to_numpy() > 0, prediction.alerts["row"].to_numpy() - 1
+    profiles = prediction.table.filter(pc.field("change_rank").is_valid()).sort_by([("change_rank", "descending")])
+    changed = labels["changed"].to_numpy()[
+        positions_in(_joined(profiles, "account"), _joined(labels, "From Bank", "Account"))
+    ]
+    count = int(changed.sum())
+    return [
+        PlantedScore("unusual payments", int(unusual.sum()), len(alerts), int(unusual[alerts].sum())),
+        PlantedScore("changed accounts", count, count, int(changed[:count].sum())),
+    ]
 
 
 def _joined(table: pa.Table, *columns: str) -> pa.Array:

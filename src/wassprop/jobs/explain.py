@@ -1,13 +1,14 @@
-"""`explain`: the peers and weights behind one profile."""
+"""`explain`: the peers and weights behind one profile, or the comparable payments behind one forecast."""
 
 import hashlib
 import json
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,24 +17,62 @@ from wassprop import __version__
 from wassprop.access import Access
 from wassprop.arrays import FloatArray
 from wassprop.jobs.folder import StrPath, publish_file
+from wassprop.model.comparables import PaymentDerivation
 from wassprop.model.explanation import Derivation
 from wassprop.peers.weights import GraphChoice
+from wassprop.report.comparables import PaymentReasons
 from wassprop.report.explanation import Reasons
 from wassprop.report.page import framed
 
+Derived = TypeVar("Derived", Derivation, PaymentDerivation)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
-    """Why one account has its answers. `derivation` has every number, and the formulas that join them."""
+class Explained(ABC, Generic[Derived]):
+    """`derivation` has every number, and the formulas that join them."""
 
-    derivation: Derivation
+    derivation: Derived
     native: Callable[[pa.Table], Any]
     access: Access
 
     @property
+    @abstractmethod
+    def reasons(self) -> Reasons | PaymentReasons:
+        """The derivation in plain words."""
+
+    @property
     def answer(self) -> dict[str, Any]:
-        """The account's row of the profiles."""
+        """The row that is explained."""
         return self.derivation.answer
+
+    def record(self) -> dict[str, Any]:
+        """All that it takes to rebuild the answers, ready for JSON. A number that does not exist is None."""
+        return {"wassprop": __version__} | {name: _plain(value) for name, value in vars(self.derivation).items()}
+
+    def save(self, directory: StrPath) -> tuple[Path, Path]:
+        """Write a page and a JSON file, named after the account, and return their paths. Other files are left alone."""
+        place = [str(self.answer[name]) for name in ("row", "file") if name in self.answer]
+        path = Path(directory) / f"{_file_name(self.answer['account'], self.answer.get('currency', ''), *place)}.html"
+        page, numbers = self.reasons.page(), json.dumps(self.record(), allow_nan=False)
+        with publish_file(path, self.access) as staged:
+            staged.write_text(page, encoding="utf-8")
+            staged.with_suffix(".json").write_text(numbers + "\n", encoding="utf-8")
+        return path, path.with_suffix(".json")
+
+    def __repr__(self) -> str:
+        reasons: Reasons | PaymentReasons = self.reasons
+        return "\n".join([f"<{type(self).__name__}: {reasons.title!r}>", *reasons.sentences, *reasons.cautions])
+
+    def _repr_html_(self) -> str:
+        return framed(self.reasons.page())
+
+
+class Explanation(Explained[Derivation]):
+    """Why one account has its answers."""
+
+    @property
+    def reasons(self) -> Reasons:
+        return Reasons(self.derivation)
 
     @property
     def peers(self) -> Any:
@@ -56,45 +95,40 @@ class Explanation:
         return self.derivation.own_weight
 
     def record(self) -> dict[str, Any]:
-        """All that it takes to rebuild the answers, ready for JSON. A limit that does not exist is None."""
-        numbers = {field.name: _plain(getattr(self.derivation, field.name)) for field in fields(Derivation)}
-        return {"wassprop": __version__, "effective_peers": self.effective_peers, **numbers}
-
-    def save(self, directory: StrPath) -> tuple[Path, Path]:
-        """Write a page and a JSON file, named after the account, and return their paths. Other files are left alone."""
-        path = Path(directory) / f"{_file_name(self.answer['account'], self.answer.get('currency', ''))}.html"
-        page, numbers = Reasons(self.derivation).page(), json.dumps(self.record(), allow_nan=False)
-        with publish_file(path, self.access) as staged:
-            staged.write_text(page, encoding="utf-8")
-            staged.with_suffix(".json").write_text(numbers + "\n", encoding="utf-8")
-        return path, path.with_suffix(".json")
-
-    def __repr__(self) -> str:
-        reasons = Reasons(self.derivation)
-        return "\n".join([f"<Explanation: {reasons.title!r}>", *reasons.sentences, *reasons.cautions])
-
-    def _repr_html_(self) -> str:
-        return framed(Reasons(self.derivation).page())
+        return super().record() | {"effective_peers": self.effective_peers}
 
 
-def _file_name(account: str, currency: str) -> str:
+class PaymentExplanation(Explained[PaymentDerivation]):
+    """Why one payment has its forecast."""
+
+    @property
+    def reasons(self) -> PaymentReasons:
+        return PaymentReasons(self.derivation)
+
+    @property
+    def comparables(self) -> Any:
+        """The comparable payments, heaviest first, as the kind of frame that went in."""
+        return self.native(self.derivation.comparables)
+
+
+def _file_name(*parts: str) -> str:
     """A name that any file system takes. The hash keeps apart the keys that differ only in case or punctuation."""
-    words = re.findall(r"[A-Za-z0-9]+", f"{account} {currency}")
-    digest = hashlib.sha256(json.dumps([account, currency]).encode()).hexdigest()
+    words = re.findall(r"[A-Za-z0-9]+", " ".join(parts))
+    digest = hashlib.sha256(json.dumps(parts).encode()).hexdigest()
     return f"{'-'.join(words)[:48] or 'account'}-{digest[:8]}"
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return [_plain(item) for item in value]
     if isinstance(value, float) and math.isnan(value):
         return None
     if isinstance(value, GraphChoice):
         return str(value)
     if isinstance(value, pa.Table):
-        return value.to_pylist()
+        return _plain(value.to_pylist())
     if isinstance(value, np.ndarray):
         return value.tolist()
     return value.isoformat() if hasattr(value, "isoformat") else value

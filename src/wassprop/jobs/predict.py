@@ -1,30 +1,43 @@
 """`predict`: score a later file with a saved model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import narwhals as nw
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from wassprop.access import Access
 from wassprop.engines.duck import DuckDBEngine
+from wassprop.engines.engine import Frame
 from wassprop.engines.output import Output, query_name
 from wassprop.errors import WasspropError
-from wassprop.jobs.explain import Explanation
+from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
+from wassprop.jobs.spreadsheet import write_csv
+from wassprop.model.alerts import ranked
+from wassprop.model.answering import Rescoring
+from wassprop.model.comparables import derive_payment
 from wassprop.model.explanation import derive
-from wassprop.model.known import Rescorer
+from wassprop.model.known import Known
+from wassprop.model.one_payment import forecast_one
+from wassprop.model.payments import PaymentTable
+from wassprop.model.ranking import CHANGE, Ranking
+from wassprop.model.settings import AlertOptions
 from wassprop.modelfile.stored import Stored, read_model
+from wassprop.options import split
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.roles import Rereading
 
 # These belong to one file or one date, and the next file is read without them unless they are given again.
 _NOT_INHERITED = {"as_of", "sheet", "rates", "segment"}
+_SHOWN = 10
 _MOST_SENT = 2 * 10**9
 
 
@@ -34,8 +47,45 @@ class Prediction(Result):
 
     model_file = "explanations.wassprop"
 
+    alert_rate: float
+
+    @property
+    def alerts(self) -> Any:
+        """The payments whose `chance` is under the alert rate, the least likely first."""
+        self.model.require_forecaster()
+        return self.native(self._alerts)
+
+    @property
+    def files(self) -> list[str]:
+        return [*(["alerts.csv"] if "alerts" in self.tables else []), *super().files]
+
     def record(self) -> dict[str, Any]:
-        return super().record() | self._counts
+        forecasts = self._forecasts if self.model.forecaster else {"alerts": None, "changes": []}
+        return super().record() | self._counts | forecasts
+
+    def _write_descriptions(self, folder: Path) -> None:
+        super()._write_descriptions(folder)
+        if "alerts" in self.tables:
+            write_csv(self._alerts, folder / "alerts.csv")
+
+    @cached_property
+    def _alerts(self) -> pa.Table:
+        return ranked(self.tables["alerts"].local().rows)
+
+    @cached_property
+    def _forecasts(self) -> dict[str, Any]:
+        """The alerts beside the number expected, and the accounts that changed most."""
+        scored = self.tables["payments"].query(lambda frame: frame.select(nw.col("chance").count()))[0][0].as_py()
+        top = self._alerts.select(["rank", "account", "file", "row", "reason"])[:_SHOWN].to_pylist()
+        alerts = {"rate": self.alert_rate, "payments": scored, "raised": len(self._alerts), "top": top}
+        keys = [name for name in ("account", "currency") if name in self.answers.schema.names]
+
+        def changed(frame: Frame) -> Frame:
+            found = frame.select(*keys, "n_amounts", "change", "_change_score").drop_nulls("change")
+            return found.sort("_change_score", *keys, descending=[True] + [False] * len(keys)).head(_SHOWN)
+
+        changes = self.answers.query(changed).rename_columns({"_change_score": "standard_errors"})
+        return {"alerts": alerts, "changes": changes.to_pylist()}
 
     @cached_property
     def _counts(self) -> dict[str, Any]:
@@ -65,7 +115,7 @@ class Prediction(Result):
         return framed(prediction_page(self.record()))
 
 
-FILES = ("profiles.parquet", "profiles.csv", "run.json", Prediction.model_file)
+FILES = ("profiles.parquet", "profiles.csv", "payments.parquet", "alerts.csv", "run.json", Prediction.model_file)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,9 +126,8 @@ class SavedModel:
     def predict(self, transactions: Any = None, *, accounts: Any = None, **options: Any) -> Prediction:
         """Answers for the accounts of these inputs. They are read as the model's were, unless `options` differ."""
         model, earlier = self.stored.model, self.stored.reading
-        if unknown := set(options) - READING:
-            raise WasspropError(f'predict has no option "{min(unknown)}".', f"It has: {', '.join(sorted(READING))}.")
-        options = {key: value for key, value in options.items() if value is not None}
+        scoring, options = split(options, AlertOptions.options(), READING)
+        rate = AlertOptions(**scoring).alert_rate
         given = {key: value for key, value in earlier.items() if key not in _NOT_INHERITED} | options
         if "rates" in earlier and "rates" not in given and transactions is not None:
             raise WasspropError("the model was fitted on converted amounts.", "Give the exchange rates with --rates.")
@@ -91,25 +140,66 @@ class SavedModel:
                     f"the model's known profiles take over {_MOST_SENT / 1e9:g} GB, too much to send to each executor.",
                     "Score files with DuckDB, or run reconstruct on Spark with the later rows included.",
                 )
-            rescorer = self._rescorer
-            answers = ledger.blocks().map(lambda block: {"work": rescorer.work(block)}, {"work": rescorer.schema})[
-                "work"
-            ]
+            answering = Rescoring(
+                PaymentTable.of(model, ledger), ledger.reconciliation.hidden > 0, self.stored.known, rate
+            )
+            tables = ledger.blocks().map(answering.answer, answering.schemas)
+            if model.forecaster:
+                tables["profiles"] = tables["profiles"].map(Ranking.among(tables["profiles"], *CHANGE).fill)
             used = repeatable({key: getattr(reading, key) for key in given})
             data = ledger.record()
-            data["notes"] += self._overlap(answers)
-            return Prediction(model, answers, used, data, ledger.excluded(), ledger.native, ledger.access & self.access)
+            data["notes"] += self._overlap(tables["profiles"]) + (
+                [model.lacks] if model.scale.money and not model.forecaster else []
+            )
+            return Prediction(
+                model, tables, used, data, ledger.excluded(), ledger.native, ledger.access & self.access, rate
+            )
+
+    def forecast(
+        self,
+        account: Any,
+        *,
+        counterparty: Any = None,
+        channel: Any = None,
+        time: Any = None,
+        amount: float | None = None,
+        currency: str | None = None,
+        context: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """One payment's row of the payments, as `predict` would give it for a file of that payment alone.
+
+        Keys are spelled as in the results. `amount` is the payment's size, and without one `chance` is None.
+        """
+        roles = {"account": account, "counterparty": counterparty, "channel": channel, "time": time, "amount": amount}
+        return forecast_one(self.stored.model, self.stored.known, roles | {"currency": currency}, context or {})
 
     def explain(self, account: str, currency: str | None = None) -> Explanation:
         """The peers and weights behind the stored profile of an account that the model knows."""
-        if not len(self.stored.known):
+        profiles = self._known.profiles.of(pa.array([str(account)]))
+        # Without the account, the others show how keys are spelled.
+        profiles = profiles if len(profiles) else self._known.profiles.read(["account"])
+        return Explanation(derive(self.stored.model, profiles, str(account), currency), pa.table, self.access)
+
+    def explain_payment(self, payments: Path, account: str, row: int, file: str | None = None) -> PaymentExplanation:
+        """The comparable payments behind one row of the payments.parquet that was saved with this file."""
+        model, key = self.stored.model, pa.array([account])
+        model.require_forecaster()
+        if not payments.is_file():
+            raise WasspropError(f'there is no "{payments}".', "Name the folder that reconstruct or predict wrote to.")
+        with payments.open("rb") as opened:
+            rows = pq.read_table(opened, filters=pc.field("account") == account)
+        found = derive_payment(model, rows, self._known.history.of(key), self._known.profiles.of(key), row, file)
+        return PaymentExplanation(found, pa.table, self.access)
+
+    @property
+    def _known(self) -> Known:
+        if not len(self.stored.known.profiles):
             raise WasspropError("this result was too large for its accounts to be stored.", "Explain them in Python.")
-        derivation = derive(self.stored.model, self.stored.known, str(account), currency)
-        return Explanation(derivation, lambda table: table, self.access)
+        return self.stored.known
 
     def _overlap(self, answers: Output) -> list[str]:
         """A note where known accounts' payments go back into the model's own period, which flatters the counts."""
-        if (last := self._last_seen) is None:
+        if (last := self.stored.known.last_seen) is None:
             return []
         earliest = nw.when(nw.col("known")).then("first_seen").min()
         first = answers.query(lambda frame: frame.select(earliest))[0][0].as_py()
@@ -120,17 +210,8 @@ class SavedModel:
             f"{last.date()}. Any that it has seen are no test of its percentiles."
         ]
 
-    @cached_property
-    def _last_seen(self) -> datetime | None:
-        known = self.stored.known
-        return pc.max(known["last_seen"]).as_py() if "last_seen" in known.column_names else None
-
-    @cached_property
-    def _rescorer(self) -> Rescorer:
-        return Rescorer(self.stored.model, self.stored.known)
-
     def __repr__(self) -> str:
-        return f"<SavedModel: knows {len(self.stored.known):,} profiles>"
+        return f"<SavedModel: knows {len(self.stored.known.profiles):,} profiles>"
 
 
 def load(path: str | PathLike[str]) -> SavedModel:

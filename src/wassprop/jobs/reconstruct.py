@@ -8,19 +8,21 @@ from typing import Any
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import query_name
-from wassprop.fitting.fit import fit
+from wassprop.fitting.forecaster import ForecastData, ForecastScores, fit_model
 from wassprop.fitting.training_data import TrainingData
 from wassprop.fitting.validation import Validation
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import Result
-from wassprop.model.known import Ranking
+from wassprop.model.answering import Reconstructing
+from wassprop.model.payments import PaymentTable
+from wassprop.model.ranking import DEVIATION, Ranking
 from wassprop.model.settings import Settings
 from wassprop.options import split
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.report.page import framed
 
-FILES = ("profiles.parquet", "profiles.csv", "report.html", "model.wassprop", "run.json")
+FILES = ("profiles.parquet", "profiles.csv", "payments.parquet", "report.html", "model.wassprop", "run.json")
 _DEVIATIONS = 15
 
 
@@ -29,9 +31,19 @@ class Reconstruction(Result):
     """Every account's answers, the model behind them, and its error on held-out accounts."""
 
     validation: Validation
+    forecast_scores: ForecastScores | None
+
+    @property
+    def files(self) -> list[str]:
+        return ["report.html", *super().files]
 
     def record(self) -> dict[str, Any]:
-        return super().record() | {"validation": asdict(self.validation), "deviations": self._largest_deviations}
+        forecasts = self.forecast_scores and asdict(self.forecast_scores)
+        return super().record() | {
+            "validation": asdict(self.validation),
+            "forecasts": forecasts,
+            "deviations": self._largest_deviations,
+        }
 
     def _write_descriptions(self, folder: Path) -> None:
         super()._write_descriptions(folder)
@@ -70,15 +82,19 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     chosen, given = split(options, Settings.options(), READING)
     settings, reading = Settings(**chosen), Reading(**given)
     with open_ledger(transactions, accounts, reading) as ledger:
+        training = TrainingData.of(ledger, settings)
+        forecasting = ForecastData.of(ledger, training.sample) if not settings.shares else None
+        any_hidden = ledger.reconciliation.hidden > 0
         # The first blocks are prepared while the model is fitted, which leaves cores idle.
-        training, blocks = TrainingData.of(ledger, settings), ledger.blocks()
-        model, validation = fit(training)
-        del training
+        blocks = (ledger.with_segments() if any_hidden and ledger.segment_votes is not None else ledger).blocks()
+        model, validation, scores = fit_model(training, forecasting)
+        del training, forecasting
         logging.getLogger(__name__).info("Reconstructing every account")
-        answers = blocks.map(model.answer, model.schemas)["profiles"]
+        answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden)
+        tables = blocks.map(answering.answer, answering.schemas)
         if model.scale.money:
-            answers = answers.map(Ranking.among(answers).fill)
+            tables["profiles"] = tables["profiles"].map(Ranking.among(tables["profiles"], *DEVIATION).fill)
         used = ledger.found | repeatable({key: getattr(reading, key) for key in given})
         return Reconstruction(
-            model, answers, used, ledger.record(), ledger.excluded(), ledger.native, ledger.access, validation
+            model, tables, used, ledger.record(), ledger.excluded(), ledger.native, ledger.access, validation, scores
         )

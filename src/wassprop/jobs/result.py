@@ -14,12 +14,14 @@ import pyarrow as pa
 
 from wassprop.access import Access
 from wassprop.engines.output import Output
-from wassprop.jobs.explain import Explanation
+from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.folder import publish
 from wassprop.jobs.record import versions, write_json
 from wassprop.jobs.spreadsheet import write_csv
 from wassprop.model.answers import SOURCES, WORKINGS
+from wassprop.model.comparables import derive_payment
 from wassprop.model.explanation import derive
+from wassprop.model.hidden_totals import hidden_totals
 from wassprop.model.model import Model
 from wassprop.modelfile import stored
 from wassprop.modelfile.archive import write_parquet
@@ -31,7 +33,7 @@ class Result:
     """Frames come back as the kind that went in, and as Arrow tables for files."""
 
     model: Model
-    answers: Output  # with their workings
+    tables: dict[str, Output]  # as `Answering` names them
     reading: dict[str, Any]
     data: dict[str, Any]  # the ledger's record: inputs, roles, reconciliation and notes
     excluded_rows: Output
@@ -41,6 +43,11 @@ class Result:
     model_file = "model.wassprop"
 
     @property
+    def answers(self) -> Output:
+        """The profiles with their workings."""
+        return self.tables["profiles"]
+
+    @property
     def work(self) -> pa.Table:
         """The answers and their workings in Arrow. From Spark, this fetches them all."""
         return self.answers.local().rows
@@ -48,12 +55,18 @@ class Result:
     @cached_property
     def table(self) -> pa.Table:
         """The profiles in Arrow. From Spark, this fetches them all."""
-        return self.work.drop_columns(WORKINGS.names)
+        return self.work.select(self._columns)
 
     @cached_property
     def profiles(self) -> Any:
         """One row for each account, or for each account and currency."""
         return self.answers.native(self._columns)
+
+    @cached_property
+    def payments(self) -> Any:
+        """One row for each payment that was forecast."""
+        self.model.require_forecaster()
+        return self.tables["payments"].native(self.tables["payments"].schema.names)
 
     @property
     def excluded(self) -> Any:
@@ -75,12 +88,23 @@ class Result:
         keys = ["source", "reason", "_kind"]
         return self.answers.query(lambda frame: frame.select(keys).group_by(keys).agg(nw.len())).to_pylist()
 
-    def explain(self, account: str, currency: str | None = None) -> Explanation:
-        """The peers and weights behind one profile."""
-        rows = self.answers.query(lambda frame: frame.filter(nw.col("account") == str(account)))
+    def explain(
+        self, account: str, currency: str | None = None, *, row: int | None = None, file: str | None = None
+    ) -> Any:
+        """The peers and weights behind one profile, or the comparable payments behind the forecast of one `row`."""
+        profiles = self._of(account, "profiles")
+        if row is not None:
+            self.model.require_forecaster()
+            found = derive_payment(
+                self.model, self._of(account, "payments"), self._of(account, "history"), profiles, row, file
+            )
+            return PaymentExplanation(found, self.native, self.access)
         # Without the account, a few others show how keys are spelled.
-        rows = rows if len(rows) else self.answers.query(lambda frame: frame.head(3))
-        return Explanation(derive(self.model, rows, str(account), currency), self.native, self.access)
+        profiles = profiles if len(profiles) else self.answers.query(lambda frame: frame.head(3))
+        return Explanation(derive(self.model, profiles, str(account), currency), self.native, self.access)
+
+    def _of(self, account: str, table: str) -> pa.Table:
+        return self.tables[table].query(lambda frame: frame.filter(nw.col("account") == str(account)))
 
     def record(self) -> dict[str, Any]:
         """The content of run.json."""
@@ -101,28 +125,58 @@ class Result:
             "profiles": self.sources,
             "estimated": _tally((row for row in self._census if row["source"] != "observed"), "_kind"),
             "not_reliable": self.reasons,
+            "hidden_totals": self._hidden_totals,
         }
+
+    @cached_property
+    def _hidden_totals(self) -> list[dict[str, Any]]:
+        if not len(self.tables.get("hidden", ())):
+            return []
+        return [asdict(total) for total in hidden_totals(self.tables["hidden"], self.model.settings.confidence)]
 
     def save(self, directory: str | PathLike[str]) -> None:
         """Write every file into a folder, whole or not at all."""
         logging.getLogger(__name__).info("Writing the results")
-        work = self.answers.local()
+        work, tables = (
+            self.answers.local(),
+            {name: self.tables[name].local() for name in ("payments", "history") if name in self.tables},
+        )
         with publish(directory, self.access, kept=[Result.model_file]) as staging:
-            answers, workings = staging / "profiles.parquet", staging / "workings.parquet"
-            halves = {answers: self._columns} | ({workings: WORKINGS.names} if self._storable else {})
-            parquet = [partial(write_parquet, work.pieces(names), path) for path, names in halves.items()]
-            together(partial(self._write_descriptions, staging), *parquet)
-            known = {"answers": answers, "workings": workings} if self._storable else None
+            files = {name: staging / f"{name}.parquet" for name in ("profiles", "workings", *tables)}
+            parts = {"profiles": work.pieces(self._columns), "workings": work.pieces(WORKINGS.names)}
+            parts |= {name: table.pieces(table.schema.names) for name, table in tables.items()}
+            # These two are only on their way into the model file.
+            inner = [name for name in ("workings", "history") if name in parts]
+            writes = [
+                partial(write_parquet, pieces, files[name], None if name == "payments" else stored.GROUP_ROWS)
+                for name, pieces in parts.items()
+                if self._storable or name not in inner
+            ]
+            together(partial(self._write_descriptions, staging), *writes)
+            known = {"answers": files["profiles"], "workings": files["workings"], "history": files.get("history")}
             flat = [name for name in self._columns if name != "profile"]
             together(
                 partial(write_csv, work.pieces(flat), staging / "profiles.csv"),
-                partial(stored.write_model, staging / self.model_file, self.model, self.reading, known),
+                partial(
+                    stored.write_model,
+                    staging / self.model_file,
+                    self.model,
+                    self.reading,
+                    known if self._storable else None,
+                ),
             )
-            workings.unlink(missing_ok=True)
+            for name in inner:
+                files[name].unlink(missing_ok=True)
+
+    @property
+    def files(self) -> list[str]:
+        """The names of the files that `save` writes."""
+        optional = {"payments.parquet": "payments" in self.tables, "excluded.csv": len(self.excluded_rows) > 0}
+        return ["profiles.parquet", "profiles.csv", *filter(optional.get, optional), "run.json", self.model_file]
 
     @property
     def _columns(self) -> list[str]:
-        return [name for name in self.answers.schema.names if name not in WORKINGS.names]
+        return [name for name in self.answers.schema.names if not name.startswith("_")]
 
     @property
     def _storable(self) -> bool:

@@ -15,8 +15,8 @@ from wassprop.model.settings import Settings
 from wassprop.peers.inputs import Inputs
 from wassprop.peers.roster import enough_peers
 from wassprop.peers.weights import PeerEstimate
+from wassprop.transport.amounts import six_digits
 from wassprop.transport.distances import w2
-from wassprop.transport.mixture import six_digits
 from wassprop.transport.quantiles import GRID
 from wassprop.transport.scale import Scale
 
@@ -26,16 +26,21 @@ WORKINGS = pa.schema(
         "_key_hash": pa.int64(),
         "_position": pa.list_(pa.float32()),
         "_amounts": pa.list_(pa.float64()),
+        "_attributes": pa.list_(pa.float32()),
         "_traits": pa.list_(pa.string()),
     }
 )
+UNLIKE = "unlike any observed account"
+_NOT_AT_RANDOM = "hidden amounts are unlike visible ones"
+DOUBTFUL_AMOUNTS = (UNLIKE, _NOT_AT_RANDOM)
+"""The reasons that also hold for the forecasts of an account's payments."""
 # Both in order of precedence.
 SOURCES = ("observed", "blended", "reconstructed", "fallback")
 REASONS = (
     "too few visible amounts in this currency",
     "no peer in reach",
-    "unlike any observed account",
-    "hidden amounts are unlike visible ones",
+    UNLIKE,
+    _NOT_AT_RANDOM,
     "too few observed accounts to calibrate a bound",
     "too few observed accounts to learn from",
     "error bound too wide to use",

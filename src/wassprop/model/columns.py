@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
 
@@ -31,3 +32,13 @@ def rearranged(table: pa.Table, places: IntArray) -> pa.Table:
 def table_of(columns: Mapping[str, Any], schema: pa.Schema) -> pa.Table:
     """The columns that a schema names, in its order and of its types."""
     return pa.table([columns[name] for name in schema.names], names=schema.names).cast(schema)
+
+
+def columns_of(table: pa.Table) -> dict[str, Any]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def matrix(column: pa.ChunkedArray) -> FloatArray:
+    """A column of equally long lists as (rows, length)."""
+    values = pc.list_flatten(column).to_numpy()
+    return values.reshape(len(column), len(values) // max(len(column), 1))

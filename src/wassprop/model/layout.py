@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import narwhals as nw
+import pyarrow as pa
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.ledger import Ledger
@@ -45,6 +47,26 @@ class Layout:
         }
         labels |= {f"context_{index}": name for index, name in enumerate(self.roles.get("context", ()))}
         return labels | {f"attribute_{index}": name for index, name in enumerate(self.attributes)}
+
+    @cached_property
+    def history_schema(self) -> pa.Schema:
+        """The ledger's columns that a model keeps of a payment."""
+        texts = ["account", "currency", "counterparty", "channel", *(f"context_{index}" for index in self._contexts)]
+        return pa.schema(
+            dict.fromkeys(texts, pa.string())
+            | {"time": pa.timestamp("us"), "amount": pa.float64(), "key_hash": pa.int64()}
+        )
+
+    @cached_property
+    def role_columns(self) -> dict[str, str]:
+        """The ledger's column for each role of the input, by the name that it has in a table of payments."""
+        used = {*self.roles, "currency"} if self.has_currency else set(self.roles) - {"currency"}
+        plain = {role: role for role in ("account", "currency", "time", "counterparty", "channel") if role in used}
+        return plain | {f"context_{index + 1}": f"context_{index}" for index in self._contexts} | {"amount": "amount"}
+
+    @property
+    def _contexts(self) -> range:
+        return range(len(self.roles.get("context", ())))
 
     def align(self, ledger: Ledger, currencies: tuple[str, ...]) -> Ledger:
         """The ledger in the model's terms. A column that it lacks is empty, and a note says so."""

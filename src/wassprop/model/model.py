@@ -7,11 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.engines.blocks import Block
+from wassprop.engines.engine import key_hash_of
+from wassprop.errors import WasspropError
 from wassprop.features.accounts import Accounts
 from wassprop.features.cross_fitting import NO_FOLD, fold_of
 from wassprop.features.traits import traits_of
 from wassprop.model.answers import WORKINGS, activity, answer_schema, deviation_columns, estimated_columns
-from wassprop.model.columns import lists, rearranged, table_of
+from wassprop.model.columns import columns_of, lists, rearranged, table_of
+from wassprop.model.forecaster import Forecaster
 from wassprop.model.hiding import Hiding
 from wassprop.model.layout import Layout
 from wassprop.model.plan import Plan
@@ -34,6 +37,7 @@ class Model:
     describer: Describer
     plans: dict[Kind, Plan]
     hiding: Hiding
+    forecaster: Forecaster | None = None
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -46,12 +50,27 @@ class Model:
         return pa.unify_schemas([self.schema, WORKINGS])
 
     @property
-    def schemas(self) -> dict[str, pa.Schema]:
-        """The tables of `answer`."""
-        return {"profiles": self.work_schema}
+    def lacks(self) -> str:
+        """Why the model has no forecaster, and the remedy."""
+        if not self.scale.money:
+            return "This model was fitted on histograms, which say nothing of single payments."
+        return (
+            "This model is from before forecasts of payments. "
+            "Run reconstruct again to add them, with alerts, changes and the totals of hidden amounts."
+        )
 
-    def answer(self, block: Block) -> dict[str, pa.Table]:
-        return {"profiles": self.profiles(Accounts.of(block, self.scale, self.layout.shares))}
+    def require_forecaster(self) -> Forecaster:
+        if self.forecaster is None:
+            raise WasspropError("there are no forecasts of payments.", self.lacks)
+        return self.forecaster
+
+    def accounts(self, block: Block) -> Accounts:
+        return Accounts.of(block, self.scale, self.layout.shares)
+
+    def unlisted(self, account: str) -> Accounts:
+        """An account of which nothing is known but its key."""
+        table = pa.table({"account": [account], "currency": [""], "key_hash": [key_hash_of(account)]})
+        return Accounts(self.scale, table, self.layout.history_schema.empty_table(), np.zeros(1, dtype=np.intp))
 
     def profiles(self, accounts: Accounts) -> pa.Table:
         """One row of `work_schema` for each account and currency."""
@@ -84,14 +103,16 @@ class Model:
 
         observed = np.flatnonzero(accounts.has_profile(settings.min_amounts) & (accounts.n_rows > 0))
         lent = self.plans[Kind.BLANK].blend.borrow(description.inputs(Kind.BLANK, observed)) if len(observed) else None
+        values = self.forecaster.attribute_values(accounts) if self.forecaster else np.empty((len(accounts), 0))
         columns = {
             "account": accounts.table["account"],
             "currency": accounts.table["currency"],
-            **dict(zip(estimated.column_names, estimated.columns, strict=True)),
+            **columns_of(estimated),
             **activity(accounts),
             **deviation_columns(accounts, observed, lent),
             "_key_hash": accounts.key_hash,
             "_amounts": lists(accounts.amounts.values, accounts.amounts.counts),
+            "_attributes": lists(values.ravel(), np.full(len(values), values.shape[1])),
             "_traits": traits_of(accounts, self.layout.labels),
         }
         return table_of(columns, self.work_schema)

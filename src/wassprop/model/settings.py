@@ -60,5 +60,14 @@ class Settings(Options):
         return len(self.shares) or (len(self.cuts) + 1 if self.cuts is not None else self.classes or 4)
 
     @property
+    def levels(self) -> list[float]:
+        return [percentile / 100 for percentile in self.percentiles]
+
+    @property
     def percentile_names(self) -> list[str]:
         return [f"p{level:g}" for level in self.percentiles]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlertOptions(Options):
+    alert_rate: float = option("Options", 0.005, FRACTION, "SHARE", "List the payments whose chance is under this.")

@@ -2,6 +2,7 @@
 
 Nothing in it is code, and no pickle is read. In memory its content is a tree of dictionaries and lists, whose leaves
 are JSON values, arrays and tables. In the document, a leaf of the last two kinds is `{"$member": name}`.
+A large table is `{"$file": name}`, and is read as its bytes.
 """
 
 import hashlib
@@ -18,20 +19,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wassprop.engines.blocks import with_plain_text
+
 Tree = Any
 
 DOCUMENT = "model.json"
-_MANIFEST, _MEMBER = "manifest.json", "$member"
+_MANIFEST, _MEMBER, _FILE = "manifest.json", "$member", "$file"
 
 
-def write_parquet(tables: Iterable[pa.Table], sink: Path | io.BytesIO) -> None:
-    """One or more tables with the same columns. Dictionaries and statistics only slow lists of numbers down."""
-    first = next(rest := iter(tables))
+def write_parquet(tables: Iterable[pa.Table], sink: Path | io.BytesIO, group_rows: int | None = None) -> None:
+    """One or more tables with the same columns, with coded text as plain text."""
+    first = next(rest := map(with_plain_text, tables))
+    # Dictionaries and statistics only slow lists of numbers down.
     flat = [field.name for field in first.schema if field.type == pa.string()]
     options = {"use_dictionary": [*flat, "_traits.list.element"], "write_statistics": flat, "write_batch_size": 2**16}
     with pq.ParquetWriter(sink, first.schema, **options) as writer:
         for table in chain([first], rest):
-            writer.write_table(table)
+            writer.write_table(table, group_rows)
 
 
 def write_archive(path: Path, manifest: dict[str, Any], tree: Tree) -> None:
@@ -46,7 +50,7 @@ def write_archive(path: Path, manifest: dict[str, Any], tree: Tree) -> None:
         if not isinstance(node, np.ndarray | pa.Array | pa.Table | Path):
             return node
         name = place[1:] + (".npy" if isinstance(node, np.ndarray) else ".parquet")
-        return {_MEMBER: leaves.setdefault(id(node), (name, node))[0]}
+        return {_FILE if isinstance(node, Path) else _MEMBER: leaves.setdefault(id(node), (name, node))[0]}
 
     document, checksums = json.dumps(plain(tree, ""), allow_nan=False).encode(), {}
     # Given nothing that seeks, zipfile writes front to back, which is all that some cluster volumes allow.
@@ -87,25 +91,30 @@ class Archive:
         self.manifest = json.loads(self._bytes(_MANIFEST))
 
     def tree(self) -> Tree:
-        return json.loads(
-            self.member(DOCUMENT), object_hook=lambda node: self.member(node[_MEMBER]) if _MEMBER in node else node
-        )
+        def resolved(node: dict[str, Any]) -> Tree:
+            return (
+                self.member(node[_MEMBER]) if _MEMBER in node else self.content(node[_FILE]) if _FILE in node else node
+            )
+
+        return json.loads(self.content(DOCUMENT), object_hook=resolved)
 
     def names(self) -> set[str]:
         return {*self._zip.namelist(), *self.manifest["sha256"]}
 
     def member(self, name: str) -> Any:
-        """An array, a table or bytes, by the ending of its name."""
+        """An array or a table, by the ending of its name."""
         if name not in self._members:
-            content: Any = self._bytes(name)
-            if hashlib.sha256(content).hexdigest() != self.manifest["sha256"][name]:
-                raise ValueError(name)
+            content = self.content(name)
             if name.endswith(".npy"):
-                content = np.load(io.BytesIO(content), allow_pickle=False)
-            elif name.endswith(".parquet"):
-                content = pq.ParquetFile(pa.BufferReader(content)).read()
-            self._members[name] = content
+                self._members[name] = np.load(io.BytesIO(content), allow_pickle=False)
+            else:
+                self._members[name] = pq.ParquetFile(pa.BufferReader(content)).read()
         return self._members[name]
+
+    def content(self, name: str) -> bytes:
+        if hashlib.sha256(content := self._bytes(name)).hexdigest() != self.manifest["sha256"][name]:
+            raise ValueError(name)
+        return content
 
     def _bytes(self, name: str) -> bytes:
         """Members are never compressed, so a small file cannot unpack into a huge one."""

@@ -11,7 +11,7 @@ import numpy as np
 from wassprop.modelfile.archive import DOCUMENT, Archive, Tree
 
 _CONSTANTS = {"folds": 6, "quantiles": 128, "anchors": [0.25, 0.5, 0.75, 0.1, 0.9, 0.97], "score_limit": 4.0}
-_WORKINGS = ["_kind", "_key_hash", "_position", "_amounts", "_traits"]
+_STORED_AS = {"_key_hash": "_draw", "_position": "_point", "_attributes": None}
 _SUMMARY = ("score", "spread", "lender_score", "weight", "rarity")
 _ACTIVITY = ["repeats", "repeats_share", "alike", "alike_share", "no_counterparty", "to_itself"]
 _TIMING = ["rows_at_moment", "rows_on_day", "gap_before", "gap_after", "age", "is_first"]
@@ -19,14 +19,14 @@ _TIMING += [f"{wave}_{cycle}" for wave in ("sin", "cos") for cycle in ("day", "w
 
 
 def upgrade_format_1(archive: Archive) -> Tree:
-    document = json.loads(archive.member(DOCUMENT))
+    document = json.loads(archive.content(DOCUMENT))
     old = _resolved(document["model"], archive, {})
     roster, describer, seed = old["roster"], old["describer"], old["settings"]["seed"]
     names = _FeatureNames(describer["encoder"])
     known = None
     if archive.names() & {"answers.parquet", "workings.parquet"}:
-        workings = archive.member("workings.parquet").rename_columns(_WORKINGS)
-        known = {"answers": archive.member("answers.parquet"), "workings": workings}
+        files = {name: archive.content(f"{name}.parquet") for name in ("answers", "workings")}
+        known = files | {"history": None, "stored_as": _STORED_AS}
     learner = describer["payments"]
     return {
         "constants": _CONSTANTS,
@@ -45,6 +45,7 @@ def upgrade_format_1(archive: Archive) -> Tree:
         },
         "plans": {kind: _plan(plan, names.of(kind), names.compared(kind)) for kind, plan in old["plans"].items()},
         "hiding": {"unshown": {}, "by_chance": None, "tainted": []},
+        "forecaster": None,
         "known": known,
     }
 

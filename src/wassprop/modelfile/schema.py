@@ -2,14 +2,20 @@
 
 from dataclasses import asdict
 
+from wassprop.engines.blocks import with_coded_text
 from wassprop.features.attributes import CategoryEncoder, NumberEncoder
 from wassprop.features.cross_fitting import FOLDS
 from wassprop.features.encoder import Encoder
 from wassprop.features.lookup import Lookup
 from wassprop.features.payments import PaymentEncoder
 from wassprop.features.target_encoding import SCORE_LIMIT, Categories, TargetEncoding
+from wassprop.forecast.attribute_features import AttributeQuantiles
+from wassprop.forecast.market import Market
+from wassprop.forecast.network import PaymentNetwork
+from wassprop.forecast.sums import SumErrors
 from wassprop.model.blend import Blend
 from wassprop.model.bounds import Bounds
+from wassprop.model.forecaster import Forecaster
 from wassprop.model.hiding import Hiding
 from wassprop.model.layout import Layout
 from wassprop.model.model import Model
@@ -32,6 +38,7 @@ from wassprop.modelfile.codecs import (
     record,
     sequence,
 )
+from wassprop.networks.layers import Layers
 from wassprop.networks.network import Network
 from wassprop.peers.describer import Describer
 from wassprop.peers.harmonic import HarmonicPeers
@@ -48,13 +55,19 @@ from wassprop.transport.scale import ANCHORS, Scale
 CONSTANTS = {"folds": FOLDS, "quantiles": GRID.size, "anchors": list(ANCHORS), "score_limit": SCORE_LIMIT}
 """What the stored arrays' shapes and units rest on. Any other constant that answers depend on is a field below."""
 
-_NAMES = sequence(TEXT)
+_NAMES, _NUMBERS = sequence(TEXT), sequence(NUMBER)
 _SCALE = record(
     Scale, log=FLAG, money=FLAG, currencies=_NAMES, sizes=sequence(WHOLE), edges=ARRAY, levels=ARRAY, cuts=ARRAY
 )
 _NETWORK = record(Network, low=ARRAY, high=ARRAY, weights=sequence(ARRAY), biases=sequence(ARRAY), binary=WHOLE)
 _LOOKUP = record(Lookup, keys=TEXTS, slots=ARRAY, sums=ARRAY)
 
+_ATTRIBUTES = sequence(
+    one_of(
+        number=record(NumberEncoder, column=TEXT, quantiles=ARRAY, date=FLAG),
+        category=record(CategoryEncoder, column=TEXT, common=TEXTS, encoding=_LOOKUP, prior_weight=NUMBER),
+    )
+)
 _ENCODER = record(
     Encoder,
     payments=record(
@@ -69,12 +82,7 @@ _ENCODER = record(
         accounts_are_paid=FLAG,
         prior_weight=NUMBER,
     ),
-    attributes=sequence(
-        one_of(
-            number=record(NumberEncoder, column=TEXT, quantiles=ARRAY, date=FLAG),
-            category=record(CategoryEncoder, column=TEXT, common=TEXTS, encoding=_LOOKUP, prior_weight=NUMBER),
-        )
-    ),
+    attributes=_ATTRIBUTES,
 )
 _DESCRIBER = record(
     Describer,
@@ -136,6 +144,17 @@ _PLAN = record(
     long_bounds=_BOUNDS,
 )
 
+_LAYERS = record(Layers, weights=sequence(ARRAY), biases=sequence(ARRAY))
+_FORECASTER = record(
+    Forecaster,
+    market=Codec(lambda market: {"rows": market.rows}, lambda tree, _: Market(with_coded_text(tree["rows"]))),
+    attributes=optional(record(AttributeQuantiles, encoders=_ATTRIBUTES, inputs=_NAMES, network=_NETWORK, seed=WHOLE)),
+    network=record(PaymentNetwork, names=_NAMES, mean=ARRAY, deviation=ARRAY, payment=_LAYERS, comparable=_LAYERS),
+    sums=record(SumErrors, correlation=_NUMBERS, stretch=_NUMBERS, shared=_NUMBERS, shared_if_unseen=NUMBER),
+    shared_variance=NUMBER,
+    measured=FLAG,
+)
+
 MODEL = record(
     Model,
     settings=Codec(asdict, lambda tree, _: Settings(**tree)),
@@ -145,4 +164,5 @@ MODEL = record(
     describer=_DESCRIBER,
     plans=by_name(_PLAN, Kind),
     hiding=record(Hiding, unshown=by_name(TEXTS), by_chance=optional(NUMBER), tainted=sequence(NUMBER)),
+    forecaster=optional(_FORECASTER),
 )

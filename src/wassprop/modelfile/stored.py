@@ -1,5 +1,6 @@
 """Write a model with the accounts that it knows, and read one of any released format."""
 
+import io
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -9,31 +10,39 @@ import pyarrow as pa
 
 from wassprop import __version__
 from wassprop.errors import WasspropError
-from wassprop.model.answers import WORKINGS
+from wassprop.model.by_account import ByAccount
+from wassprop.model.known import Known
 from wassprop.model.model import Model
-from wassprop.modelfile.archive import Archive, Tree, write_archive
+from wassprop.modelfile.archive import Archive, Tree, write_archive, write_parquet
 from wassprop.modelfile.format_1 import upgrade_format_1
 from wassprop.modelfile.schema import CONSTANTS, MODEL
 
 FORMAT = 2
 MOST_KNOWN = 10_000_000
-"""A loaded model has its known profiles in memory, so the file of a larger result holds none."""
+"""A loaded model holds the bytes of its known accounts in memory, so the file of a larger result has none."""
+GROUP_ROWS = 8192
+"""Of the tables of known accounts. A lookup decodes whole row groups."""
 
 _READERS = {1: upgrade_format_1, FORMAT: Archive.tree}
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A model, the reading options that it was fitted with, and the answers and workings of the accounts it knows."""
+    """A model, the reading options that it was fitted with, and the accounts that it knows."""
 
     model: Model
     reading: dict[str, Any]
-    known: pa.Table
+    known: Known
 
 
-def write_model(path: Path, model: Model, reading: dict[str, Any], known: dict[str, Path] | None) -> None:
-    """`known` has Parquet files with the `answers` and the `workings` of the accounts that the model is to know."""
-    tree = {"constants": CONSTANTS, "reading": reading, **MODEL.dump(model), "known": known}
+def write_model(path: Path, model: Model, reading: dict[str, Any], known: dict[str, Path | None] | None) -> None:
+    """`known` has Parquet files with the `answers`, `workings` and `history` of the accounts that it is to know."""
+    tree = {
+        "constants": CONSTANTS,
+        "reading": reading,
+        **MODEL.dump(model),
+        "known": known and known | {"stored_as": {}},
+    }
     write_archive(path, {"format": FORMAT, "wassprop": __version__}, tree)
 
 
@@ -63,10 +72,18 @@ def read_model(path: str | PathLike[str]) -> Stored:
 def _stored(tree: Tree) -> Stored:
     if tree["constants"] != CONSTANTS:
         raise ValueError(tree["constants"])
-    model, known = MODEL.load(tree, {}), tree["known"]
-    if known is None:
-        return Stored(model, dict(tree["reading"]), model.work_schema.empty_table())
-    answers, workings = known["answers"].select(model.schema.names).cast(model.schema), known["workings"].cast(WORKINGS)
-    return Stored(
-        model, dict(tree["reading"]), pa.table([*answers.columns, *workings.columns], schema=model.work_schema)
+    model, known = (
+        MODEL.load(tree, {}),
+        tree["known"] or {"answers": None, "workings": None, "history": None, "stored_as": {}},
     )
+    profiles = _by_account([known["answers"], known["workings"]], model.work_schema, known["stored_as"])
+    return Stored(
+        model, dict(tree["reading"]), Known(profiles, _by_account([known["history"]], model.layout.history_schema, {}))
+    )
+
+
+def _by_account(files: list[bytes], schema: pa.Schema, stored_as: dict[str, str | None]) -> ByAccount:
+    if not any(files):
+        write_parquet([schema.empty_table()], empty := io.BytesIO())
+        files = [empty.getvalue()]
+    return ByAccount(files, schema, stored_as)

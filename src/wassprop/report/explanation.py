@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from wassprop.model.explanation import Derivation
-from wassprop.report.page import Bar, Table, counted, money, number, percent, render
+from wassprop.report.page import Bar, Table, render
+from wassprop.spelling import counted, money, number, percent
 
 _PEERS_ON_PAGE = 20
 _TRAITS = 8
@@ -101,6 +102,9 @@ class Reasons:
         weight = percent(sum(peer["weight"] for peer in rows))
         caption = f"The heaviest {len(rows)} of {len(self._peers):,} peers, with {weight} of the weight."
         return Table.of(rows, columns, caption if len(rows) < len(self._peers) else "Every peer.")
+
+    def summary(self) -> list[Table]:
+        return [self.percentiles, self.shared, self.peers(8, traits=False)]
 
     def page(self) -> str:
         from wassprop.report.figures import lending

@@ -32,7 +32,7 @@ def examples(cases: list[dict[str, Any]], *, log: bool) -> str:
             _share_axis(panel)
             _support_axis(panel, log, labeled=panel is axes[0, 0])
         axes[0, len(cases) // 2].set_xlabel(_SHARE)
-        return _finish(figure, axes[0, 0], wspace=0.22)
+        return finish(figure, axes[0, 0], wspace=0.22)
 
 
 def calibration(curves: dict[str, list[tuple[float, float]]]) -> str:
@@ -46,7 +46,7 @@ def calibration(curves: dict[str, list[tuple[float, float]]]) -> str:
             axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set(xlabel="Confidence of the bound", ylabel="Accounts within it")
-        return _finish(figure, axes)
+        return finish(figure, axes)
 
 
 def lending(derivation: Derivation) -> str:
@@ -75,7 +75,7 @@ def lending(derivation: Derivation) -> str:
             right.set(title="Payments in money", xlabel=_SHARE)
             _share_axis(right)
             _support_axis(right, log=True)
-        return _finish(figure, left, wspace=0.26)
+        return finish(figure, left, wspace=0.26)
 
 
 def _drawn(profile: Any, log: bool) -> FloatArray:
@@ -91,17 +91,26 @@ def _support_axis(axes: Axes, log: bool, *, labeled: bool = True) -> None:
     if labeled:
         axes.set_ylabel("Amount, in its own currency" if log else "Class of amount")
     if log:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter(style.short_numbers())
-        axes.yaxis.set_minor_locator(NullLocator())
-        # Whole decades, so that a narrow range still has labeled ticks.
-        low, high = np.log10(axes.dataLim.intervaly)
-        axes.set_ylim(10 ** np.floor(low - 0.01), 10 ** np.ceil(high + 0.01))
+        _decades(axes)
     else:
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 
 
-def _finish(figure: Figure, labeled: Axes, wspace: float = 0) -> str:
+def amount_axis(axes: Axes) -> None:
+    axes.set_ylabel("Amount")
+    _decades(axes)
+
+
+def _decades(axes: Axes) -> None:
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter(style.short_numbers())
+    axes.yaxis.set_minor_locator(NullLocator())
+    # Whole decades, so that a narrow range still has labeled ticks.
+    low, high = np.log10(axes.dataLim.intervaly)
+    axes.set_ylim(10 ** np.floor(low - 0.01), 10 ** np.ceil(high + 0.01))
+
+
+def finish(figure: Figure, labeled: Axes, wspace: float = 0) -> str:
     figure.set_layout_engine(None)
     figure.subplots_adjust(left=0.085, right=0.975, bottom=0.17, top=0.81, wspace=wspace)
     figure.legend(*labeled.get_legend_handles_labels(), loc="upper center", ncols=4)

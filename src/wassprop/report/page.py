@@ -1,7 +1,6 @@
 """One self-contained HTML page from a template, with everything that is filled in escaped."""
 
 import html
-import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,9 +11,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wassprop import __version__
+from wassprop.spelling import ABSENT, counted, money, number, percent
 
-_ABSENT = "\N{EN DASH}"
-_NUMERIC = re.compile(rf"[-+\N{{MINUS SIGN}}]?\d[\d.,]*(e[-+]\d+)?[%x]?|{_ABSENT}|")
+_NUMERIC = re.compile(rf"[-+\N{{MINUS SIGN}}]?\d[\d.,]*(e[-+]\d+)?[%x]?|{ABSENT}|")
 
 _Row = TypeVar("_Row")
 
@@ -46,7 +45,7 @@ class Table:
         """From a function for each column, without the columns that are empty throughout."""
         rows = list(rows)
         cells = {name: [spell(row) for row in rows] for name, spell in columns.items()}
-        cells = {name: column for name, column in cells.items() if set(map(str, column)) - {_ABSENT, ""}}
+        cells = {name: column for name, column in cells.items() if set(map(str, column)) - {ABSENT, ""}}
         return cls(list(cells), [list(row) for row in zip(*cells.values(), strict=True)], caption)
 
 
@@ -59,30 +58,6 @@ def framed(page: str) -> str:
     """A page for a notebook, in a frame that keeps its styles away from the notebook's."""
     style = "width: 100%; height: 48rem; border: 0"
     return f'<iframe sandbox title="wassprop" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 row" and "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def number(value: float | None, digits: int = 0) -> str:
-    """A number with thousands separators and `digits` decimals, or a dash where there is none."""
-    if value is None or math.isnan(value):
-        return _ABSENT
-    return f"{value:z,.{digits}f}" if abs(value) < 1e15 else f"{value:.2e}"
-
-
-def percent(share: float | None, digits: int = 0) -> str:
-    """A fraction as a percentage, or a dash where there is none."""
-    return _ABSENT if share is None or math.isnan(share) else f"{share:z,.{digits}%}"
-
-
-def money(amount: float | None) -> str:
-    """An amount in whole units from 100 up, to the cent from 1 up, and to three significant digits below."""
-    if amount is not None and 0 < abs(amount) < 1:
-        return f"{amount:#.3g}"
-    return number(amount, 2 if amount is not None and abs(amount) < 100 else 0)
 
 
 def is_numeric(cell: object) -> bool:

@@ -1,10 +1,13 @@
 """What `predict` found, from the content of its run.json."""
 
 from dataclasses import dataclass
-from math import sqrt
+from math import exp, sqrt
 
-from wassprop.report.page import Table, counted, number, percent, render
+from wassprop.report.page import Table, render
 from wassprop.report.summary import TOO_OFTEN, Record, Summary
+from wassprop.spelling import counted, number, percent, times
+
+_CLEAR_CHANGE = 3  # standard errors
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,35 @@ class Scoring(Summary):
             f"The model knew {known:,} of {counted(self.total, 'profile')}, which keep their stored answers, and "
             f"worked out the other {self.total - known:,} from this input."
         )
+
+    @property
+    def raised(self) -> str:
+        alerts = self.record["alerts"]
+        if not alerts or not alerts["payments"]:
+            return ""
+        return (
+            f"Raised {counted(alerts['raised'], 'alert')} in {counted(alerts['payments'], 'payment')}. At a rate of "
+            f"{alerts['rate']:g}, chance alone would raise about {number(alerts['rate'] * alerts['payments'])}."
+        )
+
+    def alerts(self, most: int) -> Table:
+        rows = self.record["alerts"]["top"][:most] if self.record["alerts"] else []
+        columns = {
+            "Account": lambda row: row["account"],
+            "Row": lambda row: number(row["row"]),
+            "Reason": lambda row: row["reason"],
+        }
+        return Table.of(rows, columns, "The least likely.")
+
+    def changes(self, most: int) -> Table:
+        rows = [row for row in self.record["changes"][:most] if row["standard_errors"] > _CLEAR_CHANGE]
+        columns = {
+            "Account": lambda row: row["account"],
+            "Currency": lambda row: row.get("currency", ""),
+            "Payments": lambda row: number(row["n_amounts"]),
+            "Against its forecasts": lambda row: times(exp(row["change"])),
+        }
+        return Table.of(rows, columns, "The accounts that changed most clearly.")
 
     @property
     def above(self) -> Table:

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from wassprop.report import figures
-from wassprop.report.page import Bar, Table, money, number, percent, render
+from wassprop.report.forecasts import MoneyFindings
+from wassprop.report.page import Bar, Table, render
 from wassprop.report.summary import Findings, Record, ValidationTrial, error_bar
+from wassprop.spelling import money, number, percent
 
 
 def reconstruction_page(record: Record) -> str:
@@ -16,6 +18,7 @@ def reconstruction_page(record: Record) -> str:
         record=record,
         findings=findings,
         main=main,
+        money=MoneyFindings(record),
         headlines=_headlines(findings),
         examples=main and figures.examples(main.score["examples"], log=record["settings"]["scale"] == "log"),
         percentiles=_percentiles(relevant, findings.currency),

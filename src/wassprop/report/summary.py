@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from wassprop.report.page import Bar, Table, counted, money, number, percent
+from wassprop.report.page import Bar, Table
+from wassprop.spelling import counted, money, number, percent
 from wassprop.study.coverage import falls_short
 
 Record = dict[str, Any]

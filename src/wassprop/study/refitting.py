@@ -18,10 +18,13 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
     # The papers' protocols need no learner, and it is slow to load.
     from wassprop.fitting.fit import fit
     from wassprop.fitting.training_data import TrainingData
+    from wassprop.model.answering import Reconstructing
+    from wassprop.model.payments import PaymentTable
 
     settings = replace(protocol.model, graph=graph, classes=None, cuts=cuts.tolist())
     model, _ = fit(TrainingData.of(replace(ledger, segment_votes=None), settings))
-    return ledger.blocks().map(model.answer, model.schemas)["profiles"].local().rows
+    answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden=False)
+    return ledger.blocks().map(answering.answer, answering.schemas)["profiles"].local().rows
 
 
 def profile_matrix(profiles: pa.Table) -> FloatArray:

@@ -69,3 +69,16 @@ class Amounts(Runs):
         """Each account's mean pinball loss on log amounts, for each of its (n, levels) forecasts."""
         gaps = np.log(self.values)[:, None] - np.log(forecasts)[self.owner]
         return self.total(gaps * (levels - (gaps < 0))) / np.maximum(self.counts, 1)[:, None]
+
+
+def six_digits(amounts: FloatArray) -> FloatArray:
+    """An interpolated amount, without the digits that mean nothing."""
+    decimals = np.clip(5 - np.floor(np.log10(np.where(amounts > 0, amounts, 1))), -300, 305)
+    unit = 10.0 ** np.abs(decimals)
+    up, down = np.where(decimals >= 0, unit, 1), np.where(decimals >= 0, 1, unit)
+    return np.where(decimals < 305, np.round(amounts * up / down) * down / up, amounts)
+
+
+def as_money(amounts: FloatArray) -> FloatArray:
+    """Six digits of each amount, unless it is a whole number of cents."""
+    return np.where(np.round(amounts, 2) == amounts, amounts, six_digits(amounts))

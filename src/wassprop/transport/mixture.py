@@ -3,7 +3,7 @@
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.transport.amounts import Amounts
+from wassprop.transport.amounts import Amounts, six_digits
 from wassprop.transport.scale import Scale
 
 Ends = tuple[FloatArray, FloatArray]
@@ -57,11 +57,3 @@ def _interpolate(x: FloatArray, xs: Ends, ys: Ends) -> FloatArray:
     width = xs[1] - xs[0]
     share = np.clip(np.divide(x - xs[0], width, out=np.ones(x.shape), where=width > 0), 0, 1)
     return ys[0] + share * (ys[1] - ys[0])
-
-
-def six_digits(amounts: FloatArray) -> FloatArray:
-    """An interpolated amount, without the digits that mean nothing."""
-    decimals = np.clip(5 - np.floor(np.log10(amounts)), -300, 305)
-    unit = 10.0 ** np.abs(decimals)
-    up, down = np.where(decimals >= 0, unit, 1), np.where(decimals >= 0, 1, unit)
-    return np.where(decimals < 305, np.round(amounts * up / down) * down / up, amounts)

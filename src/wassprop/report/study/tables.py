@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wassprop.report.page import Table, money, number, percent
+from wassprop.report.page import Table
+from wassprop.spelling import money, number, percent
 from wassprop.study.protocol import METRICS
 from wassprop.study.results import Study
 from wassprop.study.summaries import Row, candidate_of

@@ -1,0 +1,180 @@
+"""From a block of accounts to its tables of answers: for the input of a fit, and for a later one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.engines.blocks import Block
+from wassprop.features.accounts import Accounts
+from wassprop.features.codes import names_of, positions_in
+from wassprop.forecast.retention import kept_history
+from wassprop.model import change, hidden_totals
+from wassprop.model.alerts import AlertTable
+from wassprop.model.answers import UNLIKE, activity
+from wassprop.model.columns import columns_of, matrix, numbers, rearranged, table_of
+from wassprop.model.forecaster import PaymentForecasts
+from wassprop.model.known import Known
+from wassprop.model.model import Model
+from wassprop.model.payments import PaymentTable
+
+Tables = dict[str, pa.Table]
+
+
+@dataclass(frozen=True)
+class Answering:
+    """What both jobs share. Without a forecaster, a model gives profiles alone."""
+
+    payments: PaymentTable
+    any_hidden: bool
+
+    @property
+    def model(self) -> Model:
+        return self.payments.model
+
+    @property
+    def _fields(self) -> list[Any]:
+        """The columns of the profiles beyond the model's own."""
+        return list(hidden_totals.COLUMNS) if self.model.forecaster and self.any_hidden else []
+
+    @cached_property
+    def schemas(self) -> dict[str, pa.Schema]:
+        schemas = {"profiles": pa.schema([*self.model.work_schema, *self._fields])}
+        if self.model.forecaster:
+            history = self.model.layout.history_schema
+            schemas |= {"payments": self.payments.schema, "history": history, "hidden": hidden_totals.SUMS}
+        return schemas
+
+    def _forecast(
+        self, accounts: Accounts, columns: dict[str, Any], rows: IntArray | None, history: pa.Table, reasons: pa.Array
+    ) -> tuple[PaymentForecasts, Tables]:
+        """Forecast some `rows` of the accounts, or all, and add the totals of the hidden ones to their `columns`."""
+        forecaster, settings = self.model.forecaster, self.model.settings
+        assert forecaster is not None
+        asked, owner = (
+            (accounts.rows, accounts.owner) if rows is None else (accounts.rows.take(rows), accounts.owner[rows])
+        )
+        features = forecaster.features(accounts.table["account"].combine_chunks(), matrix(columns["_attributes"]))
+        forecasts = forecaster.payments(asked, history, features, settings.levels)
+
+        hidden = asked["amount"].is_null().to_numpy()
+        first = pa.array(accounts.starts, mask=accounts.n_rows == 0)
+        segment, unseen = (
+            accounts.rows[name].take(first) if name in accounts.rows.column_names else pa.nulls(len(accounts), kind)
+            for name, kind in (("segment", pa.string()), ("unseen", pa.bool_()))
+        )
+        unseen, unlike = (np.asarray(flag.fill_null(False)) for flag in (unseen, pc.equal(columns["reason"], UNLIKE)))
+        moments = hidden_totals.account_moments(forecaster.sums, forecasts, owner, hidden, unseen | unlike)
+        columns |= hidden_totals.total_columns(moments, settings.confidence)
+        counts = np.bincount(owner[hidden], minlength=len(accounts))
+        sums = {name: numbers(values) for name, values in vars(moments).items()} | columns_of(accounts.table)
+        sums |= {"segment": segment, "unseen": unseen, "unlike": unlike, "payments": counts}
+        return forecasts, {
+            "payments": self.payments.table(asked, forecasts, reasons.take(owner)),
+            "hidden": table_of(sums, hidden_totals.SUMS).filter(counts > 0),
+        }
+
+
+@dataclass(frozen=True)
+class Reconstructing(Answering):
+    """Every account's profile, and a forecast of each hidden amount from the visible ones that the model keeps."""
+
+    def answer(self, block: Block) -> Tables:
+        model, accounts = self.model, self.model.accounts(block)
+        profiles = model.profiles(accounts)
+        if model.forecaster is None:
+            return {"profiles": profiles}
+        columns, history = columns_of(profiles), kept_history(accounts.rows.select(model.layout.history_schema.names))
+        hidden = np.flatnonzero(accounts.rows["amount"].is_null())
+        needed = pc.is_in(history["account"], accounts.rows["account"].take(hidden).unique().cast(pa.string()))
+        _, tables = self._forecast(
+            accounts, columns, hidden, history.filter(needed), profiles["reason"].combine_chunks()
+        )
+        return tables | {
+            "profiles": table_of(columns, self.schemas["profiles"]),
+            "history": history.cast(self.schemas["history"]),
+        }
+
+
+@dataclass(frozen=True)
+class Rescoring(Answering):
+    """Stored answers for the accounts that the model knows, new ones for the rest, and a forecast of every row.
+
+    No forecast reads an amount of the block, so nothing in it can raise its own limit.
+    """
+
+    known: Known
+    alert_rate: float
+
+    @cached_property
+    def alerts(self) -> AlertTable:
+        return AlertTable(self.payments, self.alert_rate)
+
+    @property
+    def _fields(self) -> list[Any]:
+        names = self.model.settings.percentile_names if self.model.scale.money else []
+        counts = [
+            (kind + name, dtype)
+            for name in names
+            for kind, dtype in (("above_", pa.int64()), ("expected_above_", pa.float64()))
+        ]
+        return [*super()._fields, ("known", pa.bool_()), *counts, *(change.COLUMNS if self.model.forecaster else [])]
+
+    @cached_property
+    def schemas(self) -> dict[str, pa.Schema]:
+        return super().schemas | ({"alerts": self.alerts.schema} if self.model.forecaster else {})
+
+    def answer(self, block: Block) -> Tables:
+        model, accounts = self.model, self.model.accounts(block)
+        keys = accounts.table["account"].unique()
+        columns = self._profiles(accounts, self.known.profiles.of(keys))
+        tables: Tables = {}
+        if model.scale.money:
+            columns |= self._above(
+                accounts, np.column_stack([columns[name] for name in model.settings.percentile_names])
+            )
+        if model.forecaster:
+            history = self.known.history.of(keys)
+            stored_reasons = pc.if_else(columns["known"], columns["reason"], None).combine_chunks()
+            forecasts, tables = self._forecast(accounts, columns, None, history, stored_reasons)
+            shared = model.forecaster.shared_variance
+            columns |= change.change_columns(forecasts, accounts.amount, accounts.owner, len(accounts), shared)
+            tables |= {
+                "history": history,
+                "alerts": self.alerts.table(accounts.rows, history, forecasts, tables["payments"]),
+            }
+        return tables | {"profiles": table_of(columns, self.schemas["profiles"])}
+
+    def _profiles(self, accounts: Accounts, known: pa.Table) -> dict[str, Any]:
+        places = positions_in(names_of(accounts.table), names_of(known))
+        if self.model.layout.has_currency and (idle := (places < 0) & (accounts.n_rows == 0)).any():
+            # An account without rows names no currency of its own, and is known in whichever the model has.
+            places = places.copy()
+            places[idle] = positions_in(accounts.table["account"].filter(idle), known["account"].combine_chunks())
+        stored, others = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
+        parts = [known if np.array_equal(places[stored], np.arange(len(known))) else known.take(places[stored])]
+        if len(others):
+            parts.append(self.model.profiles(accounts[others]))
+            if parts[-1].schema.get_field_index("deviation") >= 0 and parts[-1]["deviation"].null_count < len(others):
+                parts[-1] = self.known.deviations.fill(parts[-1])
+        table = rearranged(pa.concat_tables(parts), np.r_[stored, others])
+        return columns_of(table) | activity(accounts) | {"known": places >= 0}
+
+    def _above(self, accounts: Accounts, limits: FloatArray) -> dict[str, pa.Array]:
+        """How many amounts exceed each percentile, and how many should."""
+        settings, priced = self.model.settings, np.where(np.isnan(limits), np.nan, 1)
+        columns: dict[str, pa.Array] = {}
+        above, expected = (
+            accounts.amounts.above(limits),
+            accounts.amounts.counts[:, None] * (100 - np.array(settings.percentiles)) / 100,
+        )
+        for kind, counts in (("above_", above), ("expected_above_", expected)):
+            columns |= {
+                kind + name: numbers(values)
+                for name, values in zip(settings.percentile_names, (counts * priced).T, strict=True)
+            }
+        return columns

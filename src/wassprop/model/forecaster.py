@@ -1,0 +1,91 @@
+"""The part of a model that forecasts money."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.features.accounts import Accounts
+from wassprop.features.codes import as_numbers
+from wassprop.forecast import attribute_features
+from wassprop.forecast.attribute_features import AttributeQuantiles
+from wassprop.forecast.columns import runs_of
+from wassprop.forecast.market import Market
+from wassprop.forecast.mixture import Components, PaymentMixture
+from wassprop.forecast.network import BATCH, PaymentNetwork
+from wassprop.forecast.search import AccountFeatures, PaymentSearch
+from wassprop.forecast.sums import SumErrors
+from wassprop.threads import in_parallel, slices
+
+
+@dataclass(frozen=True)
+class PaymentForecasts:
+    """One entry for each asked payment."""
+
+    search: PaymentSearch
+    percentiles: FloatArray
+    chance: FloatArray  # NaN where the amount is hidden
+    mean: FloatArray
+    deviation: FloatArray
+    log_mean: FloatArray
+    log_deviation: FloatArray
+
+    @property
+    def history(self) -> IntArray:
+        """How many earlier amounts of its account each forecast had."""
+        scopes = self.search.own.keys.scope[:-1], self.search.own_keys.scope
+        return np.bincount(scopes[0], minlength=scopes[1].max(initial=0) + 1)[scopes[1]]
+
+    @property
+    def familiar(self) -> BoolArray:
+        """Whether the account has any history, or anyone has paid the counterparty."""
+        pool = self.search.market.pools["market_counterparty"]
+        return (self.history > 0) | (pool.summaries[0].take(pool.find(self.search.market_keys)[0]) > 0)
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    market: Market
+    attributes: AttributeQuantiles | None
+    network: PaymentNetwork
+    sums: SumErrors
+    shared_variance: float  # the part of a later payment's normal score that its account's other payments share
+    measured: bool  # whether there were enough payments to train the network and to test it
+
+    def attribute_values(self, accounts: Accounts) -> FloatArray:
+        """What each account's attributes say. It has no columns if the model reads none."""
+        return self.attributes.predict(accounts) if self.attributes else np.empty((len(accounts), 0), dtype=np.float32)
+
+    def features(self, accounts: pa.Array, attribute_values: FloatArray) -> AccountFeatures | None:
+        return AccountFeatures(accounts, attribute_features.NAMES, attribute_values) if self.attributes else None
+
+    def payments(
+        self, asked: pa.Table, history: pa.Table, features: AccountFeatures | None, levels: Sequence[float]
+    ) -> PaymentForecasts:
+        """Forecast rows from the kept history of their accounts. Their own amounts only meet the finished forecasts."""
+        search, amounts = PaymentSearch.of(asked, history, self.market, features), as_numbers(asked["amount"])
+
+        # Like rows follow each other in the order of their amounts, and rounding depends on a row's place in a batch.
+        # So they share one forecast.
+        keys = search.own_keys
+        like = runs_of(keys.scope, keys.minute, keys.counterparty, keys.kind, search.facts["has_time"].astype(int))
+        starts = np.append(np.flatnonzero(np.diff(like, prepend=-1)), len(like))
+
+        def read(batch: slice) -> FloatArray:
+            mixture, rows = self.network.mixture(search, starts[batch]), slice(starts[batch.start], starts[batch.stop])
+            own = like[rows] - batch.start
+            figures = np.vstack([*mixture.moments(), *mixture.log_moments(), mixture.quantiles(levels).T])[:, own]
+            if np.isnan(amounts[rows]).all():
+                return np.vstack([amounts[rows], figures])
+            each = mixture if len(own) == batch.stop - batch.start else _repeated(mixture, own)
+            return np.vstack([each.chance(amounts[rows]), figures])
+
+        figures = np.hstack([np.empty((5 + len(levels), 0)), *in_parallel(read, slices(len(starts) - 1, BATCH))])
+        return PaymentForecasts(search, figures[5:].T, *figures[:5])
+
+
+def _repeated(mixture: PaymentMixture, index: IntArray) -> PaymentMixture:
+    components = Components(*(values.take(index, axis=1) for values in vars(mixture.components).values()))
+    return replace(mixture, components=components, median=mixture.median[index], source=mixture.source[:, index])

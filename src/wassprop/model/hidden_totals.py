@@ -1,0 +1,89 @@
+"""What hidden amounts add up to: for each account, each segment and the whole input."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from wassprop.arrays import BoolArray, IntArray
+from wassprop.engines.engine import Frame
+from wassprop.engines.output import Output
+from wassprop.forecast.sums import SumErrors, SumMoments
+from wassprop.model.columns import numbers
+from wassprop.model.forecaster import PaymentForecasts
+from wassprop.transport.amounts import six_digits
+
+COLUMNS = pa.schema(dict.fromkeys(("hidden_total", "hidden_total_low", "hidden_total_high"), pa.float64()))
+_MOMENTS = [field.name for field in fields(SumMoments)]
+SUMS = pa.schema(
+    {
+        "account": pa.string(),
+        "currency": pa.string(),
+        "segment": pa.string(),
+        "unseen": pa.bool_(),
+        "unlike": pa.bool_(),
+    }
+    | {"payments": pa.int64()}
+    | dict.fromkeys(_MOMENTS, pa.float64())
+)
+"""A row for each account with hidden amounts. A segment is `unseen` if none of its amounts is visible."""
+
+
+def account_moments(
+    errors: SumErrors, forecasts: PaymentForecasts, owner: IntArray, hidden: BoolArray, unseen: BoolArray
+) -> SumMoments:
+    """The total of each account's `hidden` rows among those forecast. `unseen` has an entry for each account."""
+    history = np.zeros(len(unseen), dtype=np.int64)
+    history[owner] = forecasts.history
+    return errors.moments(owner[hidden], forecasts.mean[hidden], forecasts.deviation[hidden], history, unseen)
+
+
+def total_columns(moments: SumMoments, confidence: float) -> dict[str, Any]:
+    """An account without hidden amounts has a total of zero."""
+    figures = (moments.expected, *moments.interval(confidence))
+    return {name: numbers(six_digits(values)) for name, values in zip(COLUMNS.names, figures, strict=True)}
+
+
+@dataclass(frozen=True)
+class HiddenTotal:
+    """Of one currency, in one segment or, where that is None, in all."""
+
+    currency: str
+    segment: str | None
+    accounts: int
+    payments: int
+    total: float
+    low: float
+    high: float
+    unseen: bool
+    unlike: int  # accounts that are unlike any observed one
+
+
+def hidden_totals(sums: Output, confidence: float) -> list[HiddenTotal]:
+    """Each currency's total and then its segments', the largest first."""
+
+    def by_segment(frame: Frame) -> Frame:
+        counted = frame.drop_nulls("expected").with_columns(nw.col("unlike").cast(nw.Int64), accounts=nw.lit(1))
+        return counted.group_by("currency", "segment", "unseen").agg(
+            nw.col("accounts", "payments", "unlike", *_MOMENTS).sum()
+        )
+
+    parts = sorted(sums.query(by_segment).to_pylist(), key=lambda part: (-part["expected"], part["segment"] or ""))
+    totals = []
+    for currency in sorted({part["currency"] for part in parts}):
+        own = [part for part in parts if part["currency"] == currency]
+        totals.append(_total(own, None, confidence))
+        totals += [_total([part], part["segment"], confidence) for part in own if part["segment"] is not None]
+    return totals
+
+
+def _total(parts: list[dict[str, Any]], segment: str | None, confidence: float) -> HiddenTotal:
+    sums = {name: sum(part[name] for part in parts) for name in ("accounts", "payments", "unlike", *_MOMENTS)}
+    moments = SumMoments(*(np.array([sums[name]]) for name in _MOMENTS))
+    total, low, high = six_digits(np.concatenate([moments.expected, *moments.interval(confidence)])).tolist()
+    unseen = all(part["unseen"] for part in parts)
+    return HiddenTotal(
+        parts[0]["currency"], segment, sums["accounts"], sums["payments"], total, low, high, unseen, sums["unlike"]
+    )

@@ -1,0 +1,81 @@
+"""One payment from plain values, as the row that a file with it alone would give."""
+
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from typing import Any
+
+import pyarrow as pa
+
+from wassprop.engines.engine import key_hash_of
+from wassprop.errors import WasspropError
+from wassprop.model.columns import matrix
+from wassprop.model.known import Known
+from wassprop.model.model import Model
+from wassprop.model.payments import forecast_columns
+from wassprop.options import POSITIVE
+from wassprop.reading.headers import find_column, quoted
+
+
+def forecast_one(model: Model, known: Known, roles: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:
+    forecaster, row = model.require_forecaster(), _row(model, roles, context)
+    asked, key = pa.Table.from_pylist([row], model.layout.history_schema), pa.array([row["account"]])
+    stored = known.profiles.of(key, ["account", *(["currency"] * model.layout.has_currency), "reason", "_attributes"])
+    reasons = [found["reason"] for found in stored.to_pylist() if found.get("currency", "") == row["currency"]]
+    values = (
+        matrix(stored["_attributes"])[:1]
+        if len(stored)
+        else forecaster.attribute_values(model.unlisted(row["account"]))
+    )
+    forecasts = forecaster.payments(
+        asked, known.history.of(key), forecaster.features(key, values), model.settings.levels
+    )
+    figures = pa.table(forecast_columns(model, asked, forecasts, pa.array(reasons or [None], pa.string())))
+    return {name: row[column] for name, column in model.layout.role_columns.items()} | figures.to_pylist()[0]
+
+
+def _row(model: Model, roles: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:
+    row: dict[str, Any] = {name: _text(roles[name]) for name in ("account", "counterparty", "channel")}
+    if row["account"] is None:
+        raise WasspropError("a payment needs an account.")
+    names = model.layout.roles.get("context", ())
+    for name, value in context.items():
+        if (found := find_column(names, name)) is None:
+            raise WasspropError(f'the model has no context "{name}".', f"It has {quoted(names) or 'none'}.")
+        row[f"context_{names.index(found)}"] = _text(value)
+    row |= {
+        "key_hash": key_hash_of(row["account"]),
+        "currency": _currency(model, _text(roles["currency"])),
+        "time": _time(roles["time"]),
+        "amount": None
+        if roles["amount"] is None or roles["amount"] != roles["amount"]
+        else POSITIVE.check("amount", roles["amount"]),
+    }
+    # A role that the model was fitted without plays no part, as in `predict`.
+    used = {"key_hash", "currency", *model.layout.role_columns.values()}
+    return {name: row.get(name) if name in used else None for name in model.layout.history_schema.names}
+
+
+def _text(value: Any) -> str | None:
+    """As a cell is read: NaN is empty, and 4711.0 is 4711."""
+    if value is None or value != value:
+        return None
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() or None
+
+
+def _currency(model: Model, given: str | None) -> str:
+    currencies = model.scale.currencies
+    if given is None and len(currencies) > 1:
+        raise WasspropError(f"the model has the currencies {quoted(currencies)}.", "Name one with currency=.")
+    if given is None or not model.layout.has_currency:
+        return currencies[0]
+    return next((known for known in currencies if known.upper() == given.upper()), given)
+
+
+def _time(value: Any) -> datetime | None:
+    if value is None or value != value:
+        return None
+    try:
+        time = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value))
+    except ValueError:
+        raise WasspropError(f"time must be a date, a datetime or ISO 8601 text, not {value!r}.") from None
+    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

@@ -1,0 +1,70 @@
+"""The table of payments: each row of the input beside its forecast."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wassprop.arrays import BoolArray
+from wassprop.engines.ledger import Ledger
+from wassprop.model.answers import DOUBTFUL_AMOUNTS
+from wassprop.model.columns import numbers, table_of
+from wassprop.model.forecaster import PaymentForecasts
+from wassprop.model.model import Model
+from wassprop.transport.amounts import as_money, six_digits
+
+
+@dataclass(frozen=True)
+class PaymentTable:
+    """The columns that one input's payments get from one model."""
+
+    model: Model
+    files: tuple[str, ...]
+    has_id: bool
+
+    @classmethod
+    def of(cls, model: Model, ledger: Ledger) -> "PaymentTable":
+        return cls(model, tuple(item["name"] for item in ledger.inputs), "id" in ledger.roles)
+
+    @cached_property
+    def place(self) -> pa.Schema:
+        """The columns that find a row in the user's files."""
+        return pa.schema({"file": pa.string(), "row": pa.int64()} | ({"id": pa.string()} if self.has_id else {}))
+
+    @cached_property
+    def roles(self) -> pa.Schema:
+        stored = self.model.layout.history_schema
+        return pa.schema({name: stored.field(column).type for name, column in self.model.layout.role_columns.items()})
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        figures = dict.fromkeys([*self.model.settings.percentile_names, "expected", "chance"], pa.float64())
+        return pa.schema([*self.place, *self.roles, *figures.items(), ("reliable", pa.bool_())])
+
+    def table(self, asked: pa.Table, forecasts: PaymentForecasts, reasons: pa.Array) -> pa.Table:
+        """`reasons` has that of each row's profile."""
+        columns = {name: asked[column] for name, column in self.model.layout.role_columns.items()}
+        columns |= {name: asked[name] for name in self.place.names}
+        columns["file"] = pa.array(self.files, pa.string()).take(asked["file"])
+        return table_of(columns | forecast_columns(self.model, asked, forecasts, reasons), self.schema)
+
+
+def forecast_columns(model: Model, asked: pa.Table, forecasts: PaymentForecasts, reasons: pa.Array) -> dict[str, Any]:
+    names = model.settings.percentile_names
+    columns = {name: numbers(values) for name, values in zip(names, as_money(forecasts.percentiles).T, strict=True)}
+    return columns | {
+        "expected": numbers(six_digits(forecasts.mean)),
+        "chance": numbers(forecasts.chance),
+        "reliable": _reliable(model, asked, forecasts, reasons),
+    }
+
+
+def _reliable(model: Model, asked: pa.Table, forecasts: PaymentForecasts, reasons: pa.Array) -> BoolArray:
+    assert model.forecaster is not None
+    ample = [name for name, thin in zip(model.scale.currencies, model.scale.thin, strict=False) if not thin]
+    priced = pc.is_in(asked["currency"].cast(pa.string()), pa.array(ample, pa.string()))
+    doubted = pc.is_in(reasons, pa.array(DOUBTFUL_AMOUNTS))
+    return np.asarray(pc.and_not(priced, doubted)) & forecasts.familiar & model.forecaster.measured
