@@ -80,7 +80,7 @@ def test_the_walkthrough_holds_and_writes_what_the_outputs_page_lists(tmp_path):
     page, folders = "docs/outputs.md", [tmp_path / "limits", tmp_path / "july"]
     fitted, scored = (parquet.read_schema(folder / "profiles.parquet").names for folder in folders)
     assert sorted(fitted) == sorted(listed(page, "Columns"))
-    assert sorted(scored) == sorted(fitted + listed(page, "Predictions"))
+    assert sorted(scored) == sorted([name for name in fitted if "hidden" not in name] + listed(page, "Predictions"))
     assert {path.name for folder in folders for path in folder.iterdir() if path.is_file()} == {*listed(page, "Files")}
     keys = {key for folder in folders for key in json.loads((folder / "run.json").read_bytes())}
     assert keys == set(listed(page, "The record"))

@@ -81,6 +81,13 @@ def reloaded(result, folder, *, known=True):
     return wassprop.load(folder / "model.wassprop")
 
 
+def assert_same_profiles(found, expected):
+    """Equal but for the last digit of hidden totals, whose rounding follows how payments fall into batches."""
+    totals = [name for name in expected.column_names if name.startswith("hidden_total")]
+    assert found.select(expected.column_names).drop_columns(totals).equals(expected.drop_columns(totals))
+    np.testing.assert_allclose(found.select(totals).to_pandas(), expected.select(totals).to_pandas(), rtol=2e-5)
+
+
 def by_account(result):
     return result.table.to_pandas().set_index("account")
 

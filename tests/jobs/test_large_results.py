@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import wassprop
-from tests.jobs.bank import BANK, fitted
+from tests.jobs.bank import BANK, assert_same_profiles, fitted
 from wassprop.engines import blocks, output
 from wassprop.model import ranking
 from wassprop.modelfile import stored
@@ -34,7 +34,7 @@ def test_known_accounts_are_found_from_every_block(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_ACCOUNTS", 30)
     prediction = wassprop.load(tmp_path / "model.wassprop").predict(BANK.transactions, accounts=BANK.accounts)
     assert prediction.profiles.known.all()
-    assert prediction.table.select(fitted().table.column_names).equals(fitted().table)
+    assert_same_profiles(prediction.table, fitted().table)
 
 
 def test_ranks_among_a_drawn_part_are_close_to_the_exact_ones(monkeypatch):

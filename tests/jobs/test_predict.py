@@ -7,7 +7,18 @@ import pyarrow.parquet as pq
 import pytest
 
 import wassprop
-from tests.jobs.bank import BANK, MIXED, PERCENTILES, assert_sound, by_account, fitted, make_bank, reloaded, visible
+from tests.jobs.bank import (
+    BANK,
+    MIXED,
+    PERCENTILES,
+    assert_same_profiles,
+    assert_sound,
+    by_account,
+    fitted,
+    make_bank,
+    reloaded,
+    visible,
+)
 from wassprop import WasspropError
 from wassprop.jobs.predict import SavedModel
 
@@ -59,7 +70,7 @@ def test_a_loaded_model_predicts_exactly_what_it_did_before_it_was_saved(options
 
 def test_the_same_input_gives_the_stored_answers(model):
     prediction = model.predict(BANK.transactions, accounts=BANK.accounts)
-    assert prediction.table.select(fitted().table.column_names).equals(fitted().table)
+    assert_same_profiles(prediction.table, fitted().table)
     assert by_account(prediction).known.all()
 
 

@@ -11,6 +11,7 @@ import wassprop
 from tests.jobs.bank import (
     BANK,
     SHARES,
+    assert_same_profiles,
     assert_sound,
     by_account,
     fitted,
@@ -203,4 +204,4 @@ def test_many_blocks_that_wait_on_disk_give_what_one_block_gives(monkeypatch):
     monkeypatch.setattr("wassprop.engines.blocks.BLOCK_ROWS", 1500)
     monkeypatch.setattr("wassprop.engines.duck.BYTES_KEPT", 0)
     result = wassprop.reconstruct(BANK.transactions, accounts=BANK.accounts, context="terminal", graph="none")
-    assert result.table.equals(expected)
+    assert_same_profiles(result.table, expected)

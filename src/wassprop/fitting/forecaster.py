@@ -60,7 +60,8 @@ class ForecastScores:
 def fit_forecaster(data: ForecastData, settings: Settings, layout: Layout) -> tuple[Forecaster, ForecastScores]:
     logging.getLogger(__name__).info("Learning to forecast payments")
     accounts, features = data.accounts, None
-    if attributes := AttributeQuantiles.fit(accounts, settings.seed):
+    attributes = AttributeQuantiles.fit(accounts, settings.seed) if settings.features == "all" else None
+    if attributes:
         keys = accounts.table["account"].combine_chunks().cast(pa.string())
         features = AccountFeatures(keys, attribute_features.NAMES, attributes.predict(accounts))
     segments = None if data.segments is None else data.segments[accounts.owner]
