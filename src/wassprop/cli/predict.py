@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wassprop.cli.groups import Given
-from wassprop.cli.options import Accounts, Files, Output, ReadingOptions
+from wassprop.cli.options import Accounts, Files, Given, Output, ReadingOptions
 from wassprop.model.settings import AlertOptions
 
 
