@@ -23,6 +23,10 @@ class Read:
     def notes(self):
         return " ".join(self.ledger.notes)
 
+    @property
+    def cautions(self):
+        return " ".join(self.ledger.cautions)
+
 
 @pytest.fixture(scope="session")
 def read():

@@ -1,3 +1,5 @@
+import re
+
 import pyarrow as pa
 import pytest
 
@@ -60,3 +62,54 @@ def test_amounts_are_multiplied_by_the_latest_rate(read, file, rates, amounts, c
 def test_a_missing_or_doubtful_rate_is_an_error(read, file, rates, message):
     with pytest.raises(WasspropError, match=message):
         read(file(PAYMENTS), rates=file(rates, "rates.csv"))
+
+
+def header(names):
+    cells = {
+        name: ["EUR", "JPY"] if re.search("(?i)^(?!amount).*(cur|ähr)", name) else [1, 2] for name in names.split(",")
+    }
+    return pa.table({"account": ["a", "b"], **cells})
+
+
+@pytest.mark.parametrize(
+    ("names", "currency"),
+    [
+        ("Billing Amount,Original Amount,Original Currency", None),
+        ("Betrag,Originalbetrag,Originalwährung", None),
+        ("Amount (EUR),Amount (Foreign Currency),Type Foreign Currency", None),
+        ("Amount,Currency,Local amount,Local currency", "Currency"),
+        ("Amount,Fee amount,Currency", "Currency"),
+        ("Billing Amount,Currency", "Currency"),
+        ("Original Amount,Currency,Billing Amount", "Currency"),
+        ("Amount,Transaction Currency", "Transaction Currency"),
+    ],
+)
+def test_a_currency_column_is_taken_only_if_it_belongs_to_the_amount(read, names, currency):
+    assert read(header(names), amount=names.split(",")[0]).ledger.roles.get("currency", [None])[0] == currency
+
+
+@pytest.mark.parametrize(
+    "names", ["Amount,Account Currency", "Amount,Original Currency", "Amount,Foreign Amount,Currency", "Amount,xcur9"]
+)
+def test_an_unused_column_of_currencies_stops_the_run(read, names):
+    with pytest.raises(WasspropError, match="--currency none"):
+        read(header(names), amount="Amount")
+    assert read(header(names), amount="Amount", currency="none").column("currency") == ["", ""]
+
+
+def test_a_doubtful_currency_column_with_one_value_names_the_currency(read):
+    assert read(pa.table({"card": ["a"], "Amount (EUR)": [1], "Currency": ["EUR"]})).column("currency") == ["EUR"]
+
+
+def test_signs_beside_the_amounts_must_agree_across_files_and_with_each_other(read):
+    def amounts(*texts, name="amount", **others):
+        return pa.table({"account": ["a"] * len(texts), name: texts, **others})
+
+    for frames in (
+        [amounts("$5"), amounts("€6")],
+        [amounts("USD 5", "NGN 6", ccy=["USD"] * 2)],
+        [amounts("5", name="amount (EUR)"), amounts("6", name="amount (USD)")],
+    ):
+        with pytest.raises(WasspropError, match="cannot be pooled"):
+            read(frames, amount="amount|amount (EUR)|amount (USD)")
+    assert read(amounts("€5", "6 EUR", "7")).column("amount") == [5, 6, 7]

@@ -87,3 +87,37 @@ def test_a_key_with_many_of_the_rows_is_named_until_it_is_declared_missing(read)
 def test_a_bad_option_is_refused_before_any_reading(options):
     with pytest.raises(WasspropError, match=f"--{next(iter(options)).replace('_', '-')}"):
         Reading(**options)
+
+
+@pytest.mark.parametrize("role", ["counterparty", "channel", "time", "currency"])
+def test_an_optional_role_can_be_turned_off(read, role):
+    frame = table("account", "amount", "counterparty", "channel", "currency").append_column("time", [["2024-01-01"]])
+    assert set(read(frame, **{role: "none"}).ledger.roles) == set(frame.column_names) - {role}
+
+
+def test_a_role_takes_the_first_of_its_names_that_each_file_has(read):
+    frames = [
+        pa.table({"card": ["a"], "gross": [1], "billed": [2], "kind": ["x"]}),
+        pa.table({"card": ["b"], "gross": [3]}),
+    ]
+    for amount in ("billed|gross", ["billed", "gross"]):
+        result = read(frames, amount=amount, channel="kind|none")
+        assert (result.column("amount"), result.column("channel")) == ([2, 3], ["x", None])
+    with pytest.raises(WasspropError, match=r'--amount "amount\|amt"'):
+        read([table("card", "amount"), table("card", "amt")])
+
+
+def test_the_number_of_the_payee_is_not_taken_for_the_account(read):
+    frame = pa.table({"Empfänger": ["Laden", "Kiosk", "Laden"], "IBAN": ["DE1", "DE2", "DE1"], "Betrag": [1, 2, 3]})
+    with pytest.raises(WasspropError, match="number of the payee"):
+        read(frame)
+    assert read(frame, account="IBAN").column("account") == ["DE1", "DE1", "DE2"]
+    assert read(frame.append_column("Auftragskonto", [["7", "7", "8"]])).column("account") == ["7", "7", "8"]
+    assert read(frame.set_column(1, "IBAN", [["DE1", "DE1", "DE2"]])).ledger.roles["account"] == ("IBAN",)
+
+
+def test_a_number_within_a_holder_is_not_taken_for_the_account(read, engine):
+    frame = pa.table({"User": [n // 120 for n in range(360)], "Card": [0, 1] * 180, "amount": range(1, 361)})
+    with pytest.raises(WasspropError, match='--account "User" --account "Card"'):
+        read(frame, engine=engine)
+    assert len(set(read(frame, account=["User", "Card"]).column("account"))) == 6

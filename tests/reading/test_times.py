@@ -83,3 +83,23 @@ def test_as_of_leaves_out_rows_without_a_time_and_needs_the_column(read):
     assert result.ledger.reconciliation.excluded == {"after --as-of": 1, "no time": 1}
     with pytest.raises(WasspropError, match="--time"):
         read(column("x").drop_columns("date"), as_of="2024-01-01")
+
+
+def test_the_abbreviation_of_a_zone_is_a_fixed_offset_or_is_refused(read):
+    texts = [f"2024-07-01 12:00:00 {zone}" for zone in ("BST", "CET", "CEST", "EDT", "GMT")]
+    for form in (None, "%Y-%m-%d %H:%M:%S %Z"):
+        assert [time.hour for time in read(column(*texts), date_format=form).column("time")] == [11, 11, 10, 16, 12]
+    with pytest.raises(WasspropError, match='zone "IST"'):
+        read(column("2024-07-01 12:00:00 IST"))
+    assert read(column("2024-07-01 12:00:00 IST"), date_format="%Y-%m-%d %H:%M:%S IST").rows[0]["time"].hour == 12
+
+
+@pytest.mark.parametrize("form", [None, "%H:%M"])
+def test_a_time_without_a_day_is_refused(read, form):
+    with pytest.raises(WasspropError, match="--time none"):
+        read(column("00:15"), date_format=form)
+
+
+def test_a_date_order_settles_only_what_the_values_leave_open(read):
+    assert read(column("01/02/2024"), date_order="mdy").column("time") == [datetime(2024, 1, 2)]
+    assert read(column("01/02/2024", "13/02/2024"), date_order="mdy").rows[0]["time"] == datetime(2024, 2, 1)

@@ -14,12 +14,13 @@ from typing import Any
 
 import duckdb
 import narwhals as nw
+import numpy as np
 import pyarrow as pa
 
 from wassprop.engines import engine
 from wassprop.engines.blocks import Blocks
 from wassprop.engines.duck_blocks import DuckDBBlocks
-from wassprop.engines.duck_scan import scan
+from wassprop.engines.duck_scan import read_texts, scan
 from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind
 from wassprop.engines.letters import UNSPLITTABLE
@@ -127,6 +128,19 @@ class DuckDBEngine:
 
     def scan(self, source: Source, columns: Sequence[str]) -> Frame:
         return scan(self._connection, source, columns)
+
+    def texts(self, sources: Sequence[Source], columns: Sequence[str]) -> list[pa.Table]:
+        """Some columns of regular text files that are written alike, as they stand. One query serves them all."""
+        first = sources[0]
+        try:
+            relation = read_texts(self._connection, [each.data for each in sources], [*map(first.alias, first.header)])
+            table = relation.project(
+                ", ".join([*map(first.alias, columns), "file_index::INT AS file"])
+            ).to_arrow_table()
+        except (duckdb.DataError, duckdb.ProgrammingError, duckdb.IOException) as error:
+            raise Irregular(str(error).splitlines()[0]) from None
+        starts = np.searchsorted(table["file"].to_numpy(), range(len(sources) + 1))
+        return [table.drop_columns("file")[start:stop] for start, stop in itertools.pairwise(starts)]
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         return _with_column(frame, name, number_sql(text))

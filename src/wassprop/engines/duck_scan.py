@@ -18,17 +18,7 @@ def scan(connection: duckdb.DuckDBPyConnection, source: Source, columns: Sequenc
     data, aliases = source.data, [source.alias(name) for name in source.header]
     wanted, few = [source.alias(name) for name in columns], False
     if isinstance(data, Delimited):
-        relation = connection.read_csv(
-            literal_path(data.path),
-            columns=dict.fromkeys(aliases, "VARCHAR"),
-            header=True,
-            sep=data.separator,
-            quotechar='"',
-            escapechar='"',
-            compression="none",
-            auto_detect=False,
-            hive_partitioning=False,
-        ).select(*wanted)
+        relation = read_texts(connection, [data], aliases).select(*wanted)
     elif isinstance(data, ParquetFiles) and not data.partitions:
         files = ", ".join(str(duckdb.ConstantExpression(literal_path(path))) for path in data.paths)
         # A column's statistics leave out NaN, and by default DuckDB concludes from them that there is none.
@@ -41,6 +31,23 @@ def scan(connection: duckdb.DuckDBPyConnection, source: Source, columns: Sequenc
     kinds = zip(wanted, relation.types, strict=True)
     cells = (f"{_cell_sql(name, kind.id, few=few)} AS {name}" for name, kind in kinds)
     return nw.from_native(relation.project(", ".join(cells)))
+
+
+def read_texts(
+    connection: duckdb.DuckDBPyConnection, texts: Sequence[Delimited], names: Sequence[str]
+) -> duckdb.DuckDBPyRelation:
+    """Regular text files with one header and separator, one after the other."""
+    return connection.read_csv(
+        [literal_path(text.path) for text in texts],
+        columns=dict.fromkeys(names, "VARCHAR"),
+        header=True,
+        sep=texts[0].separator,
+        quotechar='"',
+        escapechar='"',
+        compression="none",
+        auto_detect=False,
+        hive_partitioning=False,
+    )
 
 
 def _cell_sql(name: str, kind: str, *, few: bool) -> str:

@@ -15,7 +15,7 @@ from wassprop.errors import WasspropError
 from wassprop.reading.attributes import Attributes, read_attributes
 from wassprop.reading.headers import find_column
 from wassprop.reading.losses import remedies
-from wassprop.reading.matching import caution_of_spellings, match_accounts, note_large_keys
+from wassprop.reading.matching import check_keys, match_accounts
 from wassprop.reading.options import Reading
 from wassprop.reading.rates import convert, read_rates
 from wassprop.reading.roles import expected_names, recognize
@@ -72,9 +72,8 @@ def assemble(space: Workspace, tables: Tables) -> Contents:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.excluded.items())
         cause = f"No transaction is left of {counts.read:,} rows" + (f": {reasons}." if reasons else ".")
         raise WasspropError(cause, remedies(counts.excluded))
-    note_large_keys(space, rows, currencies.total())
     if currencies.total() > 1:
-        caution_of_spellings(space, rows, roles, currencies.total())
+        check_keys(space, rows, roles, currencies.total())
     if listed and tables.accounts and tables.transactions:
         counts = match_accounts(space, rows, listed.frame, tables.accounts.name, counts)
     if rates:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from wassprop.engines.duck import DuckDBEngine
 from wassprop.engines.engine import Frame, stacked
-from wassprop.engines.source import Source
+from wassprop.engines.source import Delimited, Irregular, Source
 from wassprop.errors import WasspropError
 from wassprop.reading.cells import is_written
 from wassprop.reading.columns import FileColumns, InputColumns
@@ -18,7 +18,7 @@ from wassprop.reading.staging import stage
 from wassprop.reading.workspace import Workspace
 
 _SMALL_BYTES = 2 * 10**6
-_BATCH_BYTES = 200 * 10**6
+_BATCH_FILES = 250
 # No header has such names, since spaces around a name are dropped.
 _PLACE = (" file", " row")
 
@@ -61,20 +61,31 @@ def stage_all(space: Workspace, sources: Sequence[Source], selection: InputColum
 
 def _batches(space: Workspace, sources: dict[int, Source], names: list[str]) -> Iterator[list[_Part]]:
     """Files whose cells have the same types. They are decoded on this machine, whatever the engine."""
-    waiting: dict[pa.Schema, list[_Part]] = defaultdict(list)
-    held = 0
+    indices = list(sources)
     with closing(DuckDBEngine(space.reading)) as engine:
-        local = replace(space, engine=engine)
-        for index, source in sources.items():
-            with space.problems.gathered(), engine.releasing():
-                cells = engine.collect(local.stage(source, names, lambda raw: raw))
-                cells = cells.add_column(len(names), "file", pa.array(np.full(len(cells), index, np.int32)))
-                waiting[cells.schema].append(_Part(index, source, cells.rename_columns([*names, *_PLACE])))
-                held += cells.nbytes
-            if held > _BATCH_BYTES:
-                yield from waiting.values()
-                waiting, held = defaultdict(list), 0
-    yield from waiting.values()
+        for start in range(0, len(indices), _BATCH_FILES):
+            alike = defaultdict(list)
+            batch = {index: sources[index] for index in indices[start : start + _BATCH_FILES]}
+            for index, cells in _cells(space, engine, batch, names):
+                place = [np.full(len(cells), index, np.int32), np.arange(1, len(cells) + 1)]
+                table = pa.table([*cells.columns, *place], names=[*names, *_PLACE])
+                alike[table.schema].append(_Part(index, sources[index], table))
+            yield from alike.values()
+
+
+def _cells(
+    space: Workspace, engine: DuckDBEngine, sources: dict[int, Source], names: list[str]
+) -> Iterator[tuple[int, pa.Table]]:
+    files = list(sources.values())
+    regular = all(isinstance(file.data, Delimited) and file.data.regular and not file.notes for file in files)
+    if regular and len({file.data.separator for file in files}) == 1:
+        with suppress(Irregular):
+            yield from zip(sources, engine.texts(files, names), strict=True)
+            return
+    for index, source in sources.items():
+        with space.problems.gathered(), engine.releasing():
+            cells = replace(space, engine=engine).stage(source, names, lambda raw: raw)
+            yield index, engine.collect(cells).drop_columns("row")
 
 
 def _stage_batch(space: Workspace, parts: list[_Part], columns: FileColumns, whole: bool) -> list[Frame]:

@@ -56,7 +56,8 @@ def check_rows(
     reading, gathered, amount = space.reading, space.problems.gathered, roles["amount"][0]
     rows, kept = frame.filter(nw.col("reason").is_null()), [group for group in groups if not group.reason]
     channel = {"channel": roles["channel"][0]} if selection.marked and not reading.channel else {}
-    counts = unused.count_values(space, rows, selection.watch.columns | channel)
+    columns = selection.watch.columns | channel
+    counts = unused.count_values(space, rows, columns)
     reasons = {group.reason for group in groups}
     # Where signs or paired columns have set the deposits aside, a row called "deposit" is money going out.
     sided = not reasons.isdisjoint(["other side of the books", "positive amount"])
@@ -65,6 +66,8 @@ def check_rows(
             directions.check_marks(name, values, strict=not sided and name not in channel.values())
         with gathered():
             directions.check_statuses(name, values)
+    with gathered():
+        _check_sign(space, frame, columns, counts, reasons)
     counts = {name: values for name, values in counts.items() if name not in channel.values()}
     with gathered():
         unused.check_holder(space, rows, selection.watch, roles["account"][0])
@@ -84,6 +87,16 @@ def check_rows(
             "If they are sums, leave them out with --where COLUMN!=VALUE."
         )
     return unused.with_few_values(counts), None if reading.default_currency else only
+
+
+def _check_sign(
+    space: Workspace, frame: Frame, columns: dict[str, str], counts: dict[str, Counter[str]], reasons: set[str | None]
+) -> None:
+    sign, other = ("negative", "positive amount") if "positive amount" in reasons else ("positive", "negative amount")
+    marks = {new: name for new, name in columns.items() if "credit" in map(directions.side, counts.get(name, ()))}
+    if other in reasons and not space.reading.sign:
+        for name, dropped in unused.count_values(space, frame.filter(nw.col("reason") == other), marks).items():
+            directions.check_sign(name, counts[name], dropped, sign)
 
 
 def _check_unnamed(sources: Sequence[Source], kept: Sequence[RowGroup]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from wassprop.engines.ledger import Roles
@@ -31,9 +31,10 @@ class FileColumns:
     descriptions: list[str]  # text that may say that a row is a balance
     rest: list[str]  # all that the cleaned row does not show
 
-    def needed(self, *, whole: bool) -> list[str]:
+    def needed(self, *, whole: bool, without: Collection[str] = ()) -> list[str]:
+        """The columns to read, but for those that serve only the roles `without`."""
         names = [
-            *(name for names in self.roles.values() for name in names),
+            *(name for role, names in self.roles.items() if role not in without for name in names),
             *filter(None, self.copied.values()),
             *(condition.column for condition in self.conditions),
             *self.opposite,
@@ -61,21 +62,26 @@ def select_columns(space: Workspace, sources: Sequence[Source], roles: Roles) ->
     conditions = {header: _conditions(space, files[0]) for header, files in alike.items()}
     space.problems.stop()
 
-    samples, spare, ordinals = {}, {}, guessed
+    samples, spare, opposite, ordinals = {}, {}, {}, guessed
     for header, files in alike.items():
         used = {column_for(header, name) for names in roles.values() for name in names}
         used |= {condition.column for condition in conditions[header] if not condition.negated}
-        used |= set(opposite_columns(header, column_for(header, roles["amount"][0]) or ""))
+        amount = column_for(header, roles["amount"][0]) or ""
         keys = [column_for(header, roles[role][0]) for role in ("account", "counterparty", "channel") if role in roles]
-        first = samples[header] = unused.sample(files, [name for name in header if name in keys or name not in used])
+        sampled = [name for name in header if name in (*keys, amount) or name not in used]
+        first = samples[header] = unused.sample(files, sampled)
+        opposite[header] = [name for name in opposite_columns(header, amount) if _paired(header, first, amount, name)]
+        used |= set(opposite[header])
         spare[header] = {name: values for name, values in first.items() if name not in used}
         ordinals = ordinals and unused.are_ordinals(first.get(keys[0] or "", ["no"]))
+        unused.caution_of_pair(space, first, spare[header], amount)
         if guessed:
             with space.problems.gathered():
                 unused.check_payee_number(files[0], first, roles)
     watch = Watch.of(list(spare.values()), ordinal_accounts=ordinals, currencies="currency" not in roles)
+    unshared = _unshared(list(alike)) if "time" in roles else set()
     columns = {
-        header: _columns(space, files[0], roles, watch, conditions[header], samples[header])
+        header: _columns(space, files[0], roles, watch, conditions[header], samples[header], opposite[header], unshared)
         for header, files in alike.items()
     }
     identified = all(any(unused.identifies_rows(*item) for item in each.items()) for each in spare.values())
@@ -88,6 +94,19 @@ def select_columns(space: Workspace, sources: Sequence[Source], roles: Roles) ->
     return InputColumns(columns, watch, identified, any(side(value) for values in channels for value in set(values)))
 
 
+def _paired(header: Header, first: Sample, amount: str, other: str) -> bool:
+    """Whether rows fill one of two columns or the other. A customer's Income beside a Payment is no such pair."""
+    ours, theirs = ([bool(re.search("[1-9]", value)) for value in first.get(name, ())] for name in (amount, other))
+    both = sum(one and two for one, two in zip(ours, theirs, strict=False))
+    return both <= sum(ours) / 2 if any(ours) else abs(header.index(amount) - header.index(other)) <= 2
+
+
+def _unshared(headers: Sequence[Header]) -> set[str]:
+    """The folded names of columns that differ between two exports of one payment: row numbers, and those some lack."""
+    names = [set(map(folded, header)) for header in headers]
+    return (set.union(*names) - set.intersection(*names)) | {folded("Unnamed: 0")}
+
+
 def _conditions(space: Workspace, source: Source) -> list[Condition]:
     conditions = []
     for each in space.reading.conditions():
@@ -98,7 +117,14 @@ def _conditions(space: Workspace, source: Source) -> list[Condition]:
 
 
 def _columns(
-    space: Workspace, source: Source, roles: Roles, watch: Watch, conditions: list[Condition], first: Sample
+    space: Workspace,
+    source: Source,
+    roles: Roles,
+    watch: Watch,
+    conditions: list[Condition],
+    first: Sample,
+    opposite: list[str],
+    unshared: set[str],
 ) -> FileColumns:
     header, segment = source.header, space.reading.segment
     found = {role: [column_for(header, name) for name in names] for role, names in roles.items()}
@@ -118,11 +144,11 @@ def _columns(
         roles={role: [name for name in names if name] for role, names in found.items() if all(names)},
         copied=copied,
         conditions=conditions,
-        opposite=opposite_columns(header, found["amount"][0] or ""),
+        opposite=opposite,
         descriptions=[
             name for name, values in first.items() if name not in settled and _describes(name, values, name in payees)
         ],
-        rest=sorted((name for name in header if name not in shown), key=folded),
+        rest=sorted((name for name in header if name not in shown and folded(name) not in unshared), key=folded),
     )
 
 
@@ -130,4 +156,4 @@ def _describes(name: str, values: Sequence[str], is_payee: bool) -> bool:
     worded = [unaccented(value) for value in set(values) if re.search(r"[^\W\d_]{2}", value)]
     if mentions(name, "text") or (is_payee and any(" " in value or value.isalpha() for value in worded)):
         return bool(worded) or not any(values)
-    return any(re.match(label_pattern("balance"), value) for value in worded)
+    return any(re.match(label_pattern("balance", "bare_balance"), value) for value in worded)

@@ -18,7 +18,7 @@ def owner(header: Sequence[str], currency: str, amount: str) -> Literal["amount"
     ours, theirs = _kind(amount), _kind(currency)
     place = header.index(currency)
     beside = {_kind(name) for name in header[max(place - 1, 0) : place + 2] if name != currency and _is_amount(name)}
-    if not theirs and beside == {"original"}:
+    if not theirs and (beside == {"original"} or (ours == "original" and amount in header[place - 1 : place])):
         return "amount" if ours == "original" else "unknown"
     if ours == theirs:
         return "amount"

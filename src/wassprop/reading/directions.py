@@ -60,9 +60,18 @@ def check_marks(column: str, counts: Counter[str], *, strict: bool) -> None:
     )
 
 
+def check_sign(column: str, kept: Counter[str], dropped: Counter[str], sign: str) -> None:
+    """Refuse a common sign that keeps only the rows marked as credits, and drops those marked as debits."""
+    if {side(value) for value in kept if value} == {"credit"} and "debit" in map(side, dropped):
+        raise WasspropError(
+            f'Column "{column}" marks the {sign} amounts, which are most, as credits.',
+            f"Choose with --sign {'negative' if sign == 'positive' else 'positive'}, or with --sign {sign}.",
+        )
+
+
 def check_statuses(column: str, counts: Counter[str]) -> None:
     """Refuse a column that marks rows that would count as payments that did not happen."""
-    if mentions(column, "standing") and mentions(column, "status"):
+    if mentions(column, "standing") and mentions(column, "status") and len(words_of(column)) <= 2:
         return
     if says(plain(column).removeprefix("is").removesuffix("flag"), "failed"):
         failed = [value for value in counts if says(value, "yes")]

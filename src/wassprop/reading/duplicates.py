@@ -1,7 +1,5 @@
 """Marking the rows that repeat others. Whole rows are read only once a cheap test has found a reason to."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import narwhals as nw
@@ -30,10 +28,7 @@ def mark_duplicates(
     """The frame with a `reason` for each copy, or itself if it has none. `restaged` gives it with its `rest`."""
     engine, live = space.engine, nw.col("reason").is_null()
     unsettled = live & nw.col("id").is_null() if "id" in roles else live
-    divisors: dict[int, int] = defaultdict(int)
-    for group in groups:
-        divisors[group.file] = math.gcd(divisors[group.file], 0 if group.reason else group.count)
-    pasted = max(divisors.values(), default=0) > 1 and overlaps.may_be_pasted(engine, frame.filter(unsettled))
+    pasted = overlaps.may_be_pasted(engine, frame.filter(unsettled), groups)
     shared = len(sources) > 1 and overlaps.may_overlap(engine, frame.filter(unsettled))
 
     copies: dict[str, Frame | None] = {}

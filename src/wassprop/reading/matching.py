@@ -3,9 +3,12 @@
 from dataclasses import replace
 
 import narwhals as nw
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from wassprop.engines.engine import Frame, stacked, totals
+from wassprop.engines.engine import Frame, totals
 from wassprop.engines.ledger import Roles
+from wassprop.engines.letters import unaccented
 from wassprop.engines.reconciliation import Reconciliation
 from wassprop.errors import WasspropError
 from wassprop.reading.headers import quoted
@@ -14,7 +17,8 @@ from wassprop.reading.workspace import Workspace
 # A key is named if it holds this share of the rows, and five times what the average key holds.
 _LARGE_SHARE = 0.1
 _FEWEST_ROWS = 50
-_ROWS_COMPARED = 50_000
+_COMPARED = ("account", "counterparty", "channel")
+_ROWS_COMPARED, _ROWS_DRAWN = 100_000, 30_000
 _SCATTER, _PRIME = 40_499, 65_521  # these pick rows in no rhythm that a table could share
 _DIFFERENCES = "case, accents, spaces or leading zeros"
 
@@ -49,8 +53,9 @@ def match_accounts(space: Workspace, rows: Frame, listed: Frame, name: str, coun
 
 
 def _note_near_misses(space: Workspace, ours: Frame, theirs: Frame, name: str) -> None:
-    ours, theirs = (_with_loose(space, keys.select(key="account")) for keys in (ours, theirs))
-    pairs = ours.rename({"key": "ours"}).join(theirs.rename({"key": "theirs"}), on="loose")
+    ours, theirs = (space.engine.with_unaccented(keys, "plain", "account") for keys in (ours, theirs))
+    loose = _loose(nw.col("plain"))
+    pairs = ours.select(ours="account", loose=loose).join(theirs.select(theirs="account", loose=loose), on="loose")
     for pair in space.engine.collect(pairs.sort("ours", "theirs").head(1)).to_pylist():
         count = totals(space.engine, pairs, pairs=~nw.col("loose").is_null())["pairs"]
         space.notes.append(
@@ -59,44 +64,43 @@ def _note_near_misses(space: Workspace, ours: Frame, theirs: Frame, name: str) -
         )
 
 
-def _with_loose(space: Workspace, keys: Frame) -> Frame:
-    """Add `loose`: the `key` without what a person or a spreadsheet may change in it."""
-    loose = nw.col("loose").str.replace_all(" ", "", literal=True)
-    trimmed = nw.concat_str(nw.lit("/"), loose).str.replace_all("/0+", "/")
-    return space.engine.with_unaccented(keys, "loose", "key").with_columns(loose=trimmed)
+def _loose(plain: nw.Expr) -> nw.Expr:
+    """An `unaccented` key without the spaces and leading zeros that a person or a spreadsheet may change."""
+    return plain.str.replace_all(" ", "", literal=True).str.replace_all("^0+", "").str.replace_all("/0+", "/")
 
 
-def caution_of_spellings(space: Workspace, rows: Frame, roles: Roles, total: int) -> None:
-    """Caution where keys or categories that count as different are probably one."""
-    # Comparing the keys of every row would take half as long as reading them. A spelling that matters is not rare.
-    if (step := total // _ROWS_COMPARED) > 1:
-        rows = rows.filter(nw.col("row") * _SCATTER % _PRIME < _PRIME // step)
-    columns = {
-        role: " + ".join(names) for role, names in roles.items() if role in ("account", "counterparty", "channel")
-    }
+def check_keys(space: Workspace, rows: Frame, roles: Roles, total: int) -> None:
+    """Look for respellings and placeholders among the keys and categories of `total` rows."""
+    columns = {role: " + ".join(names) for role, names in roles.items() if role in _COMPARED}
     columns |= {f"context_{index}": name for index, name in enumerate(roles.get("context", ()))}
-    distinct = [rows.select(key=column).unique().with_columns(column=nw.lit(column)) for column in columns]
-    keys = _with_loose(space, stacked(space.engine, distinct))
-    groups = keys.group_by("column", "loose").agg(one=nw.col("key").min(), other=nw.col("key").max())
-    pair = nw.concat_str("one", "other", separator='" and "')
-    alike = groups.filter(nw.col("one") != nw.col("other")).select("column", pair=pair)
-    found = alike.group_by("column").agg(nw.col("pair").min(), count=nw.len())
-    for each in sorted(space.engine.collect(found).to_pylist(), key=lambda each: each["column"]):
-        space.cautions.append(
-            f'In "{columns[each["column"]]}", values that differ only by {_DIFFERENCES} count as different, such as '
-            f'"{each["pair"][:160]}" ({each["count"]:,} found). If they are the same, spell them alike in the input.'
-        )
+    # Comparing the keys of every row would take half as long as reading them. A spelling that matters is not rare.
+    drawn = nw.col("row") * _SCATTER % _PRIME <= _PRIME * _ROWS_DRAWN // total
+    table = space.engine.collect((rows.filter(drawn) if total > _ROWS_COMPARED else rows).select(*columns))
+    _caution_of_spellings(space, table, columns)
+    largest = pc.max(table["account"].value_counts().field("counts")).as_py() or 0
+    if total >= _FEWEST_ROWS and largest >= _LARGE_SHARE / 2 * len(table):
+        _note_large_keys(space, rows, total)
 
 
-def note_large_keys(space: Workspace, rows: Frame, total: int) -> None:
+def _caution_of_spellings(space: Workspace, table: pa.Table, columns: dict[str, str]) -> None:
+    for column, name in columns.items():
+        keys = table[column].unique().drop_null().cast(pa.string())
+        plain = pc.ascii_lower(keys) if pc.all(pc.string_is_ascii(keys)).as_py() else map(unaccented, keys.to_pylist())
+        frame = nw.from_native(pa.table({"key": keys, "plain": pa.array(plain, pa.string())}), eager_only=True)
+        loose = frame.select("key", loose=_loose(nw.col("plain"))).to_native()
+        if len(loose["loose"].unique()) < len(keys):
+            ends = loose.group_by("loose", use_threads=False).aggregate([("key", "min"), ("key", "max")])
+            alike = ends.filter(pc.field("key_min") != pc.field("key_max")).sort_by("key_min")
+            one, other = (alike[end][0].as_py()[:80] for end in ("key_min", "key_max"))
+            space.cautions.append(
+                f'In "{name}", values that differ only by {_DIFFERENCES} count as different, such as "{one}" and '
+                f'"{other}" ({len(alike):,} found). If they are the same, spell them alike in the input.'
+            )
+
+
+def _note_large_keys(space: Workspace, rows: Frame, total: int) -> None:
     """Name the keys that hold so many rows that they may stand for "unknown"."""
-    if total < _FEWEST_ROWS:
-        return
     engine, large = space.engine, nw.col("count") >= _LARGE_SHARE * total
-    # Counting by a thousand hashes is much cheaper than by account, and nearly always rules a large key out.
-    hashes = rows.group_by((nw.col("key_hash") % 1024).alias("hash")).agg(count=nw.len())
-    if not totals(engine, hashes, large=large)["large"]:
-        return
     sizes = engine.cache(rows.group_by("account").agg(count=nw.len()))
     accounts = totals(engine, sizes, accounts=nw.col("count") > 0)["accounts"]
     for key in engine.collect(sizes.filter(large, nw.col("count") >= 5 * total / accounts).sort("account")).to_pylist():

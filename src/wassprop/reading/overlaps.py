@@ -15,6 +15,7 @@ from wassprop.engines.engine import Engine, Frame, totals
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading.headers import quoted
+from wassprop.reading.tally import RowGroup
 from wassprop.reading.workspace import Workspace
 
 # Two exports overlap if this share of one's rows, in the period that both cover, is in another file.
@@ -52,10 +53,22 @@ def may_overlap(engine: Engine, rows: Frame) -> bool:
     return bool(totals(engine, spans, shared=nw.col("first") != nw.col("last"))["shared"])
 
 
-def may_be_pasted(engine: Engine, rows: Frame) -> bool:
-    """Counts by a few hashes nearly always rule it out."""
-    hashed = rows.with_columns(hash=nw.col("key_hash") % 64)
-    return bool(_multiples(engine, hashed, ["hash"], 1) and _multiples(engine, rows, _BRIEF, _FEWEST_PASTED))
+def may_be_pasted(engine: Engine, rows: Frame, groups: Sequence[RowGroup]) -> bool:
+    """Each test is dearer than the last: the counts at hand, then one account's rows, nearly always rule it out."""
+    by_file: dict[int, list[RowGroup]] = defaultdict(list)
+    for group in groups:
+        by_file[group.file] += [] if group.reason else [group]
+    suspects = [
+        min(group.least_hash or 0 for group in own)
+        for own in by_file.values()
+        if sum(group.count for group in own) >= 2 * _FEWEST_PASTED
+        and any(all(group.count % times == 0 for group in own) for times in _PASTED_TIMES)
+    ]
+    return bool(
+        suspects
+        and _multiples(engine, rows.filter(nw.col("key_hash") <= max(suspects)), _BRIEF, 1)
+        and _multiples(engine, rows, _BRIEF, 2)
+    )
 
 
 def _multiples(engine: Engine, rows: Frame, keys: Sequence[str], fewest: int) -> dict[int, int]:

@@ -35,7 +35,6 @@ PLACE = pa.schema({"file": pa.int32(), "row": pa.int64()})
 _TEXTS = ("counterparty", "channel", "currency", "amount_text", "time_text", "label", "rest")
 _DEFAULTS = dict.fromkeys(_TEXTS, NO_TEXT) | {"time": NO_TIME}
 _KEYS = ("account", "counterparty")
-_LABELS = ("balance", "sum")
 _OTHER_SIDE = "other side of the books"
 BALANCE = "balance or turnover"
 BLANK = "blank"  # separators alone, which are not counted as a row
@@ -110,7 +109,7 @@ def _typed(
     typed = {"amount": cells.value(amount, schema, missing)} if numeric else {}
     typed |= {"time": cells.value(time, schema, missing)} if dated else {}
     typed |= {new: cell(name) for new, name in place.items()}
-    spelled = map(source.alias, columns.needed(whole=whole))
+    spelled = map(source.alias, columns.needed(whole=whole, without=typed))
     frame = raw.select(*(cells.text(name, schema[name], missing).alias(name) for name in spelled), **typed)
 
     made = {role: cells.key(list(map(cell, names))) for role, names in roles.items() if role not in ("amount", "time")}
@@ -124,12 +123,11 @@ def _typed(
         made["opposite"] = reduce(or_, (cell(name).str.contains("[1-9]").fill_null(False) for name in columns.opposite))
     if whole and columns.rest:
         made["rest"] = nw.concat_str([_spelled(name, cell(name)) for name in columns.rest])
-    texts = [f"description_{index}" for index in range(len(columns.descriptions))]
-    for new, name in zip(texts, columns.descriptions, strict=True):
+    texts = {f"description_{index}": name for index, name in enumerate(columns.descriptions)}
+    for new, name in texts.items():
         frame = engine.with_unaccented(frame, new, source.alias(name))
     if texts:
-        reads = {kind: reduce(or_, (nw.col(t).str.contains(label_pattern(kind)) for t in texts)) for kind in _LABELS}
-        made["label"] = nw.coalesce(*(_reason(test, kind) for kind, test in reads.items()))
+        made["label"] = _label({new: name in roles.get("counterparty", ()) for new, name in texts.items()})
     frame = frame.select(*typed, **made)
     if not numeric:
         frame = engine.with_number(frame, "amount", "amount_text")
@@ -137,6 +135,16 @@ def _typed(
         frame = with_plain_times(space, frame, "time", "time_text")
         frame = frame.with_columns(time_text=nw.when(nw.col("time").is_null()).then("time_text"))
     return engine.with_key_hash(frame)
+
+
+def _label(is_payee: dict[str, bool]) -> nw.Expr:
+    """Whether any of these `unaccented` columns says "balance", or else perhaps "sum"."""
+    balances, sums = [], []
+    for name, payee in is_payee.items():
+        sure, unsure = (["balance"], ["sum", "bare_balance"]) if payee else (["balance", "bare_balance"], ["sum"])
+        balances.append(nw.col(name).str.contains(label_pattern(*sure)))
+        sums.append(nw.col(name).str.contains(label_pattern(*unsure)))
+    return nw.when(reduce(or_, balances)).then(nw.lit("balance")).when(reduce(or_, sums)).then(nw.lit("sum"))
 
 
 def _spelled(name: str, value: nw.Expr) -> nw.Expr:

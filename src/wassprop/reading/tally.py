@@ -12,7 +12,7 @@ from wassprop.engines.engine import Engine, Frame
 
 @dataclass(frozen=True)
 class RowGroup:
-    """Rows that agree in all but the last three fields. `sign` is None where the amount is hidden."""
+    """Rows that agree in all but the last four fields. `sign` is None where the amount is hidden."""
 
     file: int
     reason: str | None
@@ -24,13 +24,16 @@ class RowGroup:
     count: int
     money: float | None  # without signs
     largest: float | None
+    least_hash: int | None
 
 
 def tally(engine: Engine, frame: Frame) -> list[RowGroup]:
     size = nw.col("size")
     sized = frame.with_columns(size=nw.col("amount").abs())
     groups = sized.group_by("file", "reason", "sign", "own", "label", "currency", "unit")
-    table = engine.collect(groups.agg(count=nw.len(), money=size.sum(), largest=size.max()))
+    table = engine.collect(
+        groups.agg(count=nw.len(), money=size.sum(), largest=size.max(), least_hash=nw.col("key_hash").min())
+    )
     return [RowGroup(**group) for group in table.to_pylist()]
 
 

@@ -49,7 +49,7 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles,
     frame = _comparable(space, stage_all(space, sources, selection), held_in)
     groups = tally(engine, frame)
     self_transfers = sum(group.count for group in groups if group.own and not group.reason)
-    rules = _rules(space, sources, roles, groups)
+    rules = [rule for rule in _rules(space, sources, roles, groups) if rule[1] in rows_by(groups, rule[0])]
     frame, groups = _excluding(frame, rules), [_judged(group, rules) for group in groups]
     unused, only_currency = check_rows(space, sources, roles, selection, frame, groups, held_in is not None)
 
@@ -119,4 +119,4 @@ def _judged(group: RowGroup, rules: Sequence[Rule]) -> RowGroup:
 
 def _excluding(frame: Frame, rules: Sequence[Rule]) -> Frame:
     reasons = [nw.when(nw.col(column) == value).then(nw.lit(reason)) for column, value, reason in rules]
-    return frame.with_columns(reason=nw.coalesce("reason", *reasons))
+    return frame.with_columns(reason=nw.coalesce("reason", *reasons)) if rules else frame

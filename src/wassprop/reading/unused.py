@@ -121,6 +121,18 @@ def check_holder(space: Workspace, rows: Frame, watch: Watch, account: str) -> N
         )
 
 
+def caution_of_pair(space: Workspace, first: Sample, spare: Sample, amount: str) -> None:
+    """Caution where a column that no word gives away is filled like the credits beside a column of debits."""
+    gaps = [not value for value in first.get(amount, ())]
+    for name, values in spare.items():
+        numbers = [bool(re.fullmatch(r"[-+\d.,' ]*\d", value)) for value in values]
+        if any(gaps) and not all(gaps) and numbers == gaps:
+            space.cautions.append(
+                f'In the first rows, "{name}" has a number wherever "{amount}" is empty, and those rows count as '
+                f'payments with a hidden amount. If they are deposits, leave them out with --where "{name}=".'
+            )
+
+
 def check_payee_number(source: Source, first: Sample, roles: Roles) -> None:
     """Refuse an account number that goes with the payee's name, as it does in one account's statement."""
     account = column_for(source.header, roles["account"][0])

@@ -44,14 +44,14 @@ def mentions(text: str, kind: str) -> bool:
 
 
 @cache
-def label_pattern(kind: str) -> str:
-    """For Python, RE2 and Java: `unaccented` text that is an entry of this list, and at most a date after it."""
+def label_pattern(*kinds: str) -> str:
+    """For Python, RE2 and Java: `unaccented` text that is an entry of these lists, and at most a date after it."""
     gap = "[ -/:-@_\u2019]*"
 
     def choice(kind: str) -> str:
         return "|".join(gap.join(words_of(entry)) for entry in _TABLE[kind].split(","))
 
-    return f"^{gap}(?:{choice(kind)})(?: (?:{choice('as_of')}) )?[ -@]*$"
+    return f"^{gap}(?:{'|'.join(map(choice, kinds))})(?: (?:{choice('as_of')}) )?{gap}(?:[0-9]+[-/.,][ -@]*)?$"
 
 
 def is_currency(text: str) -> bool:
