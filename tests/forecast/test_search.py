@@ -16,7 +16,6 @@ KEYS = {
     "own_counterparty": ["account", "counterparty"],
     "own_kind": ["account", "channel"],
     "own": ["account"],
-    "market_counterparty_kind": ["counterparty", "channel"],
     "market_counterparty": ["counterparty"],
     "market_kind": ["channel"],
 }
@@ -31,7 +30,7 @@ def assert_same(first, second, rows=slice(None)):
         np.testing.assert_allclose(values[..., rows], second[name], atol=1e-5, err_msg=name)
 
 
-@pytest.mark.parametrize("pool", POOLS)
+@pytest.mark.parametrize("pool", KEYS)
 def test_comparables_are_the_nearest_in_time_and_summaries_are_their_pools(pool):
     rows, asked, number = block(FRAME[~ASKED]), block(FRAME[ASKED]), POOLS.index(pool)
     market = market_of(rows)
@@ -48,6 +47,15 @@ def test_comparables_are_the_nearest_in_time_and_summaries_are_their_pools(pool)
         if len(group):
             mean = np.sinh(columns[f"{pool}_mean"][at]) * inputs.spread[at] + inputs.center[at] + search.median[at]
             assert mean == pytest.approx(np.log(group["amount"]).mean(), abs=1e-4)
+
+
+def test_similar_payers_pay_more_like_the_account_than_the_nearest_in_time_do():
+    frame = cards(300)
+    asked, rows = block(frame[:12_000:20]), block(frame.drop(frame.index[:12_000:20]))
+    search = PaymentSearch.of(asked, rows, market_of(rows))
+    logs = payment_inputs(search, slice(None))[0].logs + search.median
+    errors = dict(zip(POOLS, (logs.mean(axis=1) - np.log(asked["amount"])).std(axis=1), strict=True))
+    assert errors["market_similar_payers"] < 0.35 < 0.45 < errors["market_counterparty"]
 
 
 def test_no_asked_amount_is_read():

@@ -12,7 +12,7 @@ from wassprop.forecast.network import PaymentNetwork
 from wassprop.forecast.sums import SumErrors
 
 _COVERAGE = 0.9
-_EXAMPLES, _ROWS_PER_ACCOUNT = 12_000, 300
+_EXAMPLES, _ROWS_PER_ACCOUNT = 4500, 300
 _FEWEST_ACCOUNTS, _FEWEST_SEGMENTS = 30, 4
 _PRIOR_ACCOUNTS = 10
 _STRETCHES = np.geomspace(0.7, 5, 50)
@@ -74,7 +74,7 @@ def fit_sum_errors(
 def _totals(
     sample: PaymentSample, network: PaymentNetwork, hidden: BoolArray, groups: IntArray, rng: np.random.Generator
 ) -> _Totals | None:
-    asked = hidden & sample.visible
+    asked = hidden & sample.ordinary
     asked[asked] = ranks_within(sample.account[asked]) < _ROWS_PER_ACCOUNT
     examples = sample.masked(PaymentMask(asked, hidden), _EXAMPLES, rng)
     search, amounts = examples.search, as_numbers(examples.asked["amount"])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +13,13 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.engines.blocks import codes_of
 from wassprop.forecast.columns import accounts_of, log_amounts, minutes_of, ranks_within
 from wassprop.forecast.market import Market
-from wassprop.forecast.retention import kept_history
+from wassprop.forecast.retention import kept_history, outlandish
 from wassprop.forecast.search import AccountFeatures, PaymentSearch
 
 _UNKNOWN, _SHORT, _UNSEEN = 0.02, 0.03, 0.02
 _SHORT_ROWS = 4
-_ROWS_PER_EXAMPLE = 3
+_ROWS_PER_EXAMPLE = 8  # an account's payments are alike, so examples are spread over many accounts
+_HORIZONS = (0.12, 0.06, 0.12, 0.25)
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,13 @@ class PaymentSample:
     @cached_property
     def visible(self) -> BoolArray:
         return self.rows["amount"].is_valid().to_numpy()
+
+    @cached_property
+    def ordinary(self) -> BoolArray:
+        """The visible rows that may teach. An account with outlandish amounts would stretch every blank one's tail."""
+        ordinary = self.visible.copy()
+        ordinary[self.visible] = ~outlandish(self.rows.select(["account", "currency", "amount"]).filter(self.visible))
+        return ordinary
 
     @cached_property
     def _in_market(self) -> IntArray:
@@ -123,11 +132,12 @@ def training_masks(
     sample: PaymentSample, later: int, scattered: int, held: BoolArray, rng: np.random.Generator
 ) -> Iterator[PaymentMask]:
     """Masks of later payments, from several dates and at several horizons, and of scattered ones. None shows `held`."""
-    for start in np.linspace(0.92, 0.4, later):
-        mask = sample.later(start, min(start + rng.choice([0.06, 0.12, 0.12, 0.25]), 1))
-        yield PaymentMask(mask.asked & ~held, mask.hidden | held | sample.strangers(rng), mask.until)
+    taught = sample.ordinary & ~held
+    for start, horizon in zip(np.linspace(0.92, 0.4, later), cycle(_HORIZONS)):
+        mask = sample.later(start, min(start + horizon, 1))
+        yield PaymentMask(mask.asked & taught, mask.hidden | held | sample.strangers(rng), mask.until)
     for _ in range(scattered):
         mask = sample.scattered(0.08, 0.08, rng)
         yield PaymentMask(
-            mask.asked & ~held, mask.hidden | held | (sample.strangers(rng) & sample.some_accounts(0.5, rng))
+            mask.asked & taught, mask.hidden | held | (sample.strangers(rng) & sample.some_accounts(0.5, rng))
         )

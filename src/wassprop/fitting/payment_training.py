@@ -7,20 +7,21 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.fitting.payment_loss import payment_loss, thresholds
-from wassprop.fitting.payment_masks import PaymentSample, relative_logs, training_masks
+from wassprop.fitting.payment_masks import PaymentMask, PaymentSample, relative_logs, training_masks
 from wassprop.forecast.inputs import PaymentInputs, payment_inputs
-from wassprop.forecast.network import ForwardPass, PaymentNetwork, untrained_layers
+from wassprop.forecast.network import BATCH, ForwardPass, PaymentNetwork, untrained_layers
 from wassprop.forecast.search import PaymentSearch
 from wassprop.networks.descent import Recipe, descend
 from wassprop.networks.layers import Layers
-from wassprop.threads import one_blas_thread, slices
+from wassprop.threads import in_parallel, one_blas_thread, slices
 
-_RECIPE = Recipe(layers=(96, 64, 16), steps=1200, batch=256, decay=0.1, rate=0.006)
+_RECIPE = Recipe(layers=(96, 64, 16), steps=1200, batch=256, decay=0.25, rate=0.006)
 _MOST_EXAMPLES = 100_000
 _FEWEST_EXAMPLES = 200
 _EPOCHS = 5
 _LATER_MASKS, _SCATTERED_MASKS = 7, 3
 _RUN = 32
+# Pinball loss grows with a forecast's spread. Dividing by its root gives tight forecasts a say as well.
 _POWER = 0.5
 
 
@@ -34,7 +35,7 @@ class _Run:
 
 def train_payments(sample: PaymentSample, held: BoolArray, rng: np.random.Generator) -> PaymentNetwork:
     """A network that has seen nothing of the rows `held`. With too few examples it stays untrained."""
-    runs = list(_examples(sample, held, rng)) if sample.visible.sum() >= _FEWEST_EXAMPLES else []
+    runs = _examples(sample, held, rng) if sample.visible.sum() >= _FEWEST_EXAMPLES else []
     nothing = sample.rows.slice(0, 0)
     _, names, _ = payment_inputs(PaymentSearch.of(nothing, nothing, sample.market, sample.features), slice(0))
     if len(runs) * _RUN < _FEWEST_EXAMPLES:
@@ -70,17 +71,24 @@ def train_payments(sample: PaymentSample, held: BoolArray, rng: np.random.Genera
     return replace(network, payment=payment, comparable=comparable)
 
 
-def _examples(sample: PaymentSample, held: BoolArray, rng: np.random.Generator) -> Iterator[_Run]:
+def _examples(sample: PaymentSample, held: BoolArray, rng: np.random.Generator) -> list[_Run]:
     later, scattered = _LATER_MASKS, _SCATTERED_MASKS
+    # A file with hidden amounts is there to have them filled in.
     if sample.visible.mean() < 0.98:
         later, scattered = scattered + 1, later - 1
     if sample.minute_at(0.4) == sample.minute_at(1):
         later, scattered = 0, later + scattered
-    for mask in training_masks(sample, later, scattered, held, rng):
-        examples = sample.masked(mask, _MOST_EXAMPLES // (later + scattered), rng)
+    masks = list(training_masks(sample, later, scattered, held, rng))
+
+    def runs_of(mask: PaymentMask, rng: np.random.Generator) -> list[_Run]:
+        examples, runs = sample.masked(mask, _MOST_EXAMPLES // len(masks), rng), []
         truth, usable = relative_logs(examples), examples.rows[: len(examples.rows) // _RUN * _RUN]
-        for part in slices(len(usable), 16 * _RUN):
+        for part in slices(len(usable), BATCH):
             rows = usable[part]
             arrays = vars(payment_inputs(examples.search, rows)[0]).values()
             for run in slices(len(rows), _RUN):
-                yield _Run(PaymentInputs(*(array[..., run].copy() for array in arrays)), truth[rows[run]])
+                runs.append(_Run(PaymentInputs(*(array[..., run].copy() for array in arrays)), truth[rows[run]]))
+        return runs
+
+    tasks = list(zip(masks, rng.spawn(len(masks)), strict=True))
+    return [run for runs in in_parallel(lambda task: runs_of(*task), tasks) for run in runs]

@@ -9,10 +9,11 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.forecast.columns import DAY, PaymentKeys, instants
-from wassprop.forecast.pools import SLOTS, Comparables, shrunk
+from wassprop.forecast.market import SIMILAR_PAYERS
+from wassprop.forecast.pools import SLOTS, Comparables, level_places, shrunk
 from wassprop.forecast.search import PaymentSearch
 
-POOLS = ("own_counterparty", "own_kind", "own", "market_counterparty_kind", "market_counterparty", "market_kind")
+POOLS = ("own_counterparty", "own_kind", "own", SIMILAR_PAYERS, "market_counterparty", "market_kind")
 """The pools that lend comparable payments. The first `OWN` of them are the account's history."""
 OWN = 3
 
@@ -53,12 +54,12 @@ def payment_inputs(search: PaymentSearch, rows: IntArray | slice) -> tuple[Payme
     trait = dict(zip(TRAITS, traits.swapaxes(0, 1), strict=True))
     summaries, (logs, theirs, levels) = {}, np.empty((3, *shape), np.float32)
     for (side, keys), part in zip(sides, (slice(OWN), slice(OWN, None)), strict=True):
-        place = np.searchsorted(side.instants, instants(keys))
+        now = np.searchsorted(side.instants, instants(keys))
         for name, pool in side.pools.items():
             group, at = pool.find(keys)
             summaries[name] = pool.summaries.take(group, axis=1)
             if name in POOLS:
-                number = POOLS.index(name)
+                number, place = POOLS.index(name), level_places(level) if name == SIMILAR_PAYERS else now
                 near, matching[number], trait["rank"][number] = pool.nearest(group, at, place)
                 allowed = side.keys.scope.take(near) == keys.scope if name in _BY_NAME else matching[number]
                 found[number] = np.where(allowed, near, -1)
@@ -87,7 +88,7 @@ def payment_inputs(search: PaymentSearch, rows: IntArray | slice) -> tuple[Payme
     named |= {"level_in_spreads": np.arcsinh(level * unit), **{k: v[rows] for k, v in search.facts.items()}}
     named |= _calendar(sides[0][1])
     # The whole market's figures would only tell training masks apart by date, and so teach their drift by heart.
-    del summaries["market"]
+    del summaries["market"], summaries[SIMILAR_PAYERS]
     stack = np.stack(list(summaries.values()), axis=1)
     relative = np.arcsinh((stack[[1, 3, 4]] - center) * unit) * (stack[0] > 0)
     overall = {"count": np.log1p(stack[0]), "absent": stack[0] == 0, "spread": np.arcsinh(np.sqrt(stack[2]) * unit)}
@@ -159,6 +160,6 @@ def _ties(logs: FloatArray, trait: dict[str, FloatArray]) -> None:
 
 def _calendar(keys: PaymentKeys) -> dict[str, FloatArray]:
     days = keys.minute / DAY
-    turns = {"hour": days % 1, "weekday": days // 1 % 7 / 7, "day_of_month": keys.day_of_month / 31}
+    turns = {"hour": days % 1, "weekday": days // 1 % 7 / 7}
     waves = (("sine", np.sin), ("cosine", np.cos))
     return {f"{name}_{wave}": of((2 * np.pi * turn).astype("f4")) for name, turn in turns.items() for wave, of in waves}

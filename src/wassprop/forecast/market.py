@@ -11,7 +11,7 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import as_numbers, combine, representatives
 from wassprop.forecast import columns
 from wassprop.forecast.columns import PaymentKeys
-from wassprop.forecast.pools import Comparables, Pool, levels_of, shrunk
+from wassprop.forecast.pools import Comparables, Pool, level_places, levels_of, shrunk
 
 MARKET_POOLS = {
     "market_counterparty_kind": ("counterparty", "kind"),
@@ -19,6 +19,10 @@ MARKET_POOLS = {
     "market_kind": ("kind",),
     "market": (),
 }
+SIMILAR_PAYERS = "market_similar_payers"
+"""The pool of payments to a counterparty by payers who are as far above or below the usual amounts."""
+
+_LEVEL_BLUR = 0.14
 
 
 @dataclass(frozen=True)
@@ -69,9 +73,17 @@ class Market:
             medians[currency] = np.median(logs[keys.scope == currency])
 
         payers, logs = columns.accounts_of(rows), logs - medians[keys.scope]
-        payments = Comparables.of(keys, amounts, logs, MARKET_POOLS, columns.places_in_runs(payers))
+        places = columns.places_in_runs(payers)
+        payments = Comparables.of(keys, amounts, logs, MARKET_POOLS, places)
         usual = usual_logs(payments.pools, keys)
         payments = payments.with_usual(usual, levels_of(payers, logs - usual)[payers])
+        # Blurring the levels mixes the payers, so that one cannot fill all slots.
+        blur = _LEVEL_BLUR * (columns.scramble(keys.payer, places) / 2**62 - 1)
+        sorted_rows = payments.source[:-1]
+        by_level = level_places(payments.level[:-1] + blur[sorted_rows])
+        payments.pools[SIMILAR_PAYERS] = Pool.of(
+            payments.keys.take(slice(-1)), payments.logs[:-1], ("counterparty", "channel"), by_level
+        )
         return MarketIndex(texts, kinds, medians, int(minutes.max(initial=0)), payments)
 
 

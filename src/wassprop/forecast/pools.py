@@ -1,4 +1,4 @@
-"""Pools of payments that share a key, sorted so that those nearest in time are found by bisection."""
+"""Pools of payments that share a key, in which the nearest in time or in level are found by bisection."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,30 +11,29 @@ from wassprop.forecast.columns import PaymentKeys, instants, scramble
 SLOTS = 8
 """How many comparable payments each pool lends to a forecast."""
 
-_PLACE_BITS = 32
+_PLACE_BITS, _LEVEL_BITS = 32, 12
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Payments by group and then by time. The last group is empty, and stands for every key that has no payment."""
+    """Payments by group and then by place. The last group is empty, and stands for every key that has no payment."""
 
     fields: tuple[str, ...]
     widths: tuple[int, ...]
     keys: IntArray  # of each group, ascending
     starts: IntArray
-    entries: IntArray  # a payment's group, and in the low bits its place in time
+    entries: IntArray  # a payment's group, and in the low bits its place
+    rows: IntArray  # of each entry, and then -1
     summaries: FloatArray  # (5, groups): the count, mean, variance, least and greatest of the log amounts
 
     @classmethod
-    def of(cls, payments: PaymentKeys, logs: FloatArray, fields: tuple[str, ...]) -> "Pool":
-        """Group payments, which are in order of scope and time."""
+    def of(
+        cls, payments: PaymentKeys, logs: FloatArray, fields: tuple[str, ...], places: IntArray | None = None
+    ) -> "Pool":
+        """Group payments. Within a group they are placed by their row, or else by their `level_places`."""
         widths = tuple(int(getattr(payments, field).max(initial=0)) + 2 for field in fields)
-        keys, bits = _keys(payments, fields, widths), len(logs).bit_length()
-        if int(keys.max(initial=0)).bit_length() + bits < 63:
-            # Sorting numbers is several times quicker than a stable `argsort`.
-            order = np.sort(keys << bits | np.arange(len(keys))) & (2**bits - 1)
-        else:
-            order = np.argsort(keys, kind="stable")
+        keys = _keys(payments, fields, widths)
+        order = _ascending(keys if places is None else keys << _LEVEL_BITS | places)
         keys, logs = keys.take(order), logs.take(order).astype(float)
         starts = np.flatnonzero(np.diff(keys, prepend=-1))
         counts = np.diff(starts, append=len(keys))
@@ -42,8 +41,11 @@ class Pool:
         mean = np.add.reduceat(logs, starts) / counts
         variance = np.maximum(np.add.reduceat(logs * logs, starts) / counts - mean * mean, 0)
         summaries[:, :-1] = counts, mean, variance, np.minimum.reduceat(logs, starts), np.maximum.reduceat(logs, starts)
-        entries = np.repeat(np.arange(len(starts)), counts) << _PLACE_BITS | order
-        return cls(fields, widths, np.append(keys[starts], 2**63 - 1), np.append(starts, len(keys)), entries, summaries)
+        entries = np.repeat(np.arange(len(starts)), counts) << _PLACE_BITS | (
+            order if places is None else places[order]
+        )
+        keys, starts = np.append(keys[starts], 2**63 - 1), np.append(starts, len(keys))
+        return cls(fields, widths, keys, starts, entries, np.append(order, -1), summaries)
 
     def find(self, payments: PaymentKeys) -> tuple[IntArray, IntArray]:
         """Each payment's group, and where that group stands or would stand among the others."""
@@ -52,7 +54,7 @@ class Pool:
         return np.where(self.keys.take(at) == keys, at, len(self.keys) - 1), at
 
     def nearest(self, group: IntArray, at: IntArray, place: IntArray) -> tuple[IntArray, BoolArray, IntArray]:
-        """The payments around a place in time, (SLOTS, n); whether each is of the group; and how many lie between.
+        """The payments around a place, (SLOTS, n); whether each is of the group; and how many lie between.
 
         A small group is filled up from the groups on either side of it.
         """
@@ -60,10 +62,22 @@ class Pool:
         middle = np.where(count > 0, np.searchsorted(self.entries, group << _PLACE_BITS | place), start)
         first = np.minimum(np.maximum(middle - SLOTS // 2, start), start + count - SLOTS)
         slots = np.where(count < SLOTS, start - (SLOTS - count) // 2, first) + np.arange(SLOTS)[:, None]
-        found = self.entries.take(slots, mode="clip") & (2**_PLACE_BITS - 1) if len(self.entries) else slots
-        found[(slots < 0) | (slots >= len(self.entries))] = -1
+        found = self.rows.take(slots.clip(-1, len(self.entries)))
         apart = slots - middle
         return found, (slots >= start) & (slots < start + count), np.maximum(apart, -1 - apart)
+
+
+def level_places(levels: FloatArray) -> IntArray:
+    """Payers' levels as places in a pool."""
+    return ((np.tanh(levels / 2) + 1) * (2 ** (_LEVEL_BITS - 1) - 1)).astype(np.int64)
+
+
+def _ascending(keys: IntArray) -> IntArray:
+    """A stable `argsort`. Where the rows' numbers fit beside the keys, sorting both as one is several times quicker."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 62:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & (2**bits - 1)
 
 
 def _keys(payments: PaymentKeys, fields: tuple[str, ...], widths: tuple[int, ...]) -> IntArray:

@@ -4,7 +4,7 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.arrays import BoolArray, IntArray
 from wassprop.engines.blocks import Block, codes_of
 from wassprop.engines.engine import Frame
 from wassprop.engines.ledger import Ledger
@@ -55,7 +55,7 @@ def market_of(rows: pa.Table, most: int = MARKET_ROWS) -> Market:
     rows = _visible(rows)
     account, currency = accounts_of(rows), codes_of(rows["currency"])
     pair = combine(account, codes_of(rows["counterparty"]), codes_of(rows["channel"]))
-    kept = np.flatnonzero(_evenly(pair, _MARKET_ROWS_PER_PAIR) & ~_outlandish(account, currency, log_amounts(rows)))
+    kept = np.flatnonzero(_evenly(pair, _MARKET_ROWS_PER_PAIR) & ~outlandish(rows))
     kept = kept[_evenly(account[kept], max(int(_LARGEST_SHARE * len(kept)), RECENT_ROWS))]
     counts = np.bincount(currency[kept])
     kept = kept[_evenly(currency[kept], int(_quota(counts, np.ones_like(counts), most)))]
@@ -74,8 +74,9 @@ def _evenly(groups: IntArray, most: int) -> BoolArray:
     return (rank + 1) * most // count > rank * most // count
 
 
-def _outlandish(account: IntArray, currency: IntArray, logs: FloatArray) -> BoolArray:
-    """The rows of accounts whose typical amount is far above that of the other accounts in their currency."""
+def outlandish(rows: pa.Table) -> BoolArray:
+    """Which of these visible rows are of accounts whose typical amount is far above the others' in their currency."""
+    account, currency, logs = accounts_of(rows), codes_of(rows["currency"]), log_amounts(rows)
     typical = (np.bincount(account, logs) / np.bincount(account)).astype(float)
     currencies = currency[np.flatnonzero(np.diff(account, prepend=-1))]
     far = np.zeros(len(typical), dtype=bool)

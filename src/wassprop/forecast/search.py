@@ -40,7 +40,7 @@ class PaymentSearch:
     median: FloatArray  # the log amount that the others are relative to; NaN in a currency without amounts
     usual: FloatArray
     level: FloatArray
-    facts: dict[str, FloatArray]  # what the account's other payments of that minute say, without their amounts
+    facts: dict[str, FloatArray]  # further input columns, by name
     features: AccountFeatures | None
     feature_rows: IntArray
 
@@ -69,7 +69,7 @@ class PaymentSearch:
         if features is not None:
             accounts, codes = columns.joint_codes([asked], "account")
             rows = positions_in(accounts, features.accounts).take(codes)
-        facts = _facts(keys, timeless, usual[after], own)
+        facts = _facts(keys, timeless, usual[after], own) | _habits(own, keys.scope, usual[after])
         asked_values = median[after], usual[after], level[after]
         return cls(own, index.payments, keys, market_keys.take(after), *asked_values, facts, features, rows)
 
@@ -102,6 +102,7 @@ def _keys(tables: list[pa.Table], market: Market) -> tuple[PaymentKeys, PaymentK
 
 
 def _facts(keys: PaymentKeys, timeless: np.ndarray, usual: FloatArray, own: Comparables) -> dict[str, FloatArray]:
+    """What the account's other payments of that minute say, without their amounts."""
     moment = combine(keys.scope, np.where(timeless, -1, keys.minute), np.where(timeless, np.arange(len(usual)), 0))
     pair, asked = combine(moment, keys.counterparty), np.bincount(moment)[moment]
     first, last = (np.searchsorted(own.instants, columns.instants(keys, np.array(ties))) for ties in (0, 2**63 - 1))
@@ -111,3 +112,14 @@ def _facts(keys: PaymentKeys, timeless: np.ndarray, usual: FloatArray, own: Comp
         "usual_at_once": np.bincount(moment, usual)[moment] / asked - usual,
         "has_time": 1.0 - timeless,
     }
+
+
+def _habits(own: Comparables, scope: IntArray, usual: FloatArray) -> dict[str, FloatArray]:
+    """How closely each asked payment's account follows the usual amounts, and how its excess grows with them."""
+    accounts, theirs = own.keys.scope[:-1], own.usual[:-1]
+    excess = own.logs[:-1] - theirs - own.level[:-1]
+    terms = None, theirs, theirs * theirs, excess, excess * excess, theirs * excess
+    n, x, xx, y, yy, xy = (np.bincount(accounts, term, scope.max(initial=0) + 1)[scope] for term in terms)
+    mean = x / np.maximum(n, 1)
+    slope = (xy - mean * y) / (xx - mean * x + 3)
+    return {"excess_spread": np.log((yy + 0.3) / (n + 2)), "slope": slope, "slope_effect": slope * (usual - mean)}
