@@ -18,7 +18,7 @@ from pyspark.sql import SparkSession, functions, types
 
 from wassprop.engines import engine
 from wassprop.engines.blocks import Blocks
-from wassprop.engines.duck import time_sql
+from wassprop.engines.duck_sql import time_sql
 from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind, spark_frame
 from wassprop.engines.letters import unaccented

@@ -12,7 +12,7 @@ from wassprop.errors import WasspropError
 from wassprop.reading import currencies, directions, losses, unused
 from wassprop.reading.columns import InputColumns
 from wassprop.reading.headers import find_column, quoted
-from wassprop.reading.roles import candidates
+from wassprop.reading.role_names import candidates
 from wassprop.reading.tally import RowGroup, rows_by
 from wassprop.reading.workspace import Workspace
 

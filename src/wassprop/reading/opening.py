@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from wassprop.access import Access
-from wassprop.engines.duck import DuckDBEngine, check_date_format, engine_errors
+from wassprop.engines.duck import DuckDBEngine, engine_errors
+from wassprop.engines.duck_sql import check_date_format
 from wassprop.engines.engine import Engine
 from wassprop.engines.kinds import kind_of
 from wassprop.engines.ledger import Ledger

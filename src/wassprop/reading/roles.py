@@ -1,6 +1,5 @@
 """Which column plays which role: as the user says, or as the header shows."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,58 +7,12 @@ from wassprop.engines.ledger import Roles
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading.currencies import owner
-from wassprop.reading.directions import column_side
 from wassprop.reading.headers import find_column, folded, quoted
 from wassprop.reading.options import ALTERNATIVE, NONE, Reading
 from wassprop.reading.problems import Problems
+from wassprop.reading.role_names import IBM, REQUIRED, SYNONYMS, candidates
 from wassprop.reading.sources import garbling_hint, named_column
-from wassprop.reading.words import entries, plain, says
 
-_ID = ("", "id", "no", "nr", "num", "number", "key")
-
-
-def _names(words: str, endings: Sequence[str] = ("",)) -> frozenset[str]:
-    return frozenset(word + ending for word in words.split() for ending in endings)
-
-
-_DEBITS = _names("debit debits withdrawal withdrawals paidout moneyout outflow soll", ("", "amount", "amt"))
-_CREDITS = _names("credit credits deposit deposits paidin moneyin inflow haben", ("", "amount", "amt"))
-SYNONYMS = {
-    "account": _names("account acct card customer client sender payer fromaccount senderaccount sourceaccount", _ID)
-    | _names("iban konto kontonummer nameorig originator"),
-    "amount": _names(
-        "amount amt value gross betrag montant importe bedrag amountpaid paymentamount transactionamount txnamount "
-        "transamount grossamount grossamt originalamount originalgrossamt billingamount billinggrossamt"
-    )
-    | _DEBITS
-    | _CREDITS,
-    "counterparty": _names(
-        "counterparty merchant payee receiver recipient beneficiary vendor supplier toaccount receiveraccount "
-        "counterpartyaccount destinationaccount",
-        (*_ID, "name"),
-    )
-    | _names("namedest empfänger"),
-    "channel": _names("channel paymentchannel paymentformat paymentmethod paymenttype method"),
-    "time": _names("time date datetime timestamp datum buchungstag")
-    | _names(
-        "transaction trans txn tx payment booking posting posted value", ("date", "time", "datetime", "timestamp")
-    ),
-    "currency": _names(
-        "currency ccy cur curr währung waehrung devise paymentcurrency transactioncurrency originalcurrency "
-        "originalcur billingcurrency billingcur",
-        ("", "code"),
-    ),
-}
-_RATE_NAMES = _names("rate exchangerate fxrate fx kurs")
-_IBM: Roles = {
-    "account": ("From Bank", "Account"),
-    "amount": ("Amount Paid",),
-    "counterparty": ("To Bank", "Account.1"),
-    "channel": ("Payment Format",),
-    "time": ("Timestamp",),
-    "currency": ("Payment Currency",),
-}
-_REQUIRED = ("account", "amount")
 _ROLES = (*SYNONYMS, "id", "context")
 Header = tuple[str, ...]
 
@@ -105,12 +58,12 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
         header += [name for name in each if folded(name) not in known]
     problems, roles = Problems(), named_roles(reading)
     for role, names in roles.items():
-        off = role not in _REQUIRED and names == (NONE,) and NONE not in header
+        off = role not in REQUIRED and names == (NONE,) and NONE not in header
         roles[role] = () if off else tuple(_named(sources[0], header, n, role, reading, problems) for n in names)
     taken = {column_for(each, name) for names in roles.values() for name in names for each in [header, *headers]}
     free = [name for name in header if name not in taken]
-    if all(find_column(header, name) for names in _IBM.values() for name in names):
-        layout = {role: tuple(find_column(header, name) or name for name in names) for role, names in _IBM.items()}
+    if all(find_column(header, name) for names in IBM.values() for name in names):
+        layout = {role: tuple(find_column(header, name) or name for name in names) for role, names in IBM.items()}
         if "amount" in roles and folded(roles["amount"][0]) == "amountreceived":
             layout["currency"] = (find_column(header, "Receiving Currency") or layout["currency"][0],)
         roles = {role: names for role, names in layout.items() if taken.isdisjoint(names)} | roles
@@ -121,7 +74,7 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
                 found = _currency(headers, free, roles["amount"][0], earlier) if "amount" in roles else None
             else:
                 found = only_candidate(free, role, earlier.get(role, ()), headers)
-            if not found and role in _REQUIRED:
+            if not found and role in REQUIRED:
                 raise _unrecognized(sources[0], header, role)
             roles[role] = (found,) if found else ()
     roles["context"] = tuple(sorted(set(roles.get("context", ()))))
@@ -146,20 +99,6 @@ def only_candidate(
             hint = f'If they are one column that was renamed, give --{role} "{ALTERNATIVE.join(fitting)}".'
         raise WasspropError(f"The {role} could be any of the columns {quoted(fitting)}.", hint)
     return fitting[0] if fitting else None
-
-
-def candidates(header: Sequence[str], role: str) -> list[str]:
-    """The columns whose names suit a role. Names in further languages count only where no usual one is found."""
-    stems = {name: re.sub(r"\.\d+$|\s*\(.*\)$", "", name) for name in header}
-    usual = [name for name in header if folded(stems[name]) in (_RATE_NAMES if role == "rate" else SYNONYMS[role])]
-    if role == "account" and (own := [name for name in header if says(stems[name], "own_account")]):
-        # Beside a column that calls itself the payer's account, a bare account number is the payee's.
-        return [name for name in usual if not says(stems[name], "bank_number")] or own
-    if usual or role not in _REQUIRED:
-        return usual
-    paired = [name for name in header if role == "amount" and column_side(name)]
-    sides = paired if len(set(map(column_side, paired))) > 1 else []
-    return [name for name in header if plain(stems[name]) in entries(role) or name in sides]
 
 
 def _currency(headers: Sequence[Header], free: Sequence[str], amount: str, earlier: Roles) -> str | None:
@@ -204,7 +143,7 @@ def _named(source: Source, header: Sequence[str], name: str, role: str, reading:
 
 
 def _may_lack(role: str, name: str) -> bool:
-    return role not in _REQUIRED and name.endswith(ALTERNATIVE + NONE)
+    return role not in REQUIRED and name.endswith(ALTERNATIVE + NONE)
 
 
 def _check_files(sources: Sequence[Source], role: str, name: str, reading: Reading) -> None:
@@ -213,7 +152,7 @@ def _check_files(sources: Sequence[Source], role: str, name: str, reading: Readi
         return
     lacking = [source for source in sources if source.header in without]
     hint = f'List the names that it has in different files, as in --{role} "{name}|OTHER NAME"'
-    hint += "." if role in _REQUIRED else f', or let files lack it with --{role} "{name}|{NONE}".'
+    hint += "." if role in REQUIRED else f', or let files lack it with --{role} "{name}|{NONE}".'
     raise WasspropError(
         f'The {role} column "{name}" is missing from {quoted([source.name for source in lacking], 5)}.',
         "Give the currency of those files with --default-currency."
