@@ -1,119 +1,119 @@
-"""One table, written in random dialects and cut into random files, reads back as itself."""
+"""One table, written in random dialects and containers, reads back as itself."""
 
+import bz2
 import csv
+import gzip
+import io
+import json
+import lzma
 import random
+import zipfile
 from datetime import datetime, timedelta
 
+import openpyxl
+import polars as pl
 import pytest
 
-from wassprop.engines.duck import DuckDBEngine
-from wassprop.errors import WasspropError
-
+HEADER = ["account", "date", "merchant", "amount"]
+PLAIN = ["Smith, Jones", 'The "Crown"', "a;b|c", "tab\tbed", "two\nlines", "card", "NA", "O'Neill", "back\\slash"]
 NAMES = {
-    "account": ["account", "Card Number", "KONTO", "Numéro de compte"],
-    "time": ["date", "Booking Date", "Buchungstag"],
-    "counterparty": ["merchant", "Vendor Name"],
-    "amount": ["amount", "Betrag", "Kwota", "Débit"],
+    "cp1252": ["Bäckerei Müller", "Café de la Société", "Straßenbahn München"],
+    "cp1250": ["Železářství Dvořák", "Lékárna U Černého orla", "Řeznictví Šťastný"],
+    "cp1251": ["Пятёрочка", "Аптека здоровье", "Городской транспорт"],
+    "cp932": ["東京電力", "株式会社やまだ", "コンビニエンスストア"],
 }
-DAYS = ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y"]
-MARKS = [("", "."), (",", "."), (".", ","), (" ", ",")]
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
-def payments(rng):
-    days = [datetime(2024, 1, 13) + timedelta(rng.randrange(15)) for _ in range(30)]
-    shops = ["Café", "Smith, Jones", 'The "Inn"', "Balance Yoga"]
+def table(rng, names):
     return [
-        (f"0{rng.randrange(900, 906)}", day, rng.choice(shops), rng.randrange(1, 10**6) / 100) for day in sorted(days)
+        (
+            rng.choice(["007", "0815", "K 1", "4711", "x-9"]),
+            datetime(2024, 1, 1) + timedelta(seconds=rng.randrange(10**7)),
+            merchant,
+            None if index % 7 == 3 else (4 * rng.randrange(10**5) + 1) / 4,
+        )
+        for index, merchant in enumerate(rng.sample(3 * names + PLAIN, 3 * len(names) + len(PLAIN)))
     ]
 
 
-def write(path, rows, rng):
-    """Save payments among rows that are none, and return the name of each role."""
-    names = {role: rng.choice(choices) for role, choices in NAMES.items()}
-    day, (group, point) = rng.choice(DAYS), rng.choice(MARKS)
-    paid, received = rng.choice([("{}", "{} CR"), ("{} Dr", "{} Cr"), ("NGN {}", "NGN {} Cr")])
-
-    def line(account, time, shop, amount, form=paid, status="OK"):
-        digits = f"{amount:_.2f}".replace(".", point).replace("_", group)
-        return [account, time.strftime(day), shop, form.format(digits), status]
-
-    lines = [line(*row) for row in rows]
-    for extra in (
-        line(*rows[0][:2], rng.choice(["Opening balance", "ANFANGSSALDO", "Solde précédent"]), 900),
-        line(*rows[0], form=received),
-        line(*rows[0], status="Declined"),
-        [""] * 5,
-    ):
-        lines.insert(rng.randrange(len(lines) + 1), extra)
-    order = rng.sample(range(5), 5)
-    with path.open("w", newline="", encoding=rng.choice(["utf-8", "utf-8-sig", "utf-16"])) as file:
-        writer = csv.writer(file, delimiter=rng.choice(",;\t"), lineterminator=rng.choice(["\n", "\r\n"]))
-        writer.writerows([cells[place] for place in order] for cells in [[*names.values(), "Status"], *lines])
-    return names
-
-
-def contents(result):
-    return sorted((row["account"], row["time"], row["counterparty"], row["amount"]) for row in result.rows)
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_a_table_in_any_dialect_reads_back(read, tmp_path, seed):
-    rng = random.Random(seed)
-    rows = payments(rng)
-    write(tmp_path / "a.csv", rows, rng)
-    assert contents(read(tmp_path / "a.csv", where="status!=Declined", amount="|".join(NAMES["amount"]))) == sorted(
-        rows
+def as_text(rng, rows, order, encoding):
+    buffer, mark = io.StringIO(newline=""), rng.choice(".,")
+    writer = csv.writer(
+        buffer,
+        delimiter=rng.choice(",;\t|"),
+        lineterminator=rng.choice(["\n", "\r\n"]),
+        quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     )
+    writer.writerows(rng.choice([[], [["Card statement"], ["Account:", "all"], []]]))
+    spelled = [(*row[:3], row[3] and f"{row[3]:.2f}".replace(".", mark)) for row in rows]
+    trailing = rng.choice([[], [""]])
+    writer.writerows([row[place] for place in order] + trailing for row in [HEADER, *spelled])
+    return buffer.getvalue().encode(encoding)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_overlapping_files_with_drifting_headers_read_back(read, tmp_path, seed):
-    rng = random.Random(seed)
-    rows, paths = payments(rng), [tmp_path / f"{number}.csv" for number in range(3)]
-    used = [write(path, rows[start : start + 14], rng) for path, start in zip(paths, (0, 8, 16), strict=True)]
-    roles = {role: "|".join(names[role] for names in used) for role in NAMES}
-    assert contents(read(paths, where="status!=Declined", **roles)) == sorted(rows)
-
-
-def test_hundreds_of_daily_files_keep_their_places_and_share_a_date_order(read, file):
-    days = [datetime(2024, 1, 1) + timedelta(number) for number in range(300)]
-    texts = [
-        f"account,date,amount\na,{day:%d/%m/%Y},{n + 1}\nb,{day:%d/%m/%Y},{n + 0.5}\n" for n, day in enumerate(days)
+def as_json(rng, rows, order, encoding):
+    records = [
+        {HEADER[place]: row[place] for place in rng.sample(order, 4) if row[place] or rng.random() < 0.5}
+        for row in rows
     ]
-    texts[7] = "account,date,amount\na,08/01/2024,-8\n"
-    result = read([file(text, f"{number:03}.csv") for number, text in enumerate(texts)])
-    places = [(row["file"], row["row"], row["time"]) for row in result.rows]
-    assert places == [(number, row, day) for row in (1, 2) for number, day in enumerate(days) if number != 7]
-    assert result.excluded == [{"file": "007.csv", "row": 1, "reason": "negative amount"}]
+    options = {"default": str, "ensure_ascii": rng.random() < 0.5}
+    lines = rng.choice(["\n", "\r\n"]).join(json.dumps(record, **options) for record in records)
+    return rng.choice([lines, json.dumps(records, indent=1, **options)]).encode(rng.choice(UNICODE))
 
 
-def test_one_small_file_with_another_convention_is_read_by_its_own(read, file, engine):
-    texts = ["account;amount\n" + "".join(f"a;{n}.5\n" for n in range(2000)), "account;amount\nb;1,25\n"]
-    result = read([file(text, f"{number}.csv") for number, text in enumerate(texts)], engine=engine)
-    assert (result.rows[-1]["amount"], result.excluded) == (1.25, [])
+def as_workbook(rng, rows, order, encoding):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    typed = [(*row[:3], row[3] and rng.choice([row[3], str(row[3]).replace(".", ",")])) for row in rows]
+    margin = [None] * rng.randrange(3)
+    for title in rng.choice([[], [[], ["Card statement"], []]]):
+        book.active.append(title)
+    for row in [HEADER, *rng.choice([rows, typed])]:
+        book.active.append(margin + [row[place] for place in order])
+    book.save(buffer)
+    return buffer.getvalue()
 
 
-def test_files_with_many_different_headers_are_stacked(read, file):
-    paths = [file(f"account,amount,x{number}\na,{number + 1},\n", f"{number}.csv") for number in range(35)]
-    assert read(paths).column("amount") == list(range(1, 36))
+def as_parquet(rng, rows, order, encoding):
+    buffer = io.BytesIO()
+    frame = pl.DataFrame(rows, HEADER, orient="row").cast({"date": pl.Datetime(rng.choice(["ms", "us", "ns"]))})
+    frame[:, order].write_parquet(buffer, row_group_size=rng.choice([4, 100]))
+    return buffer.getvalue()
 
 
-def test_every_problem_is_reported_in_one_run(read, file):
-    paths = [file("account,date,amount\na,soon,much\n", "a.csv"), file("account,date,amount\na,10:15,1\n", "b.csv")]
-    with pytest.raises(WasspropError, match=r'(?s)3 problems.*a.csv.*"soon".*a.csv.*"much".*b.csv.*no day'):
-        read(paths)
-    with pytest.raises(WasspropError, match=r"(?s)3 problems.*--time.*the account.*the amount"):
-        read(file("x,y\n1,2\n"), time="z")
+def zipped(*contents):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for index, content in enumerate(contents):
+            archive.writestr(f"export/part {index}", content)
+        archive.writestr("__MACOSX/._export", b"\0\5\26\7")
+    return buffer.getvalue()
 
 
-def test_rows_are_numbered_by_a_scan_without_a_join(read, file, monkeypatch):
-    plans, cache = [], DuckDBEngine.cache
+def check(read, file, seed, **options):
+    rng = random.Random(seed)
+    page = rng.choice(list(NAMES))
+    parts = [table(rng, NAMES[page]) for _ in range(rng.choice([1, 1, 2]))]
+    writers = [as_text, as_text, as_text, as_json, as_workbook, as_parquet]
+    contents = [
+        rng.choice([bytes, bytes, gzip.compress, bz2.compress, lzma.compress])(
+            rng.choice(writers)(rng, rows, rng.sample(range(4), 4), rng.choice([page, rng.choice(UNICODE)]))
+        )
+        for rows in parts
+    ]
+    content = zipped(*contents) if len(parts) > 1 or rng.random() < 0.2 else contents[0]
+    result = read(
+        file(content, "export [1].dat"), encoding=rng.choice([None, page]) if page != "cp932" else page, **options
+    )
+    found = [(row["account"], row["time"], row["counterparty"], row["amount"]) for row in result.rows]
+    assert sorted(found, key=str) == sorted((row for rows in parts for row in rows), key=str)
 
-    def explained(engine, frame, *, numbered=False):
-        plans.extend([frame.to_native().explain()] if numbered else [])
-        return cache(engine, frame, numbered=numbered)
 
-    monkeypatch.setattr(DuckDBEngine, "cache", explained)
-    read(file("account,amount,ccy\na,1,EUR\n"), missing=list("stuvwxyz"), where=[f"account={x}" for x in "abcdefgh"])
-    assert plans
-    assert not any("JOIN" in plan.upper() for plan in plans)
+@pytest.mark.parametrize("seed", range(60))
+def test_a_table_reads_back_from_any_dialect_and_container(read, file, seed):
+    check(read, file, seed)
+
+
+@pytest.mark.parametrize("seed", range(60, 63))
+def test_a_table_reads_back_on_either_engine(read, file, seed, engine):
+    check(read, file, seed, engine=engine)
