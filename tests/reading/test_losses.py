@@ -22,7 +22,7 @@ def test_much_money_in_excluded_rows_is_cautioned_but_a_totals_row_is_not(read):
 
 
 @pytest.mark.parametrize("name", ["account", "counterparty", "channel"])
-@pytest.mark.parametrize("pair", [("AB1", "ab1"), ("Cafe", "Café"), ("047", "47")])
+@pytest.mark.parametrize("pair", [("AB1", "ab1"), ("Cafe", "Café"), ("047", "47"), ("K1", "K1."), ("K1", "\uff2b1")])
 def test_values_that_differ_only_in_spelling_stay_apart_with_a_caution(read, name, pair):
     result = read(pa.table({"account": ["x", "y"], "amount": [1, 2]} | {name: pair}))
     assert sorted(result.column(name)) == list(pair)

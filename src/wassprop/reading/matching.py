@@ -1,5 +1,6 @@
 """Checks on keys: that two tables speak of the same accounts, and that no key is a placeholder or a respelling."""
 
+import unicodedata
 from dataclasses import replace
 
 import narwhals as nw
@@ -20,7 +21,7 @@ _FEWEST_ROWS = 50
 _COMPARED = ("account", "counterparty", "channel")
 _ROWS_COMPARED, _ROWS_DRAWN = 100_000, 30_000
 _SCATTER, _PRIME = 40_499, 65_521  # these pick rows in no rhythm that a table could share
-_DIFFERENCES = "case, accents, spaces or leading zeros"
+_DIFFERENCES = "case, accents, spaces, a final period or leading zeros"
 
 
 def match_accounts(space: Workspace, rows: Frame, listed: Frame, name: str, counts: Reconciliation) -> Reconciliation:
@@ -65,8 +66,8 @@ def _note_near_misses(space: Workspace, ours: Frame, theirs: Frame, name: str) -
 
 
 def _loose(plain: nw.Expr) -> nw.Expr:
-    """An `unaccented` key without the spaces and leading zeros that a person or a spreadsheet may change."""
-    return plain.str.replace_all(" ", "", literal=True).str.replace_all("^0+", "").str.replace_all("/0+", "/")
+    """An `unaccented` key without the spaces, leading zeros and final period that a person or a spreadsheet may change."""
+    return plain.str.replace_all(" ", "", literal=True).str.replace_all(r"^0+|\.$", "").str.replace_all("/0+", "/")
 
 
 def check_keys(space: Workspace, rows: Frame, roles: Roles, total: int) -> None:
@@ -82,10 +83,15 @@ def check_keys(space: Workspace, rows: Frame, roles: Roles, total: int) -> None:
         _note_large_keys(space, rows, total)
 
 
+def _narrow(key: str) -> str:
+    """An `unaccented` key in which full-width letters and no-break spaces are ordinary ones."""
+    return unaccented(unicodedata.normalize("NFKC", key))
+
+
 def _caution_of_spellings(space: Workspace, table: pa.Table, columns: dict[str, str]) -> None:
     for column, name in columns.items():
         keys = table[column].unique().drop_null().cast(pa.string())
-        plain = pc.ascii_lower(keys) if pc.all(pc.string_is_ascii(keys)).as_py() else map(unaccented, keys.to_pylist())
+        plain = pc.ascii_lower(keys) if pc.all(pc.string_is_ascii(keys)).as_py() else map(_narrow, keys.to_pylist())
         frame = nw.from_native(pa.table({"key": keys, "plain": pa.array(plain, pa.string())}), eager_only=True)
         loose = frame.select("key", loose=_loose(nw.col("plain"))).to_native()
         if len(loose["loose"].unique()) < len(keys):
