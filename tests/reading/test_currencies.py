@@ -113,3 +113,10 @@ def test_signs_beside_the_amounts_must_agree_across_files_and_with_each_other(re
         with pytest.raises(WasspropError, match="cannot be pooled"):
             read(frames, amount="amount|amount (EUR)|amount (USD)")
     assert read(amounts("€5", "6 EUR", "7")).column("amount") == [5, 6, 7]
+
+
+def test_a_currency_typed_another_way_is_the_same_currency(read):
+    typed = ["EUR", "eur", "EUR.", "\uff25\uff35\uff32"]
+    assert (
+        read(pa.table({"account": ["a"] * 4, "amount": [1, 2, 3, 4], "ccy": typed})).column("currency") == ["EUR"] * 4
+    )

@@ -1,5 +1,6 @@
 """Which currency column belongs to an amount, and the checks that keep currencies from being pooled."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -77,6 +78,7 @@ def check_signs(amount: str, signs: Iterable[tuple[str, str]]) -> None:
 
 
 def respellings(currencies: Counter[str]) -> dict[str, str]:
-    """Currencies that are another in a different case, as usd is USD."""
-    usual = {currency.upper(): currency for currency in sorted(currencies, reverse=True)}
-    return {currency: usual[currency.upper()] for currency in currencies if usual[currency.upper()] != currency}
+    """Currencies that are another in a different case or width, or with a final period, as "usd." is USD."""
+    plain = {name: unicodedata.normalize("NFKC", name).upper().rstrip(".") or name for name in currencies}
+    usual = {plain[name]: name for name in sorted(currencies, reverse=True)}
+    return {name: usual[plain[name]] for name in currencies if usual[plain[name]] != name}

@@ -66,7 +66,7 @@ def _note_near_misses(space: Workspace, ours: Frame, theirs: Frame, name: str) -
 
 
 def _loose(plain: nw.Expr) -> nw.Expr:
-    """An `unaccented` key without the spaces, leading zeros and final period that a person or a spreadsheet may change."""
+    """An `unaccented` key without the spaces, leading zeros and final period that people and spreadsheets change."""
     return plain.str.replace_all(" ", "", literal=True).str.replace_all(r"^0+|\.$", "").str.replace_all("/0+", "/")
 
 
