@@ -8,8 +8,8 @@ import pyarrow as pa
 from wassprop.arrays import BoolArray, IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.features.accounts import Accounts
-from wassprop.features.attributes import Attribute, encode_attributes, fit_attributes
-from wassprop.features.codes import common_values
+from wassprop.features.attributes import Attribute, CategoryEncoder, encode_attributes, fit_attributes
+from wassprop.features.codes import as_text, common_values
 from wassprop.features.columns import Columns
 from wassprop.features.cross_fitting import HELD_OUT, fold_of
 from wassprop.features.histories import Histories
@@ -31,6 +31,16 @@ class Encoder:
     def listing(self, accounts: Accounts, fold: IntArray) -> Columns:
         """All that is known of an account without rows."""
         return encode_attributes(self.attributes, accounts, fold)
+
+    def listed_traits(self, accounts: Accounts) -> IntArray:
+        """The key of each account's value of each categorical attribute, or -1."""
+        categories, table = [item for item in self.attributes if isinstance(item, CategoryEncoder)], accounts.table
+        traits = np.full((len(accounts), len(categories)), -1, dtype=np.int32)
+        for index, item in enumerate(categories):
+            if item.column in table.column_names:
+                values = table[item.column]
+                traits[:, index] = np.where(values.is_valid(), item.encoding.find(as_text(values)), -1)
+        return traits
 
     def histories(self, accounts: Accounts, fold: IntArray) -> Histories:
         """For accounts that all have rows."""

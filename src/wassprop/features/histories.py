@@ -12,6 +12,7 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.codes import combine
 from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.payments import Cells, PaymentEncoder, Payments
+from wassprop.features.traits import COMPARED_COUNTERPARTIES, usual_codes
 from wassprop.runs import Runs
 from wassprop.transport.amounts import Amounts
 
@@ -63,6 +64,13 @@ class Histories(Runs):
         payees = np.bincount(cells.owner, (cells.counterparty >= 0) * self._sizes / self._repeats, n)
         channels = np.bincount(cells.owner, (cells.channel >= 0) * self._sizes / self._alike(cells.channel), n)
         return np.log1p(np.column_stack([self.n_rows, payees.round(), channels.round()]))
+
+    @cached_property
+    def traits(self) -> IntArray:
+        """The keys of each history's usual counterparties, and of its usual value of each category."""
+        payees, *others = self.cells.keys.take(self.payments.cell, axis=0).T
+        wanted = [(payees, COMPARED_COUNTERPARTIES), *((codes, 1) for codes in others)]
+        return np.hstack([usual_codes(self.owner, codes, len(self.n_rows), most) for codes, most in wanted])
 
     @cached_property
     def cell_features(self) -> Columns:

@@ -31,6 +31,7 @@ class Cells:
     channel: IntArray
     combination: IntArray
     common: IntArray  # (cells, categories): which of the commonest values it has
+    keys: IntArray  # (cells, 1 + categories): its counterparty and categories in the encoding's tables, in any block
     to_itself: BoolArray
     borrowed: Columns
     expected: FloatArray  # (cells, anchors + 1): the encoded CDF as logits, and its mean score
@@ -101,6 +102,7 @@ class PaymentEncoder:
             channel=codes["channel"],
             combination=combine(np.zeros_like(owner), *(codes[name] for name in self.categories.coarse)),
             common=np.column_stack([np.empty((len(sorts), 0), dtype=np.intp), *common]).take(sort, axis=0),
+            keys=np.column_stack([_key(rows, name) for name in ("counterparty", *columns)]),
             to_itself=pc.equal(as_text(rows["account"]), as_text(rows["counterparty"])).to_numpy()
             & self.accounts_are_paid,
             borrowed=broad[sort] + narrow,
@@ -190,6 +192,12 @@ def outcomes(accounts: Accounts) -> FloatArray:
 def seconds_of(times: pa.ChunkedArray) -> FloatArray:
     """Seconds since 1970, NaN where there is no time."""
     return as_numbers(times) / 1e6
+
+
+def _key(rows: pa.Table, name: str) -> IntArray:
+    if f"in_{name}" not in rows.column_names:
+        return np.full(len(rows), -1, dtype=np.int32)
+    return np.where(codes_of(rows[name]) >= 0, rows[f"in_{name}"].to_numpy(), -1).astype(np.int32)
 
 
 def _lending(encoding: TargetEncoding, fold: IntArray) -> FloatArray:

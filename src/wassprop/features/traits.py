@@ -8,12 +8,18 @@ from wassprop.arrays import IntArray
 from wassprop.engines.blocks import codes_of
 from wassprop.features.accounts import Accounts
 
+COMPARED_COUNTERPARTIES = 3
+"""The first so many of an account's trait codes are its usual counterparties."""
+
 _COUNTERPARTIES = 5
 _MOST_ATTRIBUTES = 10
 
 
-def traits_of(accounts: Accounts, labels: dict[str, str]) -> pa.ListArray:
-    """Each account's usual counterparties, channel and contexts, and its categorical attributes, as "label: value"."""
+def traits_of(accounts: Accounts, labels: dict[str, str], *, numbers: bool = False) -> pa.ListArray:
+    """Each account's usual counterparties, channel and contexts, and its attributes, as "label: value".
+
+    Attributes that are `numbers` describe a peer, but are nothing to have in common.
+    """
     owners: list[IntArray] = [np.empty(0, dtype=np.intp)]
     texts = [pa.array([], pa.string())]
 
@@ -24,13 +30,22 @@ def traits_of(accounts: Accounts, labels: dict[str, str]) -> pa.ListArray:
     for name in (name for name in labels if name in accounts.rows.column_names):
         usual = _usual(accounts.owner, codes_of(accounts.rows[name]), _COUNTERPARTIES if name == "counterparty" else 1)
         add(name, accounts.owner[usual], accounts.rows[name].take(usual))
-    listed = [field.name for field in accounts.table.schema if field.name in labels and field.type == pa.string()]
+    fields = [field for field in accounts.table.schema if field.name in labels and field.name not in accounts.shares]
+    listed = [field.name for field in fields if field.type == pa.string()]
+    listed += [field.name for field in fields if numbers and pa.types.is_floating(field.type)]
     for name in listed[:_MOST_ATTRIBUTES]:
         values = accounts.table[name]
         add(name, np.flatnonzero(values.is_valid()), values.drop_null())
     owner = np.concatenate(owners)
     offsets = np.r_[0, np.cumsum(np.bincount(owner, minlength=len(accounts)))].astype(np.int32)
     return pa.ListArray.from_arrays(offsets, pa.concat_arrays(texts).take(np.argsort(owner, kind="stable")))
+
+
+def usual_codes(owner: IntArray, codes: IntArray, n_owners: int, most: int) -> IntArray:
+    """(owners, most): each one's commonest codes, and -1 where it has no more."""
+    rows, usual = _usual(owner, codes, most), np.full((n_owners, most), -1, dtype=np.int32)
+    usual[owner[rows], np.arange(len(rows)) - np.searchsorted(owner[rows], owner[rows])] = codes[rows]
+    return usual
 
 
 def _usual(owner: IntArray, codes: IntArray, most: int) -> IntArray:

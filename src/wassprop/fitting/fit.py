@@ -4,13 +4,11 @@ import logging
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
 from wassprop.features.cross_fitting import HELD_OUT, fold_of
-from wassprop.features.traits import traits_of
 from wassprop.fitting.masked_examples import learn_from_masks
 from wassprop.fitting.missing_at_random import find_hiding
-from wassprop.fitting.selection import Selection
+from wassprop.fitting.selection import Selection, is_large
 from wassprop.fitting.signal import signal
 from wassprop.fitting.training_data import TrainingData
 from wassprop.fitting.tuning import PeerTruth, tune
@@ -32,20 +30,18 @@ def fit(data: TrainingData) -> tuple[Model, Validation]:
     sample, scale = drawn.accounts, drawn.accounts.scale
     fold = fold_of(sample.key_hash, settings.seed)
     enough = enough_peers(sample.key_hash[peers], settings.seed)
+    large = is_large(settings, drawn.population, int(peers.sum()))
     describer, examples, hidden = learn_from_masks(
         sample,
         fold,
-        Describer(data.fitting, settings.min_amounts, drawn.peer_amounts),
+        Describer(data.fitting, settings.min_amounts, drawn.peer_amounts, with_traits=not large),
         np.random.default_rng(settings.seed),
         learn=enough and settings.graph in ("auto", "learned"),
     )
 
     _logger.info("Choosing the graph and measuring its error")
     lenders = sample[np.flatnonzero(peers)]
-    table = lenders.table.select(["account", "currency"]).append_column("n_amounts", pa.array(lenders.amounts.counts))
-    roster = Roster(
-        scale, table.append_column("traits", traits_of(lenders, layout.labels)), lenders.key_hash, lenders.cdf
-    )
+    roster = Roster.of(lenders, layout.labels)
     held_out = fold[peers] == HELD_OUT if enough else np.zeros(len(roster), dtype=bool)
     truth = PeerTruth(scale.own_profile(lenders.amounts, scale.shares(lenders.cdf)), held_out, data.segments)
     peer = np.cumsum(peers) - 1

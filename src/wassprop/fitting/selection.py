@@ -18,6 +18,7 @@ from wassprop.peers.landmarks import LandmarkPeers
 from wassprop.peers.nearest import NearestPeers
 from wassprop.peers.none import AllPeers
 from wassprop.peers.predicted_cdf import Adjustment
+from wassprop.peers.preference import Preference
 from wassprop.peers.roster import Roster
 from wassprop.peers.weights import PeerMethod
 from wassprop.transport.distances import w2
@@ -28,19 +29,21 @@ _LEARNED = ((40, 1.0), (100, 0.9), (250, 0.5))
 # Beyond this many accounts the learned graph lends through landmarks, unless its peers are too few to spare a fold.
 _LARGE = {"class": 50_000, "log": 10_000}
 _PEERS_FOR_LANDMARKS = 1000
+_POOL = 3
 _PAPERS = ("knn", "full", "mst")
 _PAPERS_NODES = 2000
 _TRUST = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
 _TAIL_TRUST = (0.01, 0.025, 0.06, 0.15, 0.4, 1.0)
 # A later candidate must be this much better than an earlier, simpler one.
 _MARGIN = 0.003
+_MEDIAN_ROUNDS = 20
 
 
 @dataclass(frozen=True)
 class Candidate:
     label: str
     error: float
-    found: bool  # whether it clearly beat `none` in squared W2, which no graph can do without signal
+    found: bool  # whether it did clearly better than any graph can without signal
     chosen: bool
 
 
@@ -65,10 +68,13 @@ class Selection:
             order = np.flatnonzero(lent)[np.argsort(inputs.key_hash[lent], kind="stable")]
             # With more than a quarter of all peers, most of them would be unlike the account.
             most = max(len(roster) // 4, 10)
+            # Without traits there is too little to choose by, to pay for a wider search.
+            pool = _POOL if inputs.traits.shape[1] else 1
+            preference = Preference(inputs.traits[order], roster.activity[self.peer[order]], pool)
             first, *others = _LEARNED
             for neighbors, strength in [(min(first[0], most), first[1]), *(pair for pair in others if pair[0] <= most)]:
                 adjustment = Adjustment(roster.scale, strength)
-                yield NearestPeers(roster, self.peer[order], inputs.predicted[order], neighbors, adjustment)
+                yield NearestPeers(roster, self.peer[order], inputs.predicted[order], neighbors, adjustment, preference)
         if graph in _PAPERS and len(np.unique(fold_of(roster.key_hash[lends], self.settings.seed))) > 1:
             names = inputs.features.names_in(*set(Group) - {Group.OWN})
             if names:
@@ -79,8 +85,7 @@ class Selection:
 
     def serving(self, method: PeerMethod) -> PeerMethod:
         """A chosen method in the form that answers every account, which is also the form that is measured."""
-        large = self.population > _LARGE[self.settings.scale] and len(self.roster) >= _PEERS_FOR_LANDMARKS
-        if large and isinstance(method, NearestPeers):
+        if is_large(self.settings, self.population, len(self.roster)) and isinstance(method, NearestPeers):
             return LandmarkPeers(*(getattr(method, field.name) for field in fields(method)), seed=self.settings.seed)
         return method
 
@@ -95,6 +100,11 @@ class Selection:
         return HarmonicPeers.over(self.roster, topology, self.settings.seed, nodes[order], peer[order], names)
 
 
+def is_large(settings: Settings, population: int, peers: int) -> bool:
+    """Whether the learned graph lends through landmarks, which serve all accounts alike whatever their traits."""
+    return population > _LARGE[settings.scale] and peers >= _PEERS_FOR_LANDMARKS
+
+
 def choose(
     blends: list[Blend], trial: MaskedExamples, truth: FloatArray, graph: str
 ) -> tuple[int, list[Blend], list[Candidate]]:
@@ -105,12 +115,25 @@ def choose(
     tuned = [_with_trust(blend, trial.inputs, truth) for blend in blends]
     means = [float(errors.mean()) for _, errors in tuned]
     found = [_clearly_positive(tuned[0][1] ** 2 - errors**2) for _, errors in tuned]
+    if not trial.inputs.own.counts.any():
+        # A graph that aims at W2 itself can lose in squared W2 despite a weak signal. It then beats the best constant.
+        constant = _from_median(truth)
+        found = [was or _clearly_positive(constant - errors) for was, (_, errors) in zip(found, tuned, strict=True)]
     best = 0 if graph == "auto" else min(1, len(tuned) - 1)
     for index in range(best + 1, len(tuned)):
         if means[index] < (1 - _MARGIN) * means[best] and (found[index] or graph != "auto"):
             best = index
     table = [Candidate(str(blend.peers.graph), means[at], found[at], at == best) for at, blend in enumerate(blends)]
     return best, [blend for blend, _ in tuned], table
+
+
+def _from_median(profiles: FloatArray) -> FloatArray:
+    """Each profile's W2 from their geometric median, by Weiszfeld's rule."""
+    weights = np.ones(len(profiles))
+    for _ in range(_MEDIAN_ROUNDS):
+        distances = w2(profiles, (weights @ profiles / weights.sum())[None])
+        weights = 1 / (distances + 1e-6)
+    return distances
 
 
 def _clearly_positive(gains: FloatArray) -> bool:

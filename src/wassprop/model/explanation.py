@@ -32,7 +32,8 @@ class Derivation:
     answer: dict[str, Any]  # the account's row of the profiles
     confidence: float
     graph: GraphChoice
-    peers: pa.Table  # account, currency, weight, mixture_weight, n_amounts, in_common, profile, cdf; heaviest first
+    # account, currency, weight, mixture_weight, n_amounts, median, last_seen, attributes, in_common, profile, cdf
+    peers: pa.Table  # heaviest first
     adjustment: FloatArray  # the weighted mean of how far each peer's profile is moved, plus `approximation`
     approximation: FloatArray  # what landmarks' summaries add to that; zero for any other graph
     own_weight: float
@@ -72,13 +73,17 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
     moved = carried(barycenters(links.steps, scale.positions, links.barycenter))[0]
     served = carried(method.peers.estimate(borrower).profile)[0] if method.peers.approximates else moved
     listed = roster.table.take(lenders)
-    shared = [[trait for trait in answer["_traits"] if trait in theirs] for theirs in listed["traits"].to_pylist()]
+    traits, payee = listed["traits"].to_pylist(), model.layout.labels.get("counterparty", "") + ": "
+    shared = [[trait for trait in answer["_traits"] if trait in theirs] for theirs in traits]
+    attributes = [[trait for trait in theirs if not trait.startswith(payee)] for theirs in traits]
+    facts = {"n_amounts": scale.money, "median": scale.money, "last_seen": "time" in model.layout.roles}
     peers = {
         "account": listed["account"],
         **({"currency": listed["currency"]} if model.layout.has_currency else {}),
         "weight": weights[lenders],
         "mixture_weight": mixture[lenders],
-        **({"n_amounts": listed["n_amounts"]} if scale.money else {}),
+        **{name: listed[name] for name, applies in facts.items() if applies and name in listed.column_names},
+        "attributes": pa.array(attributes, pa.list_(pa.string())),
         "in_common": pa.array(shared, pa.list_(pa.string())),
         "profile": list(carried(roster.profiles[lenders])),
         "cdf": list(roster.cdf[lenders]),

@@ -39,6 +39,7 @@ def upgrade_format_1(archive: Archive) -> Tree:
         | {
             "encoder": _encoder(describer["encoder"], seed),
             "teaching_amounts": 6,
+            "with_traits": False,
             "payments": learner
             and learner | {"cell_inputs": names.cell, "row_inputs": names.row, "account_inputs": names.of("blank")},
             "profiles": {kind: found | {"inputs": names.of(kind)} for kind, found in describer["profiles"].items()},
@@ -105,7 +106,8 @@ def _peers(old: Tree, features: list[str]) -> Tree:
         case "LearnedGraph":
             adjustment = {"strength": old["adjustment"], "kept_error": 0.4}
             median = {"median_rounds": 2, "median_smoothing": 0.01}
-            return old | {"kind": "nearest", "predicted": old["points"], "adjustment": adjustment, **median}
+            nodes = {"predicted": old["points"], "preference": None}
+            return old | {"kind": "nearest", "adjustment": adjustment, **nodes, **median}
         case "HubGraph":
             landmarks = {"kind": "landmarks", "seed": old["seed"], "landmarks": 512, "links": 4, "quantiles": 16}
             return _peers(old["graph"], features) | landmarks

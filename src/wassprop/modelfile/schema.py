@@ -48,6 +48,7 @@ from wassprop.peers.learners import PaymentLearner, ProfileLearner
 from wassprop.peers.nearest import NearestPeers
 from wassprop.peers.none import AllPeers
 from wassprop.peers.predicted_cdf import Adjustment
+from wassprop.peers.preference import Preference
 from wassprop.peers.roster import Roster
 from wassprop.transport.quantiles import GRID
 from wassprop.transport.scale import ANCHORS, Scale
@@ -90,6 +91,7 @@ _DESCRIBER = record(
     min_amounts=WHOLE,
     peer_amounts=WHOLE,
     teaching_amounts=WHOLE,
+    with_traits=FLAG,
     payments=optional(
         record(PaymentLearner, network=_NETWORK, cell_inputs=_NAMES, row_inputs=_NAMES, account_inputs=_NAMES)
     ),
@@ -101,6 +103,7 @@ _NEAREST = {
     "predicted": ARRAY,
     "neighbors": WHOLE,
     "adjustment": record(Adjustment, "scale", strength=NUMBER, kept_error=NUMBER),
+    "preference": optional(record(Preference, traits=ARRAY, activity=ARRAY, pool=WHOLE, base=NUMBER, reach=NUMBER)),
     "median_rounds": WHOLE,
     "median_smoothing": NUMBER,
 }

@@ -12,6 +12,7 @@ from wassprop.features.codes import names_of
 from wassprop.features.cross_fitting import NO_FOLD
 from wassprop.features.encoder import Encoder
 from wassprop.features.histories import Histories
+from wassprop.features.traits import COMPARED_COUNTERPARTIES
 from wassprop.peers.inputs import Inputs, Kind
 from wassprop.peers.learners import PaymentLearner, ProfileLearner
 from wassprop.transport.amounts import Amounts
@@ -22,6 +23,7 @@ class Describer:
     encoder: Encoder
     min_amounts: int
     peer_amounts: int
+    with_traits: bool  # whether peers are also chosen by what they share with an account
     payments: PaymentLearner | None = None
     profiles: dict[Kind, ProfileLearner] = field(default_factory=dict)
     teaching_amounts: int = 6  # a short history of so many helps to teach the profile learners, though it is no peer
@@ -83,7 +85,16 @@ class Description:
                 features += histories.own_features[at]
         fold = np.where(self.describer.teaches(accounts), self.fold, NO_FOLD)
         keys = names_of(accounts.table).take(chosen), accounts.key_hash[chosen], accounts.currency[chosen]
-        return self.describer.predicting(kind, Inputs(*keys, fold[chosen], n_rows, own, features, predicted))
+        inputs = Inputs(*keys, fold[chosen], n_rows, own, features, predicted, self._traits(kind, chosen))
+        return self.describer.predicting(kind, inputs)
+
+    def _traits(self, kind: Kind, chosen: IntArray) -> IntArray:
+        if not self.describer.with_traits:
+            return np.empty((len(chosen), 0), dtype=np.int32)
+        paid: IntArray = np.full((len(chosen), COMPARED_COUNTERPARTIES), -1, dtype=np.int32)
+        if kind is not Kind.NEW and self.histories is not None:
+            paid = self.histories.traits[np.searchsorted(self.active, chosen)]
+        return np.hstack([paid, self.describer.encoder.listed_traits(self.accounts)[chosen]])
 
     @cached_property
     def _predicted(self) -> FloatArray:

@@ -27,6 +27,7 @@ class Inputs:
     own: Amounts  # those that are visible
     features: Columns
     predicted: FloatArray  # the CDF that a learner predicts from the features; without a learner it has no columns
+    traits: IntArray  # codes of its usual counterparties, usual categories and attributes; -1 for none
 
     @classmethod
     def joined(cls, parts: list["Inputs"]) -> "Inputs":
@@ -39,6 +40,7 @@ class Inputs:
             Amounts.joined([part.own for part in parts]),
             replace(parts[0].features, values=np.vstack([part.features.values for part in parts])),
             np.vstack([part.predicted for part in parts]),
+            np.vstack([part.traits for part in parts]),
         )
 
     def __len__(self) -> int:

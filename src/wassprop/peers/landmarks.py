@@ -41,8 +41,8 @@ class LandmarkPeers(NearestPeers):
         landmark, shares = self._links(borrowers.position)
         fold = np.repeat(self.group(borrowers.key_hash), shares.shape[1])[:, None]
         theirs = self.predicted[landmark.ravel()]
-        distances, near = self._search(theirs)
-        weighed = self._weigh(distances, self._steps(near, theirs), self.may_lend(self.peer[near], fold))
+        closeness, near = self._search(theirs)
+        weighed = self._weigh(closeness, self._steps(near, theirs), self.may_lend(self.peer[near], fold))
         n = len(borrowers)
         mixture, barycenter, spread = (
             (shares.reshape(-1, 1) * x.reshape(len(near), -1)).reshape(n, -1) for x in weighed
@@ -88,7 +88,7 @@ class LandmarkPeers(NearestPeers):
     def _summaries(self) -> tuple[FloatArray, FloatArray]:
         """A row for each fold and landmark: each step's quantiles; and the mixture, its anchors and the spread."""
         roster, landmarks, n_steps = self.roster, self.predicted[: self.landmarks], len(self._residuals)
-        distances, near = self._search(landmarks)
+        closeness, near = self._search(landmarks)
         quantiles = np.empty((FOLDS, len(landmarks), n_steps, self.quantiles), dtype=np.float32)
         means = np.empty((FOLDS, len(landmarks), roster.cdf.shape[1] + 2 * N_ANCHORS + 1), dtype=np.float32)
 
@@ -99,7 +99,7 @@ class LandmarkPeers(NearestPeers):
             ascending = np.take_along_axis(residuals, order, axis=-1)
             order += np.arange(len(order))[:, None, None] * near.shape[1]
             for fold in range(FOLDS):
-                mixture, barycenter, spread = self._weigh(distances[part], steps, self.may_lend(peer, fold))
+                mixture, barycenter, spread = self._weigh(closeness[part], steps, self.may_lend(peer, fold))
                 quantiles[fold, part] = _slice_means(ascending, barycenter.take(order), self.quantiles)
                 cdf = row_lists(mixture, peer, len(roster)) @ roster.cdf
                 means[fold, part] = np.column_stack([cdf, self._at_anchors(near[part], mixture), spread])

@@ -12,10 +12,14 @@ import numpy as np
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.graphs.graph import row_lists
 from wassprop.graphs.neighbors import NeighborIndex
+from wassprop.peers.inputs import Inputs
 from wassprop.peers.predicted_cdf import Adjustment, coordinates, fading
+from wassprop.peers.preference import Preference
 from wassprop.peers.weights import Borrowers, GraphChoice, PeerMethod, Weights
 from wassprop.transport.scale import N_ANCHORS
 from wassprop.transport.steps import median_weights
+
+_NO_GROUP = -1
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class NearestPeers(PeerMethod):
     predicted: FloatArray
     neighbors: int
     adjustment: Adjustment
+    preference: Preference | None
     median_rounds: int = 2  # of Weiszfeld's rule, which shifts the barycenter toward the geometric median
     median_smoothing: float = 0.01  # as a share of the support
 
@@ -33,28 +38,38 @@ class NearestPeers(PeerMethod):
     def graph(self) -> GraphChoice:
         return GraphChoice("learned", self.neighbors)
 
+    def borrowers(self, inputs: Inputs) -> Borrowers:
+        """A position is the prediction, then any trait codes, which single precision holds exactly."""
+        return Borrowers(inputs.names, inputs.key_hash, np.hstack([inputs.predicted, inputs.traits], dtype=np.float32))
+
     def weights(self, borrowers: Borrowers) -> Weights:
-        distances, near = self._search(borrowers.position)
-        steps = self._steps(near, borrowers.position)
-        lends = self.may_lend(self.peer[near], self.group(borrowers.key_hash)[:, None])
-        mixture, barycenter, spread = self._weigh(distances, steps, lends)
-        odds = self.adjustment.odds(self._at_anchors(near, mixture), borrowers.position)
+        predicted, group = borrowers.position[:, : self.predicted.shape[1]], self.group(borrowers.key_hash)[:, None]
+        closeness, near = self._search(borrowers.position, group)
+        steps = self._steps(near, predicted)
+        lends = self.may_lend(self.peer[near], group)
+        mixture, barycenter, spread = self._weigh(closeness, steps, lends)
+        odds = self.adjustment.odds(self._at_anchors(near, mixture), predicted)
         return Weights(self.peer[near], barycenter, mixture, steps, odds, spread)
 
-    def _search(self, predicted: FloatArray) -> tuple[FloatArray, IntArray]:
-        """The distances to each prediction's nearest nodes, and which those are."""
-        return self._index.query(coordinates(predicted), min(self.neighbors, len(self.peer)))
+    def _search(self, position: FloatArray, group: IntArray | int = _NO_GROUP) -> tuple[FloatArray, IntArray]:
+        """How close each position's nodes are, from 0 to 1, and which those are."""
+        predicted, traits = np.hsplit(position, [self.predicted.shape[1]])
+        pool = self.neighbors * (self.preference.pool if self.preference else 1)
+        distances, near = self._index.query(coordinates(predicted), min(pool, len(self.peer)))
+        if self.preference is None:
+            return fading(distances), near
+        lends = self.may_lend(self.peer[near], group)
+        return self.preference.choose(distances, near, lends, traits.astype(np.int32), self.neighbors)
 
     def _steps(self, near: IntArray, predicted: FloatArray) -> IntArray:
         """The nodes' profiles, adjusted to these predictions."""
         return self.adjustment.steps(self._residuals.take(near, axis=1), predicted)
 
     def _weigh(
-        self, distances: FloatArray, steps: IntArray, lends: BoolArray
+        self, closeness: FloatArray, steps: IntArray, lends: BoolArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The mixture's weights, the barycenter's, and the spread. Barred nodes count only if there are no others."""
-        mixture, scale = fading(distances), self.roster.scale
-        mixture *= lends | ~lends.any(axis=1, keepdims=True)
+        mixture, scale = closeness * (lends | ~lends.any(axis=1, keepdims=True)), self.roster.scale
         mixture /= mixture.sum(axis=1, keepdims=True)
         smoothing = self.median_smoothing * scale.span
         return mixture, *median_weights(steps, scale.positions, mixture, rounds=self.median_rounds, smoothing=smoothing)

@@ -5,23 +5,47 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.features.accounts import Accounts
 from wassprop.features.cross_fitting import FOLDS, fold_of
+from wassprop.features.histories import DAY
+from wassprop.features.payments import seconds_of
+from wassprop.features.traits import traits_of
 from wassprop.transport.quantiles import step_places
 from wassprop.transport.scale import Scale
 
 ENOUGH_PEERS = 36
+# A peer that has paid nothing for so long counts as half active.
+_DORMANT_DAYS, _LEAST_ACTIVITY = 180, 0.1
 
 
 @dataclass(frozen=True)
 class Roster:
-    """`table` has each peer's `account`, `currency`, `n_amounts` and `traits`."""
+    """`table` has each peer's `account`, `currency`, `n_amounts` and `traits`.
+
+    Unless it was upgraded from format 1, it also has the `median` amount and when it was `last_seen`.
+    """
 
     scale: Scale
     table: pa.Table
     key_hash: IntArray
     cdf: FloatArray
+
+    @classmethod
+    def of(cls, peers: Accounts, labels: dict[str, str]) -> "Roster":
+        times = pa.table({"peer": peers.owner, "time": peers.rows["time"]})
+        latest = times.group_by("peer").aggregate([("time", "max")])
+        columns = {
+            "account": peers.table["account"],
+            "currency": peers.table["currency"],
+            "n_amounts": peers.amounts.counts,
+            "traits": traits_of(peers, labels, numbers=True),
+            "median": pa.array(peers.amounts.quantiles(np.array([0.5]))[:, 0], from_pandas=True),
+            "last_seen": latest["time_max"].take(pc.index_in(np.arange(len(peers)), latest["peer"].combine_chunks())),
+        }
+        return cls(peers.scale, pa.table(columns), peers.key_hash, peers.cdf)
 
     def __len__(self) -> int:
         return len(self.key_hash)
@@ -39,6 +63,16 @@ class Roster:
     def values(self) -> FloatArray:
         """Each peer's profile, CDF and mean squared quantile: the columns whose weighted mean makes an estimate."""
         return np.column_stack([self.profiles, self.cdf, (self.profiles**2).mean(axis=1)])
+
+    @cached_property
+    def activity(self) -> FloatArray:
+        """One for a peer that still pays, or has no times, and falling toward zero as it lies dormant."""
+        last = seconds_of(self.table["last_seen"])
+        if np.isnan(last).all():
+            return np.ones(len(self))
+        # A few stray dates must not make everyone else look dormant.
+        idle = np.nan_to_num(np.nanquantile(last, 0.9) - last).clip(min=0) / DAY
+        return np.maximum(1 / (1 + (idle / _DORMANT_DAYS) ** 2), _LEAST_ACTIVITY)
 
     @cached_property
     def widest_bound(self) -> float:

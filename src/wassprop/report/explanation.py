@@ -13,6 +13,7 @@ from wassprop.spelling import counted, money, number, percent
 
 _PEERS_ON_PAGE = 20
 _TRAITS = 8
+_BRIEF_ATTRIBUTES = 2
 _MOST_AMOUNTS = 20
 
 
@@ -97,6 +98,9 @@ class Reasons:
             "Currency": lambda peer: peer.get("currency", ""),
             "Weight": lambda peer: Bar(percent(peer["weight"], 2), peer["weight"] / rows[0]["weight"]),
             "Amounts": lambda peer: number(peer.get("n_amounts")),
+            "Usual payment": lambda peer: money(peer.get("median")),
+            "Last paid": lambda peer: str(peer["last_seen"].date()) if peer.get("last_seen") else "",
+            "Attributes": lambda peer: "; ".join(peer["attributes"][: None if traits else _BRIEF_ATTRIBUTES]),
             "In common": lambda peer: "; ".join(peer["in_common"]) if traits else "",
         }
         weight = percent(sum(peer["weight"] for peer in rows))
