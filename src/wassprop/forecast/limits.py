@@ -1,0 +1,119 @@
+"""Each account's percentiles in money, and the intervals that hold its true ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import ndtri
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.forecast.limit_blend import LimitBlend, LimitTerms
+from wassprop.forecast.limit_histories import LimitHistories, LimitRules
+from wassprop.forecast.limit_inputs import KINDS, LimitInputs, attributes_of, limit_inputs
+from wassprop.forecast.limit_prices import Prices
+from wassprop.forecast.search import AccountFeatures
+from wassprop.threads import in_parallel, slices
+
+ACCOUNTS_AT_ONCE = 4096
+
+_DRIFT = 0.1
+_DIGITS = 12
+
+
+@dataclass(frozen=True)
+class LimitIntervals:
+    """An interval reaches a multiple of the limit's `standard_errors` to either side."""
+
+    confidence: float
+    drift: float  # the error, in spreads, that no length of history removes
+    multiples: FloatArray  # (2, levels, KINDS): below and above
+
+    @classmethod
+    def untrained(cls, rules: LimitRules, confidence: float) -> "LimitIntervals":
+        return cls(confidence, _DRIFT, np.full((2, len(rules.levels), len(KINDS)), ndtri((1 + confidence) / 2)))
+
+    def around(self, logs: FloatArray, inputs: LimitInputs, rules: LimitRules) -> FloatArray:
+        """(2, levels, accounts). The ends ascend with the level, and pass no bound by more than drift explains."""
+        reach = self.multiples[..., inputs.kind] * standard_errors(inputs, rules, self.drift)
+        slack = 2 * ndtri((1 + self.confidence) / 2) * self.drift * inputs.spread
+        low = np.minimum(np.maximum(logs - reach[0], inputs.bounds[0] - slack), logs)
+        high = np.maximum(np.minimum(logs + reach[1], inputs.bounds[1] + slack), logs)
+        return np.stack([np.maximum.accumulate(low, axis=0), np.minimum.accumulate(high[::-1], axis=0)[::-1]])
+
+
+def standard_errors(inputs: LimitInputs, rules: LimitRules, drift: float) -> FloatArray:
+    """(levels, accounts): that of a normal's quantile, from the account's amounts and what it borrows."""
+    # Hidden payments take away from what the visible ones say of them all.
+    amounts = (inputs.amounts + rules.prior_amounts * (inputs.forecast > 0)) / (
+        1 + inputs.forecast * inputs.amounts / 20
+    )
+    return inputs.spread * np.sqrt((1 + ndtri(rules.levels)[:, None] ** 2 / 2) / (amounts + 2) + drift**2)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Money, (accounts, levels). NaN for an account of whose currency nothing is known."""
+
+    percentiles: FloatArray
+    low: FloatArray
+    high: FloatArray
+    kind: IntArray  # a position in KINDS
+
+
+@dataclass(frozen=True)
+class LimitModel:
+    """In both methods, `rows` are all rows of the `accounts`, and both tables are in a block's order.
+
+    `forecasts` has the `FORECAST_LEVELS` of each hidden row, in money; without them, hidden rows count only for their
+    counterparties. `suggested` log quantiles, (accounts, levels), take the place of what all others pay.
+    """
+
+    blend: LimitBlend
+    intervals: LimitIntervals
+
+    @classmethod
+    def untrained(cls, levels: tuple[float, ...], confidence: float) -> "LimitModel":
+        rules = LimitRules(levels)
+        return cls(LimitBlend.untrained(rules), LimitIntervals.untrained(rules, confidence))
+
+    def limits(
+        self,
+        accounts: pa.Table,
+        rows: pa.Table,
+        prices: Prices | None = None,
+        features: AccountFeatures | None = None,
+        forecasts: FloatArray | None = None,
+        suggested: FloatArray | None = None,
+    ) -> Limits:
+        histories, attributes = LimitHistories.of(accounts, rows, prices, forecasts), attributes_of(accounts, features)
+
+        def answer(job: tuple[slice, LimitHistories]) -> tuple[FloatArray, IntArray]:
+            (part, some), rules = job, self.blend.rules
+            own = {name: values[part] for name, values in attributes.items()}
+            inputs = limit_inputs(some, rules, prices, own, None if suggested is None else suggested[part])
+            logs = self.blend.terms(inputs).logs
+            return money(np.stack([logs, *self.intervals.around(logs, inputs, rules)])), inputs.kind
+
+        parts = slices(len(accounts), ACCOUNTS_AT_ONCE) or [slice(0, 0)]
+        answers = in_parallel(answer, list(zip(parts, histories.split(parts), strict=True)))
+        (percentiles, low, high), kind = (np.concatenate(arrays, axis=-1) for arrays in zip(*answers, strict=True))
+        return Limits(percentiles.T, low.T, high.T, kind)
+
+    def terms(
+        self,
+        accounts: pa.Table,
+        rows: pa.Table,
+        prices: Prices | None = None,
+        features: AccountFeatures | None = None,
+        forecasts: FloatArray | None = None,
+        suggested: FloatArray | None = None,
+    ) -> LimitTerms:
+        """How the limits of a few accounts come about."""
+        histories, attributes = LimitHistories.of(accounts, rows, prices, forecasts), attributes_of(accounts, features)
+        return self.blend.terms(limit_inputs(histories, self.blend.rules, prices, attributes, suggested))
+
+
+def money(logs: FloatArray) -> FloatArray:
+    """Rounded to undo the logarithm's error, so that a payment of a recurring amount does not break that limit."""
+    unit = 10.0 ** (_DIGITS - np.ceil(logs / np.log(10))).clip(-280, 280)
+    return np.rint(np.exp(logs) * unit) / unit

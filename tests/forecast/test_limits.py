@@ -1,0 +1,129 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+from tests.forecast.cards import block
+from tests.forecast.spenders import LEVELS, fitted, limits_of, listed, payments, spenders
+from wassprop.forecast import limits as module
+from wassprop.forecast.limit_histories import FORECAST_LEVELS
+from wassprop.forecast.limit_inputs import KINDS, PARTS
+from wassprop.forecast.limit_prices import Prices
+from wassprop.forecast.limits import LimitModel
+from wassprop.forecast.retention import market_of
+
+DEFAULT = LimitModel.untrained(LEVELS, 0.9)
+FRAME, _ = spenders(np.tile([2, 9, 30, 45, 70], 32))
+
+
+@pytest.fixture(scope="module")
+def trained():
+    fit, prices = fitted(FRAME)
+    return fit.model, prices
+
+
+@pytest.fixture(params=["trained", "default", "alone"])
+def setting(request, trained):
+    return {"trained": trained, "default": (DEFAULT, trained[1]), "alone": (DEFAULT, None)}[request.param]
+
+
+def test_the_terms_add_up_to_ascending_limits_within_their_intervals(setting):
+    (model, prices), rows = setting, block(FRAME)
+    found, terms = model.limits(listed(rows), rows, prices), model.terms(listed(rows), rows, prices)
+    total = np.nansum(terms.weights * terms.parts, axis=0) + terms.shift + terms.cap
+    assert pytest.approx(found.percentiles, rel=1e-10) == np.exp(total).T
+    assert terms.weights.sum(axis=0) == pytest.approx(1)
+    assert ((found.low <= found.percentiles) & (found.percentiles <= found.high)).all()
+    assert (np.diff([found.low, found.percentiles, found.high]) >= 0).all()
+
+
+def test_limits_do_not_depend_on_the_order_of_rows_or_on_other_accounts_in_the_block(setting, monkeypatch):
+    model, prices = setting
+    whole = limits_of(model, FRAME, prices)
+    monkeypatch.setattr(module, "ACCOUNTS_AT_ONCE", 7)
+    part = limits_of(model, FRAME[FRAME["account"] >= "card 0100"].sample(frac=1, random_state=0), prices)
+    assert part.percentiles == pytest.approx(whole.percentiles[100:], rel=1e-6)
+    assert part.high == pytest.approx(whole.high[100:], rel=1e-6)
+
+
+@pytest.mark.parametrize("amount", [9.99, 100.0, 1234567.89])
+def test_an_account_that_always_pays_one_amount_gets_limits_at_or_just_above_it(setting, amount):
+    found = limits_of(setting[0], payments("rent", np.full(48, amount)), setting[1]).percentiles[0]
+    assert found[:2].tolist() == [amount, amount]
+    assert amount <= found[-1] < 1.1 * amount
+
+
+def test_limits_follow_recent_payments(setting):
+    amounts = np.random.default_rng(0).lognormal(np.linspace(4, 6, 200), 0.3)
+    frame = pd.concat([payments("falling", amounts[::-1]), payments("rising", amounts)])
+    falling, rising = limits_of(setting[0], frame, setting[1]).percentiles
+    assert rising[0] > 1.3 * falling[0]
+
+
+def test_a_long_history_bounds_the_limit_and_narrows_its_interval(setting):
+    amounts = np.random.default_rng(0).lognormal(6, 0.6, 2000).clip(max=1000)
+    frame = pd.concat([payments(f"{n:04}", amounts[:n]) for n in (3, 30, 300, 2000)])
+    found = limits_of(setting[0], frame, setting[1])
+    assert (np.diff(np.log(found.high / found.low)[:, 0]) < 0).all()
+    assert found.percentiles[2:, -1].tolist() == [1000, 1000]
+    assert (found.high[2:, -1] < 1500).all()
+
+
+def test_one_huge_account_lifts_nobodys_limit():
+    rng = np.random.default_rng(0)
+    capped = payments("capped", rng.lognormal(6.3, 0.6, 250).clip(max=1000))
+    whale = payments("whale", rng.uniform(20_000, 95_000, 125))
+    asked = pd.concat([payments("blank", np.full(9, np.nan)), capped, payments("short", [200.0, 300])])
+    answers = []
+    for frame in (pd.concat([FRAME, capped]), pd.concat([FRAME, capped, whale])):
+        fit, prices = fitted(frame)
+        answers.append(limits_of(fit.model, asked, prices).percentiles)
+    assert answers[1][1, -1] < 1500
+    assert (answers[1] < 1.3 * answers[0]).all()
+
+
+def test_what_others_pay_leaves_out_the_accounts_own_payments():
+    parts = []
+    for own in (30.0, 400.0):
+        frame = pd.concat([FRAME, payments("own", np.full(30, own), "private", channel="private")])
+        rows = block(frame[frame["account"] == "own"])
+        parts.append(DEFAULT.terms(listed(rows), rows, Prices.of(market_of(block(frame)))).parts[:, :, 0])
+    for name in ("counterparties", "peers"):
+        assert parts[0][PARTS.index(name)] == pytest.approx(parts[1][PARTS.index("others")], abs=0.05)
+
+
+def test_hidden_payments_count_as_their_forecasts():
+    rng = np.random.default_rng(0)
+    amounts = np.where(np.arange(300) % 6, np.nan, rng.lognormal(4, 0.5, 300))
+    forecasts = np.tile(np.exp(8 + 0.5 * norm.ppf(FORECAST_LEVELS)), (250, 1))
+    found, noisy = (
+        limits_of(DEFAULT, payments("partly", amounts), forecasts=values).percentiles[0]
+        for values in (forecasts, forecasts * (1 + rng.uniform(-1e-7, 1e-7, forecasts.shape)))
+    )
+    truth = np.exp(8 + 0.5 * norm.ppf(1 - (1 - np.array(LEVELS)) * 1.2))
+    assert found == pytest.approx(truth, rel=0.4)
+    assert noisy == pytest.approx(found, rel=2e-6)
+
+
+def test_each_currency_has_its_own_limits_and_one_without_amounts_has_none():
+    yen = FRAME.assign(currency="JPY", amount=FRAME["amount"] * 150)
+    frame = pd.concat([FRAME.assign(currency="EUR"), yen, payments("blank", [np.nan], currency="CHF")])
+    (fit, prices), rows = fitted(frame), block(frame)
+    found = fit.model.limits(listed(rows, ("new", "EUR"), ("new", "JPY")), rows, prices)
+    assert np.isnan([found.percentiles[0], found.low[0], found.high[0]]).all()
+    assert found.percentiles[2::2] == pytest.approx(150 * found.percentiles[1::2], rel=0.05)
+    assert [KINDS[kind] for kind in found.kind[[0, 1, 5, -1]]] == ["blank", "short", "established", "new"]
+
+
+def test_without_a_market_suggestions_give_way_to_an_accounts_own_amounts():
+    amounts, suggested = np.random.default_rng(0).lognormal(3, 0.5, 400), 6 + 0.5 * norm.ppf(LEVELS)
+    rows = block(pd.concat([payments("long", amounts), payments("short", amounts[:2])]))
+    found = DEFAULT.limits(listed(rows, ("new", "")), rows, suggested=np.tile(suggested, (3, 1)))
+    long, new, short = np.log(found.percentiles)
+    assert long == pytest.approx(suggested - 3, abs=0.2)
+    assert new == pytest.approx(suggested)
+    assert ((long < short) & (short < new)).all()
+
+
+def test_no_accounts_give_no_limits(setting):
+    assert limits_of(setting[0], FRAME[:0], setting[1]).percentiles.shape == (0, len(LEVELS))
