@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -9,7 +11,13 @@ LEVELS = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
 
 def mixture(weight, location, width, repeat, amounts, median=3.0):
     arrays = (np.array(a, dtype="f4") for a in (weight, location, width, repeat, np.log(amounts) - median))
-    return PaymentMixture(Components(*arrays), np.full(np.shape(weight)[1], median), np.zeros(0), np.array(amounts))
+    return PaymentMixture(
+        Components(*arrays),
+        np.full(np.shape(weight)[1], median),
+        np.zeros(0),
+        np.array(amounts),
+        np.full(np.shape(weight)[1], 1e3),
+    )
 
 
 def random(seed, n=40):
@@ -63,6 +71,15 @@ def test_moments_and_normal_scores_match_a_simulation():
     np.testing.assert_allclose(np.ravel(found.log_moments()), [np.log(draws).mean(), np.log(draws).std()], rtol=0.01)
     middle = stats.percentileofscore(draws, 30, kind="mean") / 100
     assert found.normal_scores(np.array([30.0])) == pytest.approx(stats.norm.ppf(middle), abs=0.01)
+
+
+def test_the_tail_is_short_above_the_ceiling_and_chance_still_inverts_quantiles():
+    plain = mixture([[1.0]], [[0]], [[1]], [[0.0]], [[1.0]])
+    found = replace(plain, ceiling=np.array([2.0]))
+    median, top = found.quantiles([0.5, 0.99])[0]
+    assert median == plain.quantiles([0.5])[0, 0]
+    assert np.log(top) - 3 == pytest.approx(2 + (stats.logistic.ppf(0.99) - 2) / 5, abs=1e-3)
+    assert found.chance(np.array([top])) == pytest.approx(0.01, rel=0.01)
 
 
 def test_a_remote_component_does_not_rule_the_mean():

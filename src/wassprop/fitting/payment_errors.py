@@ -15,7 +15,7 @@ _COVERAGE = 0.9
 _EXAMPLES, _ROWS_PER_ACCOUNT = 4500, 300
 _FEWEST_ACCOUNTS, _FEWEST_SEGMENTS = 30, 4
 _PRIOR_ACCOUNTS = 10
-_STRETCHES = np.geomspace(0.7, 5, 50)
+_STRETCHES = np.geomspace(0.4, 5, 60)
 
 
 def shared_variance(account: IntArray, scores: FloatArray, prior: float) -> float:
@@ -57,17 +57,16 @@ def fit_sum_errors(
             for kind, prior in zip(kinds, errors.correlation, strict=True)
         )
         errors = replace(errors, correlation=(blank, long))
-        errors = replace(errors, stretch=(_stretch(found, errors, kinds[0]), _stretch(found, errors, kinds[1])))
         blank, long = (
-            max(_shared(found, errors, kind), least) for kind, least in zip(kinds, errors.shared, strict=True)
+            max(_shared(found, errors, kind, least), least) for kind, least in zip(kinds, errors.shared, strict=True)
         )
         errors = replace(errors, shared=(blank, long))
+        errors = replace(errors, stretch=(_stretch(found, errors, kinds[0]), _stretch(found, errors, kinds[1])))
     if len(present := np.unique(groups)) >= _FEWEST_SEGMENTS:
         hidden = np.isin(groups, rng.permutation(present)[: len(present) // 2])
         if found := _totals(sample, network, hidden, groups, rng):
-            measured, count = _shared(found, errors, found.history == 0), len(np.unique(found.segment))
-            pooled = (count * measured**2 + _FEWEST_SEGMENTS * errors.shared_if_unseen**2) / (count + _FEWEST_SEGMENTS)
-            errors = replace(errors, shared_if_unseen=max(pooled**0.5, errors.shared[0]))
+            measured = _shared(found, errors, found.history == 0, errors.shared_if_unseen)
+            errors = replace(errors, shared_if_unseen=max(measured, errors.shared[0]))
     return errors
 
 
@@ -103,14 +102,17 @@ def _stretch(found: _Totals, errors: SumErrors, among: BoolArray) -> float:
     return float(_STRETCHES[np.argmax(held >= min(_COVERAGE * (among.sum() + 1), held.max()))])
 
 
-def _shared(found: _Totals, errors: SumErrors, among: BoolArray) -> float:
+def _shared(found: _Totals, errors: SumErrors, among: BoolArray, prior: float) -> float:
     """The relative error of segments' totals beyond what their accounts' own errors explain."""
+    if not among.any():
+        return prior
     moments = errors.moments(found.account, found.mean, found.deviation, found.history)
+    # What one large account or one freak payment does is not shared.
+    size = np.minimum(np.quantile(moments.expected[among], 0.9) / moments.expected, 1)
+    terms = size * found.truth.clip(*moments.interval(0.998)), size * moments.expected, size**2 * moments.variance
     segment = np.unique(found.segment[among], return_inverse=True)[1]
-    truth, expected, variance = (
-        np.bincount(segment, v[among]) for v in (found.truth, moments.expected, moments.variance)
-    )
+    truth, expected, variance = (np.bincount(segment, values[among]) for values in terms)
     own = np.log1p(variance / expected**2)
-    weight = 1 / (own + 0.05) ** 2
-    excess = (weight * (np.log(truth / expected) ** 2 - own)).sum() / max(weight.sum(), 1e-9)
+    weight = (0.05 / (own + 0.05)) ** 2
+    excess = ((weight * (np.log(truth / expected) ** 2 - own)).sum() + 2 * prior**2) / (weight.sum() + 2)
     return float(np.sqrt(np.clip(excess, 0, 1)))

@@ -15,11 +15,12 @@ from wassprop.networks.descent import Recipe, descend
 from wassprop.networks.layers import Layers
 from wassprop.threads import in_parallel, one_blas_thread, slices
 
-_RECIPE = Recipe(layers=(96, 64, 16), steps=1200, batch=256, decay=0.25, rate=0.006)
+_RECIPE = Recipe(layers=(96, 64, 16), steps=1200, batch=256, decay=0.1, rate=0.006)
 _MOST_EXAMPLES = 100_000
 _FEWEST_EXAMPLES = 200
 _EPOCHS = 5
 _LATER_MASKS, _SCATTERED_MASKS = 7, 3
+_MIDDLING_MARKET = range(10_000, 100_000)
 _RUN = 32
 # Pinball loss grows with a forecast's spread. Dividing by its root gives tight forecasts a say as well.
 _POWER = 0.5
@@ -78,6 +79,9 @@ def _examples(sample: PaymentSample, held: BoolArray, rng: np.random.Generator) 
         later, scattered = scattered + 1, later - 1
     if sample.minute_at(0.4) == sample.minute_at(1):
         later, scattered = 0, later + scattered
+    # More dates keep the network from learning a few by heart, but each costs an index of the market.
+    if len(sample.market.rows) in _MIDDLING_MARKET:
+        later, scattered = 2 * later + later // 2, 2 * scattered
     masks = list(training_masks(sample, later, scattered, held, rng))
 
     def runs_of(mask: PaymentMask, rng: np.random.Generator) -> list[_Run]:

@@ -13,6 +13,7 @@ RISE, RISE_CHANCE = 1.25, 0.01
 
 _BISECTIONS = 10
 _MARGIN = 1e-4
+_SQUEEZE = 5
 _CAP_LEVEL = 0.998
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 
@@ -36,6 +37,7 @@ class PaymentMixture:
     median: FloatArray  # the log amount that the components are relative to
     source: IntArray  # each comparable's row in the history or the market, or -1
     amounts: FloatArray  # and its amount, or NaN
+    ceiling: FloatArray  # a relative log amount above all that were seen, past which the tail is squeezed
 
     def quantiles(self, levels: Sequence[float] | FloatArray) -> FloatArray:
         """Amounts of money, (n, levels). A recurring amount comes out to the cent."""
@@ -96,6 +98,7 @@ class PaymentMixture:
         """The chance of more than this, and of exactly this. Double precision keeps the far tail."""
         weight, location, width, repeat, repeated = (values[:, rows] for values in vars(self.components).values())
         single = logs.astype(np.float32)
+        logs = logs + (_SQUEEZE - 1) * np.maximum(logs - self.ceiling[rows], 0)
         above = _total(weight, expit((location - logs) / width)) + _total(repeat, repeated > single)
         return above, _total(repeat, repeated == single)
 
@@ -129,7 +132,8 @@ class PaymentMixture:
         run = (high - low) / np.maximum(over - under - jump, 1e-9)
         early, late = low + (level - under) * run, low + (level - under - jump) * run
         logs = np.where(jump > 0, np.clip(repeat, late, early), early).clip(low, high)
-        return logs.astype(float), np.where((jump > 0) & (logs == repeat), heaviest, -1)
+        squeezed = np.minimum(logs, self.ceiling + (logs - self.ceiling) / _SQUEEZE)
+        return squeezed.astype(float), np.where((jump > 0) & (logs == repeat), heaviest, -1)
 
 
 def _total(weight: FloatArray, values: np.ndarray) -> FloatArray:

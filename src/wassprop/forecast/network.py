@@ -64,7 +64,7 @@ class PaymentNetwork:
         )
         source = _joined(search.own.source.take(found[:OWN]), search.market.source.take(found[OWN:]))
         amounts = _joined(search.own.amounts.take(found[:OWN]), search.market.amounts.take(found[OWN:]))
-        return PaymentMixture(parts, search.median[rows], source, amounts)
+        return PaymentMixture(parts, search.median[rows], source, amounts, search.ceiling(rows))
 
     def map(self, search: PaymentSearch, read: Callable[[PaymentMixture, slice], Answer]) -> list[Answer]:
         """`read(forecasts, rows)` for all asked rows, in batches that fit the cache and on several threads."""

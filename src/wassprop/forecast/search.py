@@ -73,6 +73,14 @@ class PaymentSearch:
         asked_values = median[after], usual[after], level[after]
         return cls(own, index.payments, keys, market_keys.take(after), *asked_values, facts, features, rows)
 
+    def ceiling(self, rows: IntArray | slice) -> FloatArray:
+        """A log amount above the greatest of the market and of the account, and far above where the market is small."""
+        own, market = (
+            pool.summaries.take(pool.find(keys.take(rows))[0], axis=1)
+            for pool, keys in ((self.own.pools["own"], self.own_keys), (self.market.pools["market"], self.market_keys))
+        )
+        return np.maximum(own[4], market[4]) + 0.1 + 10 / np.sqrt(market[0] + 1)
+
 
 def _keys(tables: list[pa.Table], market: Market) -> tuple[PaymentKeys, PaymentKeys]:
     """The rows of the tables in codes of their own, and in the market's."""
