@@ -40,6 +40,7 @@ def command(
 
 def summarize(result: "Evaluation") -> None:
     from wassprop.cli import closing
+    from wassprop.report.study.detection import ranking_table
     from wassprop.report.study.tables import backtest_table, result_table
     from wassprop.study.findings import headline
 
@@ -53,5 +54,9 @@ def summarize(result: "Evaluation") -> None:
         closing.show(table)
     terminal.say()
     terminal.paragraph(headline(study))
+    if study.detection and result.verdict:
+        closing.show(ranking_table(study.detection))
+        terminal.say()
+        terminal.paragraph(result.verdict)
     closing.cautions(result.cautions)
     terminal.say(f"{sum(check.passed for check in result.checks)} of {len(result.checks)} checks passed.")

@@ -28,6 +28,18 @@ Roles = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
+class CaseLabels:
+    """`frame` says which are `bad`, of payments by `file` and `row` or of each `account`. The others are unknown."""
+
+    column: str
+    frame: Frame
+
+    @property
+    def of_accounts(self) -> bool:
+        return "account" in self.frame.columns
+
+
+@dataclass(frozen=True)
 class Contents:
     """The part of a ledger that comes from the data."""
 
@@ -39,6 +51,7 @@ class Contents:
     reconciliation: Reconciliation
     excluded_rows: Frame | None
     segment_votes: Frame | None
+    labels: CaseLabels | None
     unused: dict[str, dict[str, int]]  # the columns without a role that have few values, and the rows with each
 
 
@@ -123,6 +136,10 @@ class Ledger(Contents):
     def until(self, time: datetime) -> "Ledger":
         """The same ledger with only the rows up to and including a moment."""
         return replace(self, rows=self.rows.filter(nw.col("time") <= moment(time)))
+
+    def after(self, time: datetime) -> "Ledger":
+        """The same ledger with only the rows that `until` leaves out for being later."""
+        return replace(self, rows=self.rows.filter(nw.col("time") > moment(time)))
 
     def collect(self, frame: Frame) -> pa.Table:
         return self.engine.collect(frame)

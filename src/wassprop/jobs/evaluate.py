@@ -40,7 +40,8 @@ def evaluate(transactions: Any, *, accounts: Any = None, protocol: Source = None
     if isinstance(reading.get("rates"), list | tuple):
         raise WasspropError("rates is the table of exchange rates.", "Give the shares of accounts to hide as rate.")
 
-    with open_ledger(transactions, accounts, Reading(**reading, segment=plan.mask_column or None)) as ledger:
+    how = Reading(**reading, segment=plan.mask_column or None)
+    with open_ledger(transactions, accounts, how, label=plan.label) as ledger:
         study = run_study(ledger, plan)
         return Evaluation(study, repeatable(reading), ledger.record(), ledger.native, ledger.access)
 

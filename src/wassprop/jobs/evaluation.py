@@ -17,6 +17,7 @@ from wassprop.jobs.record import versions, write_json
 from wassprop.jobs.spreadsheet import write_csv
 from wassprop.report.page import framed
 from wassprop.study.checks import Check, run_checks
+from wassprop.study.detection_verdict import verdict
 from wassprop.study.findings import cautions, headline
 from wassprop.study.results import Study
 from wassprop.study.summaries import error_table, sample_description, to_table
@@ -63,6 +64,11 @@ class Evaluation:
     @property
     def graphs(self) -> Any:
         return self.table("graphs")
+
+    @property
+    def verdict(self) -> str | None:
+        """With a `label`: whether wassprop helps to find its cases."""
+        return " ".join(verdict(self.study.detection)) if self.study.detection else None
 
     @cached_property
     def errors(self) -> Any:
@@ -134,8 +140,10 @@ class Evaluation:
             "backtest": study.backtest,
             "drift": study.drift,
         }
+        if found := study.detection:
+            rows |= {"detection": found.rows, "detection_masked": found.masked, "alert_rates": found.lines}
         tables = {f"sample_{sample.number}".removesuffix("_1"): sample.table for sample in study.samples}
-        return tables | {name: to_table(found) for name, found in rows.items() if found}
+        return tables | {name: to_table(each) for name, each in rows.items() if each}
 
     @cached_property
     def _charts(self) -> list["Chart"]:

@@ -14,6 +14,7 @@ from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading.attributes import Attributes, read_attributes
 from wassprop.reading.headers import find_column
+from wassprop.reading.labels import check_unused, read_labels
 from wassprop.reading.losses import remedies
 from wassprop.reading.matching import check_keys, match_accounts
 from wassprop.reading.options import Reading
@@ -61,6 +62,12 @@ class Tables:
 
 def assemble(space: Workspace, tables: Tables) -> Contents:
     reading, roles = space.reading, tables.roles
+    if space.label:
+        check_unused(space.label, roles, reading.segment)
+        if not (tables.accounts and find_column(tables.accounts.header, space.label)):
+            # Files may lack the column, and their rows are then unknown.
+            having = (source for source in tables.transactions if find_column(source.header, space.label))
+            named_column(next(having, tables.sources[0]), space.label, "--label")
     rates = read_rates(space, tables.rates) if tables.rates else None
     listed = None
     if tables.accounts:
@@ -94,6 +101,7 @@ def assemble(space: Workspace, tables: Tables) -> Contents:
             )
     voters = [(read.segments, 1), (listed.segments if listed else None, _DECISIVE)]
     votes = [frame.with_columns(votes=nw.lit(weight, nw.Int64)) for frame, weight in voters if frame is not None]
+    marks = listed.marks if listed and listed.marks is not None else read.marks
     return Contents(
         rows=rows,
         attributes=attributes,
@@ -104,6 +112,7 @@ def assemble(space: Workspace, tables: Tables) -> Contents:
         excluded_rows=read.excluded,
         unused=read.unused,
         segment_votes=nw.concat(votes) if votes else None,
+        labels=None if marks is None else read_labels(space, marks),
     )
 
 

@@ -34,13 +34,15 @@ class Attributes:
     key: tuple[str, ...]
     has_currency: bool
     segments: Frame | None
+    marks: Frame | None  # the text of the label, by `account`
 
 
 def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]) -> Attributes:
     """Read an accounts file, whose key goes by the transactions' `key_names` or by a usual name."""
     engine = space.engine
     key = _key_columns(source, key_names)
-    others = [name for name in source.header if name not in key]
+    mark = find_column(source.header, space.label) if space.label else None
+    others = [name for name in source.header if name not in (*key, mark)]
     named = space.reading.currency and column_for(others, space.reading.currency)
     currency = named or (None if space.reading.currency == NONE else only_candidate(others, "currency"))
     names = sorted((n for n in others if n != currency and not n.startswith("Unnamed: ")), key=lambda n: (folded(n), n))
@@ -50,7 +52,7 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
             "Keep those that may say something about payment sizes.",
         )
     segment = find_column(source.header, space.reading.segment) if space.reading.segment else None
-    labels = {"currency": currency, "segment": segment}
+    labels = {"currency": currency, "segment": segment, "mark": mark}
     columns = {f"attribute_{index}": name for index, name in enumerate(names)}
 
     as_text = {find_column(names, name) for name in space.text_attributes}
@@ -96,9 +98,9 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
                 "Keep one row for each account.",
             )
     segments = frame.select("account", "segment") if segment else None
-    return Attributes(
-        frame.select("account", "key_hash", "currency", *columns), tuple(names), key, currency is not None, segments
-    )
+    marks = frame.select("account", "mark") if mark else None
+    frame = frame.select("account", "key_hash", "currency", *columns)
+    return Attributes(frame, tuple(names), key, currency is not None, segments, marks)
 
 
 def _is_remark(source: Source, columns: list[str]) -> nw.Expr | None:

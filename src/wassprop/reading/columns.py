@@ -25,7 +25,7 @@ class FileColumns:
     """The columns of one header, by what is done with them."""
 
     roles: dict[str, list[str]]
-    copied: dict[str, str | None]  # kept as text under a new name: contexts, watched columns, the id, the segment
+    copied: dict[str, str | None]  # kept as text under a new name: contexts, watched columns, id, segment, label
     conditions: list[Condition]
     opposite: list[str]
     descriptions: list[str]  # text that may say that a row is a balance
@@ -66,6 +66,7 @@ def select_columns(space: Workspace, sources: Sequence[Source], roles: Roles) ->
     for header, files in alike.items():
         used = {column_for(header, name) for names in roles.values() for name in names}
         used |= {condition.column for condition in conditions[header] if not condition.negated}
+        used |= {find_column(header, space.label)} if space.label else set()
         amount = column_for(header, roles["amount"][0]) or ""
         keys = [column_for(header, roles[role][0]) for role in ("account", "counterparty", "channel") if role in roles]
         sampled = [name for name in header if name in (*keys, amount) or name not in used]
@@ -138,6 +139,7 @@ def _columns(
     shown = {*copied.values(), *(name for names in found.values() for name in names)}
     copied |= {column: find_column(header, name) for column, name in watch.columns.items()}
     copied["segment"] = find_column(header, segment) if segment else None
+    copied |= {"mark": find_column(header, space.label)} if space.label else {}
     # A statement may put the words "Closing balance" where it otherwise names the payee.
     payees = found["counterparty"] if is_written(source) and len(found.get("counterparty", ())) == 1 else []
     return FileColumns(

@@ -28,11 +28,17 @@ _NOTES_AT_EACH_END = 15
 
 @contextmanager
 def open_ledger(
-    transactions: Any, accounts: Any = None, reading: Reading | None = None, *, text_attributes: Collection[str] = ()
+    transactions: Any,
+    accounts: Any = None,
+    reading: Reading | None = None,
+    *,
+    text_attributes: Collection[str] = (),
+    label: str | None = None,
 ) -> Iterator[Ledger]:
     """Read transactions (paths or frames, or None) and an accounts table. The ledger's frames last until exit.
 
     `text_attributes` stay text even if they hold only numbers, so that a small file is typed as a model's was.
+    The column `label` goes into the ledger's `labels`, and nowhere else.
     """
     reading = reading or Reading()
     if reading.date_format:
@@ -45,7 +51,7 @@ def open_ledger(
         logging.getLogger(__name__).info("Reading %s", what)
         engine = stack.enter_context(closing(_engine(tables, reading, scratch)))
         inputs = stack.enter_context(ThreadPoolExecutor(1)).map(fingerprint, sources)
-        space = Workspace(engine, reading, scratch, [], text_attributes)
+        space = Workspace(engine, reading, scratch, [], text_attributes, label)
         contents = assemble(space, tables)
         yield Ledger(
             **vars(contents),

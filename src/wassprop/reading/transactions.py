@@ -36,6 +36,7 @@ class Transactions:
     currencies: Counter[str]
     segments: Frame | None
     unused: dict[str, dict[str, int]]
+    marks: Frame | None = None  # the text of the label, by `file` and `row`
 
 
 def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles, held_in: Frame | None) -> Transactions:
@@ -82,7 +83,8 @@ def read_transactions(space: Workspace, sources: Sequence[Source], roles: Roles,
     frame = frame if all_count else frame.filter(nw.col("reason").is_null())
     rows = frame.select(nw.col(name).abs() if name == "amount" else name for name in (*columns, *PLACE.names))
     segments = frame.select("account", "segment") if reading.segment else None
-    return Transactions(rows, left_out, counts, currencies, segments, unused)
+    marks = frame.select(*PLACE.names, "mark") if space.label else None
+    return Transactions(rows, left_out, counts, currencies, segments, unused, marks)
 
 
 def _comparable(space: Workspace, frame: Frame, held_in: Frame | None) -> Frame:

@@ -27,6 +27,7 @@ class Workspace:
     scratch: Path
     notes: list[str]
     text_attributes: Collection[str] = ()
+    label: str | None = None  # the column that marks known cases
     cautions: list[str] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     found: set[tuple[str, str]] = field(default_factory=set)  # options, with the values that the data showed

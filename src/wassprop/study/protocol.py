@@ -110,6 +110,7 @@ class Protocol(Options):
     alpha: float = setting(0.05, FRACTION)  # of intervals and Holm's correction
     bounds: bool = setting(True, FLAG)  # calibrate an error bound inside each mask, and count how often it holds
 
+    label: str | None = _study(None, TEXT, "COLUMN", "Marks known bad cases. Also test whether wassprop finds them.")
     backtest: bool = _study(False, FLAG, None, "Also fit up to rolling dates, and score what follows.")
     backtest_dates: int = setting(4, whole(1, 50))
 

@@ -1,5 +1,6 @@
 """Refit `reconstruct`'s model inside a study, on the amounts that a mask or a date leaves visible."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.engines.ledger import Ledger
+from wassprop.model.settings import AlertOptions, Settings
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import TrialPrediction
 from wassprop.study.sampling import StudySample, in_order
@@ -25,6 +27,36 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
     model, _ = fit(TrainingData.of(replace(ledger, segment_votes=None), settings))
     answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden=False)
     return ledger.blocks().map(answering.answer, answering.schemas)["profiles"].local().rows
+
+
+def scored_period(past: Ledger, later: Ledger, settings: Settings) -> dict[str, pa.Table]:
+    """The tables of `predict` for the `later` rows, from the model that `reconstruct` fits on the `past` ones."""
+    from wassprop.fitting.forecaster import ForecastData, fit_model
+    from wassprop.fitting.training_data import TrainingData
+    from wassprop.model.answering import Reconstructing, Rescoring
+    from wassprop.model.by_account import ByAccount
+    from wassprop.model.known import Known
+    from wassprop.model.payments import PaymentTable
+    from wassprop.model.ranking import CHANGE, Ranking
+    from wassprop.modelfile.archive import write_parquet
+    from wassprop.modelfile.stored import GROUP_ROWS
+
+    past = replace(past, segment_votes=None)
+    training = TrainingData.of(past, settings)
+    model, *_ = fit_model(training, ForecastData.of(past, training.sample))
+    fitted = Reconstructing(PaymentTable.of(model, past), any_hidden=False)
+    tables = past.blocks().map(fitted.answer, fitted.schemas)
+
+    def stored(name: str) -> ByAccount:
+        write_parquet([tables[name].local().rows], file := io.BytesIO(), GROUP_ROWS)
+        return ByAccount([file.getvalue()], tables[name].schema, {})
+
+    # Two files may have one name, so each goes by its number.
+    payments = PaymentTable(model, tuple(map(str, range(len(later.inputs)))), has_id=False)
+    scoring = Rescoring(payments, False, Known(stored("profiles"), stored("history")), AlertOptions().alert_rate)
+    scored = later.blocks().map(scoring.answer, scoring.schemas)
+    scored["profiles"] = scored["profiles"].map(Ranking.among(scored["profiles"], *CHANGE).fill)
+    return {name: table.local().rows for name, table in scored.items()}
 
 
 def profile_matrix(profiles: pa.Table) -> FloatArray:

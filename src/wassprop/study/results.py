@@ -5,6 +5,7 @@ from statistics import fmean
 
 from scipy import sparse
 
+from wassprop.study.detection import Detection
 from wassprop.study.protocol import CONTROL, Protocol
 from wassprop.study.records import Mask, StudyCandidate, Trial
 from wassprop.study.sampling import StudySample
@@ -33,6 +34,7 @@ class Study:
     attributes: list[Row]
     backtest: list[Row]
     drift: list[Row]
+    detection: Detection | None
 
     @property
     def class_names(self) -> list[str]:

@@ -7,6 +7,7 @@ from wassprop.errors import WasspropError
 from wassprop.study import audit
 from wassprop.study.backtest import run_backtest
 from wassprop.study.comparisons import comparison_rows
+from wassprop.study.detection import run_detection
 from wassprop.study.masks import draw_masks
 from wassprop.study.population import prepare, step
 from wassprop.study.protocol import Protocol
@@ -27,7 +28,8 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     _require_room(len(samples[0]), protocol)
     masks, mask_notes = draw_masks(samples, protocol)
     skipped, graph_notes = oversized(samples, protocol)
-    # The backtest comes first, since it may be refused.
+    # These come first, since they may be refused.
+    detection = run_detection(population, protocol) if protocol.label else None
     backtest, drift = run_backtest(population.ledger, protocol) if protocol.backtest else ([], [])
 
     first, audited = samples[0], next(mask for mask in masks if mask.rate == protocol.focus)
@@ -56,7 +58,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         trials=trials,
         skipped=skipped,
         drawn_graphs=drawable,
-        notes=[*population.notes, *sample_notes, *mask_notes, *graph_notes],
+        notes=[*population.notes, *sample_notes, *mask_notes, *graph_notes, *(detection.notes if detection else ())],
         steps=[*population.steps, step("Sample", first.table)],
         graphs=measures,
         replications=replication_rows(trials, floors),
@@ -68,6 +70,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         attributes=audit.attribute_rows(first),
         backtest=backtest,
         drift=drift,
+        detection=detection,
     )
 
 

@@ -82,13 +82,13 @@ def draw_samples(population: StudyPopulation, protocol: Protocol) -> tuple[list[
             busiest(counts, size) if protocol.sampling == "busiest" else stratified(counts, size, protocol.strata, rng)
         )
         keys = population.eligible.select(["account"]).take(chosen)
-        ledger = _restricted(population.ledger, keys)
+        ledger = restricted(population.ledger, keys)
         table = in_order(tabulate(ledger, population.cuts, protocol), keys["account"])
         samples.append(StudySample(number, table, population.cuts, ledger, protocol.log))
     return samples, notes
 
 
-def _restricted(ledger: Ledger, accounts: pa.Table) -> Ledger:
+def restricted(ledger: Ledger, accounts: pa.Table) -> Ledger:
     keys = ledger.cache(ledger.lazy(accounts))
     attributes = None if ledger.attributes is None else ledger.attributes.join(keys, on="account", how="semi")
     rows = ledger.cache(ledger.rows.join(keys, on="account", how="semi"))

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from wassprop.report import style
 from wassprop.report.page import render
-from wassprop.report.study import error_figures, figures, tables
+from wassprop.report.study import detection, error_figures, figures, tables
 from wassprop.study.checks import Check
+from wassprop.study.detection_verdict import verdict
 from wassprop.study.findings import cautions, headline
 from wassprop.study.results import Study
 from wassprop.study.summaries import sample_description
@@ -45,6 +46,8 @@ def study_page(
         protocol=study.protocol,
         settings=study.protocol.record(),
         tables=tables,
+        detection=detection,
+        verdict=verdict(study.detection) if study.detection else [],
         charts={chart.name: chart for chart in charts},
         checks=checks,
         cautions=cautions(study, checks),
@@ -73,5 +76,7 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure, str]]:
         yield f"cases_{candidate.graph}", figures.cases(study, candidate), caption
     if study.masks[0].label is not None:
         yield "hidden_groups", error_figures.hidden_groups(study), "Each mask, with the accounts that it hides."
+    if study.detection:
+        yield "detection", detection.cases_found(study.detection), "Cases found against alerts raised."
     if study.drift:
         yield "backtest", error_figures.backtest(study), "Each point is the period that follows its date."

@@ -1,19 +1,17 @@
 """A study's tables as text, for the report and the terminal."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from wassprop.report.page import Table
-from wassprop.spelling import money, number, percent
+from wassprop.report.study.cells import Columns, interval_of, number_of, percent_of, text_of
+from wassprop.spelling import money, number
 from wassprop.study.protocol import METRICS
 from wassprop.study.results import Study
 from wassprop.study.summaries import Row, candidate_of
 
 _MOST_ROWS = 40
-
-
-Columns = dict[str, Callable[[Row], str]]
 
 
 def _table(rows: Sequence[Row], columns: Columns, caption: str) -> Table:
@@ -23,26 +21,6 @@ def _table(rows: Sequence[Row], columns: Columns, caption: str) -> Table:
     return Table.of(rows, columns, caption + "".join(cautions))
 
 
-def _text(key: str) -> Callable[[Row], str]:
-    return lambda row: row[key] or ""
-
-
-def _number(key: str, digits: int = 0) -> Callable[[Row], str]:
-    return lambda row: number(row.get(key), digits)
-
-
-def _percent(key: str, digits: int = 1) -> Callable[[Row], str]:
-    return lambda row: percent(row[key], digits)
-
-
-def _interval(key: str, digits: int = 3) -> Callable[[Row], str]:
-    def spell(row: Row) -> str:
-        low, high = row[f"{key}_low"], row[f"{key}_high"]
-        return "" if low is None else f"{number(low, digits)} to {number(high, digits)}"
-
-    return spell
-
-
 def _label(row: Row) -> str:
     return candidate_of(row).label
 
@@ -50,7 +28,7 @@ def _label(row: Row) -> str:
 def _error_columns(study: Study) -> Columns:
     metric, other = sorted(METRICS, key=lambda name: name != study.protocol.metric)
     interval = f"{1 - study.protocol.alpha:.0%} interval"
-    return {metric.upper(): _number(metric, 3), interval: _interval(metric), other.upper(): _number(other, 3)}
+    return {metric.upper(): number_of(metric, 3), interval: interval_of(metric), other.upper(): number_of(other, 3)}
 
 
 def result_table(study: Study, regime: str) -> Table:
@@ -58,11 +36,11 @@ def result_table(study: Study, regime: str) -> Table:
     columns = {
         "Method": _label,
         **_error_columns(study),
-        "Gain": _percent(f"{metric}_gain"),
-        "Fallbacks": _number("fallbacks"),
-        "Bound held": _percent("coverage"),
-        "Reliable": _percent("reliable"),
-        "Held if reliable": _percent("reliable_coverage"),
+        "Gain": percent_of(f"{metric}_gain"),
+        "Fallbacks": number_of("fallbacks"),
+        "Bound held": percent_of("coverage"),
+        "Reliable": percent_of("reliable"),
+        "Held if reliable": percent_of("reliable_coverage"),
     }
     floor = study.control(protocol.focus)[f"{metric}_floor"]
     caption = f"Regime {regime}, rate {protocol.focus * 100:g}%, errors in {protocol.unit}. "
@@ -73,14 +51,14 @@ def result_table(study: Study, regime: str) -> Table:
 def rate_table(study: Study, regime: str) -> Table:
     protocol, contenders = study.protocol, study.contenders(regime)
     columns = {
-        "Rate": _percent("rate", 0),
+        "Rate": percent_of("rate", 0),
         "Graph": lambda row: row["graph"] + (" (best)" if row is study.best(regime, row["rate"]) else ""),
         **_error_columns(study),
-        "Median": _number("w1_median", 3),
-        "75%": _number("w1_q75", 3),
-        "95%": _number("w1_p95", 3),
-        "Max": _number("w1_max", 3),
-        "Sweeps": _number("sweeps", 1),
+        "Median": number_of("w1_median", 3),
+        "75%": number_of("w1_q75", 3),
+        "95%": number_of("w1_p95", 3),
+        "Max": number_of("w1_max", 3),
+        "Sweeps": number_of("sweeps", 1),
     }
     rows = sorted((row for row in study.summary if candidate_of(row) in contenders), key=lambda row: row["rate"])
     caption = f"{protocol.main_method}, regime {regime}. From the median on, the columns are W1 of single accounts."
@@ -90,14 +68,14 @@ def rate_table(study: Study, regime: str) -> Table:
 def gain_table(study: Study) -> Table:
     protocol = study.protocol
     columns = {
-        "Regime": _text("regime"),
-        "Graph": _text("graph"),
-        "From the geometry": _percent("from_geometry"),
-        "From the graph": _percent("from_graph"),
-        "Together": _percent("total"),
-        "Over the control": _percent("over_control"),
-        "Over euclidean-harmonic": _percent("over_euclidean"),
-        f"Over {protocol.regimes[0]}": _percent("over_first_regime"),
+        "Regime": text_of("regime"),
+        "Graph": text_of("graph"),
+        "From the geometry": percent_of("from_geometry"),
+        "From the graph": percent_of("from_graph"),
+        "Together": percent_of("total"),
+        "Over the control": percent_of("over_control"),
+        "Over euclidean-harmonic": percent_of("over_euclidean"),
+        f"Over {protocol.regimes[0]}": percent_of("over_first_regime"),
     }
     rows = [row for row in study.gains if (row["rate"], row["metric"]) == (protocol.focus, protocol.metric)]
     return _table(rows, columns, f"Reductions of mean {protocol.metric.upper()} at the rate {protocol.focus * 100:g}%.")
@@ -112,12 +90,12 @@ def comparison_tables(study: Study) -> list[Table]:
         "methods": "Methods, on each graph.",
     }
     columns: Columns = {
-        "Regime": _text("regime_b"),
+        "Regime": text_of("regime_b"),
         "Graph": lambda row: row["graph_a"] if row["family"] in ("methods", "control") else "",
         "A": lambda row: row["graph_a" if row["family"] == "graphs" else "method_a"],
         "B": _rival,
-        "A \N{MINUS SIGN} B": _number("difference", 4),
-        "Interval": _interval("difference", 4),
+        "A \N{MINUS SIGN} B": number_of("difference", 4),
+        "Interval": interval_of("difference", 4),
         "Holm p": lambda row: "<0.001" if row["p_holm"] < 0.001 else number(row["p_holm"], 3),
     }
     rows = [row for row in study.comparisons if (row["rate"], row["metric"]) == (protocol.focus, protocol.metric)]
@@ -140,32 +118,32 @@ def group_table(study: Study) -> Table:
         for row, without in zip(study.focus_replications(candidate), control, strict=True)
     ]
     columns = {
-        "Hidden": _text("groups"),
-        "Accounts": _number("hidden"),
-        protocol.metric.upper(): _number(protocol.metric, 3),
-        "No graph": _number("control", 3),
-        "Noise floor": _number(f"{protocol.metric}_floor", 3),
-        "Fallbacks": _number("fallbacks"),
-        "Bound held": _percent("coverage", 0),
-        "Reliable": _percent("reliable", 0),
-        "Held if reliable": _percent("reliable_coverage", 0),
+        "Hidden": text_of("groups"),
+        "Accounts": number_of("hidden"),
+        protocol.metric.upper(): number_of(protocol.metric, 3),
+        "No graph": number_of("control", 3),
+        "Noise floor": number_of(f"{protocol.metric}_floor", 3),
+        "Fallbacks": number_of("fallbacks"),
+        "Bound held": percent_of("coverage", 0),
+        "Reliable": percent_of("reliable", 0),
+        "Held if reliable": percent_of("reliable_coverage", 0),
     }
     return _table(rows[:_MOST_ROWS], columns, f"{candidate.label}, mask by mask; replications.csv has them all.")
 
 
 def graph_table(study: Study) -> Table:
     columns = {
-        "Regime": _text("regime"),
-        "Graph": _text("graph"),
-        "Edges": _number("edges"),
-        "Density": _number("density", 4),
-        "Components": _number("components"),
-        "Largest": _number("largest_component"),
-        "Mean degree": _number("mean_degree", 1),
-        "Weighted": _number("mean_weighted_degree", 1),
-        "Clustering": _number("clustering", 3),
-        "Diameter": _number("diameter"),
-        "Mean path": _number("mean_path_length", 1),
+        "Regime": text_of("regime"),
+        "Graph": text_of("graph"),
+        "Edges": number_of("edges"),
+        "Density": number_of("density", 4),
+        "Components": number_of("components"),
+        "Largest": number_of("largest_component"),
+        "Mean degree": number_of("mean_degree", 1),
+        "Weighted": number_of("mean_weighted_degree", 1),
+        "Clustering": number_of("clustering", 3),
+        "Diameter": number_of("diameter"),
+        "Mean path": number_of("mean_path_length", 1),
     }
     rows = [row for row in study.graphs if row["sample"] == 1]
     return _table(rows, columns, "The graphs of the first sample." if len(study.samples) > 1 else "")
@@ -173,10 +151,10 @@ def graph_table(study: Study) -> Table:
 
 def audit_table(study: Study) -> Table:
     columns = {
-        "Regime": _text("regime"),
+        "Regime": text_of("regime"),
         "Method": _label,
         "Predictions changed": lambda row: f"{row['changed']:,} of {row['hidden']:,}",
-        "Mean W2 moved": _number("w2_moved", 3),
+        "Mean W2 moved": number_of("w2_moved", 3),
         "Verdict": lambda row: (row["caution"] or "LEAK") if row["changed"] else "unchanged",
     }
     contenders = [each for regime in study.protocol.regimes for each in study.contenders(regime)]
@@ -197,13 +175,13 @@ def backtest_table(study: Study) -> Table:
                 means["pinball"] = np.mean([means[f"pinball_{name}"] for name in names])
                 rows.append({"kind": kind, "method": method, "accounts": sum(weights), **means})
     columns = {
-        "Accounts were": _text("kind"),
-        "Forecast": _text("method"),
-        "Scored": _number("accounts"),
-        "W2": _number("w2", 3),
-        "Noise floor": _number("w2_floor", 3),
-        "Pinball": _number("pinball", 3),
-        **{f"Above {name}": _percent(f"above_{name}") for name in names},
+        "Accounts were": text_of("kind"),
+        "Forecast": text_of("method"),
+        "Scored": number_of("accounts"),
+        "W2": number_of("w2", 3),
+        "Noise floor": number_of("w2_floor", 3),
+        "Pinball": number_of("pinball", 3),
+        **{f"Above {name}": percent_of(f"above_{name}") for name in names},
     }
     return _table(rows, columns, "Backtest, over all dates. The pinball loss is on log amounts, over all percentiles.")
 
@@ -212,9 +190,9 @@ def drift_table(study: Study) -> Table:
     columns: Columns = {
         "After": lambda row: f"{row['date']:%Y-%m-%d %H:%M}",
         "Up to": lambda row: f"{row['end']:%Y-%m-%d %H:%M}",
-        "Payments": _number("payments"),
+        "Payments": number_of("payments"),
         "Median amount": lambda row: money(row["median_amount"]),
-        "From new accounts": _percent("from_new_accounts", 0),
-        "W1 from the start": _number("w1_from_start", 3),
+        "From new accounts": percent_of("from_new_accounts", 0),
+        "W1 from the start": number_of("w1_from_start", 3),
     }
     return _table(study.drift, columns, "Drift: each period's payments against those up to the first date.")
