@@ -57,8 +57,10 @@ def fit_sum_errors(
             for kind, prior in zip(kinds, errors.correlation, strict=True)
         )
         errors = replace(errors, correlation=(blank, long))
+        # The defaults suit payments that vary about as much as their mean, and would swamp tighter forecasts.
+        floors = min(float(np.mean(found.deviation / found.mean)), 1) * np.array(errors.shared)
         blank, long = (
-            max(_shared(found, errors, kind, least), least) for kind, least in zip(kinds, errors.shared, strict=True)
+            max(_shared(found, errors, kind, least), least) for kind, least in zip(kinds, floors.tolist(), strict=True)
         )
         errors = replace(errors, shared=(blank, long))
         errors = replace(errors, stretch=(_stretch(found, errors, kinds[0]), _stretch(found, errors, kinds[1])))
