@@ -50,7 +50,7 @@ def test_widening_restores_the_coverage_and_leaves_a_sound_bound_alone(scale, wi
     errors, bounds = scale * (np.arange(400) + 0.5) / 400, np.full(400, 0.9)
     factor = widening(errors, bounds, np.ones(400), 0.9, np.inf)
     assert (factor > 1) == widened
-    assert factor == pytest.approx(max(scale, 1), rel=0.01)
+    assert not widened or 0.885 < np.mean(errors <= factor * bounds) <= 0.9
 
 
 def test_the_bound_holds_among_the_accounts_whose_bound_is_narrow_enough_to_use():

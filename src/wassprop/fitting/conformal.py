@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wassprop.arrays import BoolArray, FloatArray
+from wassprop.arrays import FloatArray
 from wassprop.model.bounds import Bounds
 
 _RIDGE = 10.0
@@ -54,20 +54,18 @@ class Residuals:
 
 
 def widening(errors: FloatArray, bounds: FloatArray, weights: FloatArray, confidence: float, widest: float) -> float:
-    """The factor that makes bounds hold which failed on these accounts, or on the reliable ones. Else it is one."""
+    """The factor that makes bounds hold which failed on these accounts, or on the reliable ones. Else it is one.
 
-    def fails(among: BoolArray) -> bool:
-        if not among.any():
-            return False
-        shares = weights[among] / weights[among].sum()
-        chance = _STANDARD_ERRORS * np.sqrt(confidence * (1 - confidence) * (shares @ shares))
-        return bool(shares @ (errors <= bounds)[among] < confidence - min(_SHORTFALL, chance))
-
-    if not (fails(bounds > 0) or fails((bounds > 0) & (bounds <= widest))):
-        return 1.0
-    ratios = np.divide(errors, bounds, out=np.ones(len(errors)), where=bounds > 0)
-    overall = _quantiles(ratios[:, None], weights, np.array([confidence]))[0]
-    return _factor(ratios, bounds, weights, confidence, widest, max(overall, 1))
+    Part of a failure is chance, so the factor aims at half of the tolerated shortfall below `confidence`.
+    """
+    factor = 1.0
+    for among in filter(np.any, (bounds > 0, (bounds > 0) & (bounds <= widest))):
+        ratios, shares = errors[among] / bounds[among], weights[among] / weights[among].sum()
+        tolerated = min(_SHORTFALL, _STANDARD_ERRORS * np.sqrt(confidence * (1 - confidence) * (shares @ shares)))
+        if shares @ (ratios <= 1) < confidence - tolerated:
+            needed = np.quantile(ratios, confidence - tolerated / 2, weights=shares, method="inverted_cdf")
+            factor = max(factor, float(needed))
+    return factor
 
 
 def _factor(
