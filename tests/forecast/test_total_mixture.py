@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from wassprop.forecast.total_mixture import CountMixture, TotalMixture
+
+LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95, 0.99]
+WEIGHT, LOCATION, WIDTH = np.array([[0.7, 0.3], [1.0, 2.0], [0.15, 0.25]], dtype=np.float32)
+
+
+def mixture(active, unit=0.0):
+    return TotalMixture.of(np.float32([active]), WEIGHT[:, None], LOCATION[:, None], WIDTH[:, None], np.array([unit]))
+
+
+def draws(active, n=400_000):
+    rng = np.random.default_rng(0)
+    bump = (rng.random(n) > WEIGHT[0]).astype(int)
+    return np.exp(rng.logistic(LOCATION[bump], WIDTH[bump])) * (rng.random(n) < active)
+
+
+@pytest.mark.parametrize("active", [0.1, 0.6, 1.0])
+def test_totals_and_counts_agree_with_simulation(active):
+    total, sample = mixture(active, np.log(100)), draws(active)
+    assert total.quantiles(LEVELS)[0] == pytest.approx(100 * np.quantile(sample, LEVELS), rel=0.02)
+    assert total.mean()[0] == pytest.approx(100 * sample.mean(), rel=0.02)
+    count, counts = CountMixture(mixture(active)), np.maximum(sample.round(), sample > 0)
+    assert count.quantiles(LEVELS)[0] == pytest.approx(np.quantile(counts, LEVELS), abs=1)
+    for at in (0.0, 1.0, 3.0, 9.0):
+        assert total.chance(np.array([100 * at]))[0] == pytest.approx((sample >= at).mean(), abs=0.003)
+        assert count.chance(np.array([at]))[0] == pytest.approx((counts >= at).mean(), abs=0.003)
+
+
+def test_a_dormant_account_has_a_median_of_zero_and_its_usual_total_as_p99():
+    dormant = mixture(1e-5)
+    assert dormant.quantiles([0.5, 0.99])[0] == pytest.approx([0, np.median(draws(1))], rel=0.02)
+    assert dormant.mean()[0] < 1e-4
+
+
+def test_larger_totals_stay_rarer_far_into_the_tail():
+    chances = [mixture(0.5).chance(np.array([10.0**power]))[0] for power in range(1, 12)]
+    assert (np.diff(chances) < 0).all()
+    assert chances[-1] > 0
