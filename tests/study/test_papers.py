@@ -124,3 +124,12 @@ def test_our_choices_are_settings(payments):
         assert account["amount_std"] == pytest.approx(np.std([row["amount"] for row in own]))
         assert account["n_counterparties"] == len({row["counterparty"] for row in own})
     assert result.sample.column_names[-1] == "share_6"
+
+
+def test_the_account_table_has_every_sender_with_five_payments_and_holds_the_sample(payments, leakage_aware):
+    table = {row["account"]: row for row in leakage_aware.table("account_table").to_pylist()}
+    counts = Counter(payments["account"].to_pylist())
+    assert [(key, row["n_transactions"]) for key, row in table.items()] == sorted(
+        item for item in counts.items() if item[1] >= 5
+    )
+    assert all(table[row["account"]] == row for row in leakage_aware.sample.to_pylist())

@@ -40,6 +40,7 @@ def command(
 
 def summarize(result: "Evaluation") -> None:
     from wassprop.cli import closing
+    from wassprop.report.study.barycenters import barycenter_verdict
     from wassprop.report.study.detection import ranking_table
     from wassprop.report.study.tables import backtest_table, result_table
     from wassprop.study.findings import headline
@@ -54,6 +55,8 @@ def summarize(result: "Evaluation") -> None:
         closing.show(table)
     terminal.say()
     terminal.paragraph(headline(study))
+    if study.barycenters:
+        terminal.paragraph(barycenter_verdict(study))
     if study.detection and result.verdict:
         closing.show(ranking_table(study.detection))
         terminal.say()

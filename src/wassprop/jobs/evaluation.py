@@ -137,12 +137,14 @@ class Evaluation:
             "features": study.features,
             "audit": study.audit,
             "attributes": study.attributes,
+            "sinkhorn": study.barycenters,
             "backtest": study.backtest,
             "drift": study.drift,
         }
         if found := study.detection:
             rows |= {"detection": found.rows, "detection_masked": found.masked, "alert_rates": found.lines}
         tables = {f"sample_{sample.number}".removesuffix("_1"): sample.table for sample in study.samples}
+        tables |= {} if study.account_table is None else {"account_table": study.account_table}
         return tables | {name: to_table(each) for name, each in rows.items() if each}
 
     @cached_property

@@ -142,6 +142,7 @@ def _figures(study: Study, files: Collection[str]) -> Verdict:
     names += [f"error_by_rate_{regime}" for regime in protocol.regimes if len(protocol.rates) > 1]
     names += ["backtest"] if protocol.backtest else []
     names += ["detection"] if protocol.label else []
+    names += ["sinkhorn"] if "sinkhorn" in protocol.methods else []
     required = [f"{name}.{kind}" for name in names for kind in ("png", "pdf")]
     return _count(sum(name not in files for name in required), len(required), "required figure files are drawn")
 

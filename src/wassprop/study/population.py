@@ -68,6 +68,12 @@ def tabulate(ledger: Ledger, cuts: FloatArray, protocol: Protocol) -> pa.Table:
     return ledger.collect(frame.select("account", "n_transactions", *_OPTIONAL_FEATURES.values(), *summaries, *shares))
 
 
+def whole_table(population: StudyPopulation, protocol: Protocol) -> pa.Table:
+    """The account table from which the later paper's package starts, sorted by key."""
+    table = tabulate(population.ledger, population.cuts, protocol)
+    return table.filter(pc.field("n_transactions") >= protocol.min_transactions).sort_by("account")
+
+
 def choose_cuts(ledger: Ledger, protocol: Protocol) -> FloatArray:
     """The stated cuts, or else those that split the amounts of a ledger in one currency evenly, ties merged."""
     if protocol.model.cuts:

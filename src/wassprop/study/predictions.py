@@ -9,12 +9,14 @@ from wassprop.arrays import BoolArray, FloatArray
 from wassprop.graphs.diagnostics import count_unanchored
 from wassprop.propagation.harmonic import Harmonic
 from wassprop.propagation.iterative import iterative
+from wassprop.propagation.sinkhorn import Lenders
 from wassprop.study.missingness import random_mask
 from wassprop.study.protocol import CONTROL, MEAN_SHARES, Protocol
 from wassprop.study.records import Mask, StudyCandidate, TrialPrediction
 from wassprop.study.sample_graphs import Key, SampleGraph
 from wassprop.study.sampling import StudySample
 from wassprop.transport.distances import w2
+from wassprop.transport.entropic import class_cost
 from wassprop.transport.quantiles import monotone, to_quantiles, to_shares
 
 _CALIBRATION_SHARE = 0.2
@@ -84,7 +86,7 @@ def _propagate(
 ) -> dict[str, TrialPrediction]:
     graph, observed, size, found = fixed.graph, ~hidden, len(positions), {}
     unanchored = count_unanchored(fixed.components, observed)
-    if {"one-step", "euclidean-harmonic", "w2-harmonic"} & set(protocol.methods):
+    if {"one-step", "euclidean-harmonic", "w2-harmonic", "sinkhorn"} & set(protocol.methods):
         harmonic, one_step = Harmonic(graph, observed, ridge=protocol.ridge).with_one_step(values)
         solved, fallbacks = harmonic.values[hidden], int(harmonic.fallback.sum())
         # Each row of shares sums to 1 before clipping, so the sum that divides it is never zero.
@@ -111,4 +113,8 @@ def _propagate(
         found["iterative"] = TrialPrediction(
             to_quantiles(shares, positions), shares, int(swept.fallback.sum()), unanchored, swept.sweeps
         )
+    if "sinkhorn" in protocol.methods:
+        lenders = Lenders.of(graph, observed, values[:, :size], ridge=protocol.ridge)
+        shares, _ = lenders.barycenters(class_cost(size), protocol.regularization)
+        found["sinkhorn"] = TrialPrediction(to_quantiles(shares), shares, fallbacks, unanchored)
     return found

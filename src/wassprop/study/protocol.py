@@ -25,7 +25,7 @@ from wassprop.options import (
 CONTROL = "global-barycenter"
 MEAN_SHARES = "global-probability"
 GLOBAL_METHODS = (MEAN_SHARES, CONTROL)
-GRAPH_METHODS = ("one-step", "euclidean-harmonic", "w2-harmonic", "iterative")
+GRAPH_METHODS = ("one-step", "euclidean-harmonic", "w2-harmonic", "iterative", "sinkhorn")
 SIMILARITY_GRAPHS = ("full", "knn", "mst")
 PAYMENT_GRAPHS = ("flow", "shared", "multiplex")
 LEARNED_GRAPHS = ("auto", "learned")
@@ -49,6 +49,8 @@ _MASK = Rule(
 _RATES = several(FRACTION, form=sorted)
 _GRAPHS = several(one_of(*LEARNED_GRAPHS, *SIMILARITY_GRAPHS, *PAYMENT_GRAPHS))
 _METHODS = several(one_of(*GLOBAL_METHODS, *GRAPH_METHODS))
+# Any weaker, and Sinkhorn's scalings could overflow.
+_STRENGTH = number("from 0.005 to 10", lambda strength: 0.005 <= strength <= 10)
 
 _study = partial(option, "Study (each option, here and below, overrides the protocol)")
 
@@ -63,6 +65,7 @@ class Protocol(Options):
     min_transactions: int = setting(5, whole(1))  # accounts with fewer stay out of the account table
     cuts_from: str = setting("all", one_of("all", "retained"))  # the accounts at whose quantiles classes are cut
     class_names: tuple[str, ...] = setting((), several(TEXT, least=0))  # used if there is one for each class
+    account_table: bool = setting(False, FLAG)  # write the whole account table, beside the sample's part of it
 
     # Sample
     sampling: str = setting("stratified", one_of("stratified", "busiest"))
@@ -96,13 +99,22 @@ class Protocol(Options):
     path_measures: bool = setting(False, FLAG)  # add clustering, diameter and mean path length to the graph table
 
     # Methods. The control is always added, and the last one listed is compared across graphs.
-    methods: tuple[str, ...] = setting((MEAN_SHARES, "one-step", "euclidean-harmonic", "w2-harmonic"), _METHODS)
+    methods: tuple[str, ...] = _study(
+        (MEAN_SHARES, "one-step", "euclidean-harmonic", "w2-harmonic"),
+        _METHODS,
+        "NAME",
+        "A method on the fixed graphs: one of the default, iterative or sinkhorn. Repeats.",
+        name="method",
+    )
     ridge: float = setting(1e-10, POSITIVE)
     strongest: int = setting(30, whole(1, 1000))  # neighbors of each account in `iterative`
     tolerance: float = setting(1e-6, POSITIVE)  # the change at which `iterative` stops
     max_sweeps: int = setting(50, whole(1, 10_000))
     # A quantile this near a class boundary goes up.
     boundary_tolerance: float = setting(1e-9, number("at least 0 and under 0.5", lambda gap: 0 <= gap < 0.5))
+    # Of `sinkhorn`, as shares of the largest cost: its own, and those at which it meets the exact barycenter.
+    regularization: float = setting(0.03, _STRENGTH)
+    strengths: tuple[float, ...] = setting((0.01, 0.03, 0.1, 0.3), several(_STRENGTH, form=sorted))
 
     # Scores
     metric: str = setting("w2", one_of(*METRICS))  # the one that decides
@@ -118,6 +130,8 @@ class Protocol(Options):
         super().__post_init__()
         if not set(self.methods) & set(GRAPH_METHODS):
             raise WasspropError("none of the methods uses a graph.", f"Add one of {', '.join(GRAPH_METHODS)}.")
+        if "sinkhorn" in self.methods and self.log:
+            raise WasspropError("sinkhorn works on classes.", "Leave out --scale log.")
         if not self.fixed_graphs:
             raise WasspropError("a study needs a graph to compare learned ones with.", "Add one, such as --graph knn.")
         if self.samples > 1 and (self.sampling == "busiest" or self.sample_size == "all"):

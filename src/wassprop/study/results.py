@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+import pyarrow as pa
 from scipy import sparse
 
 from wassprop.study.detection import Detection
@@ -16,6 +17,7 @@ from wassprop.study.summaries import Row, candidate_of
 class Study:
     protocol: Protocol
     eligible: int
+    account_table: pa.Table | None
     samples: list[StudySample]
     masks: list[Mask]
     trials: list[Trial]
@@ -32,6 +34,7 @@ class Study:
     features: list[Row]
     audit: list[Row]
     attributes: list[Row]
+    barycenters: list[Row]
     backtest: list[Row]
     drift: list[Row]
     detection: Detection | None

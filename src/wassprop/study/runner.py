@@ -6,22 +6,27 @@ from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
 from wassprop.study import audit
 from wassprop.study.backtest import run_backtest
+from wassprop.study.barycenters import barycenter_rows
 from wassprop.study.comparisons import comparison_rows
 from wassprop.study.detection import run_detection
 from wassprop.study.masks import draw_masks
-from wassprop.study.population import prepare, step
+from wassprop.study.population import prepare, step, whole_table
 from wassprop.study.protocol import Protocol
 from wassprop.study.results import Study
 from wassprop.study.sample_graphs import build_graphs, graph_rows, oversized
 from wassprop.study.sampling import draw_samples
 from wassprop.study.summaries import gain_rows, replication_rows, summary_rows
 from wassprop.study.trials import predict, run_trials
+from wassprop.transport.entropic import require_pot
 
 _MOST_ERRORS = 200_000_000
 _logger = logging.getLogger(__name__)
 
 
 def run_study(ledger: Ledger, protocol: Protocol) -> Study:
+    sinkhorn = "sinkhorn" in protocol.methods
+    if sinkhorn:
+        require_pot()
     _logger.info("Tabulating the accounts")
     population = prepare(ledger, protocol)
     samples, sample_notes = draw_samples(population, protocol)
@@ -33,7 +38,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     backtest, drift = run_backtest(population.ledger, protocol) if protocol.backtest else ([], [])
 
     first, audited = samples[0], next(mask for mask in masks if mask.rate == protocol.focus)
-    trials, measures, before, drawable = [], [], {}, {}
+    trials, measures, before, drawable, barycenters = [], [], {}, {}, []
     for sample in samples:
         graphs = build_graphs(sample, protocol, skipped)
         own_masks = [mask for mask in masks if mask.sample == sample.number]
@@ -43,6 +48,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         if sample is first:
             names: list[str] = [name for name in ("knn", "mst") if name in protocol.graphs]
             before, drawable = kept, {name: graphs[protocol.regimes[0], name].graph.matrix() for name in names}
+            barycenters = barycenter_rows(first, graphs, audited, protocol) if sinkhorn else []
 
     _logger.info("Running one mask again with its hidden amounts scrambled")
     scrambled = audit.scrambled(first, audited.hidden, protocol)
@@ -53,6 +59,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     return Study(
         protocol=protocol,
         eligible=len(population.eligible),
+        account_table=whole_table(population, protocol) if protocol.account_table else None,
         samples=samples,
         masks=masks,
         trials=trials,
@@ -68,6 +75,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         features=audit.feature_rows(first, protocol),
         audit=audit.rerun_rows(before, after),
         attributes=audit.attribute_rows(first),
+        barycenters=barycenters,
         backtest=backtest,
         drift=drift,
         detection=detection,

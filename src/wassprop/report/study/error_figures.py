@@ -28,7 +28,7 @@ def error_by_rate(study: Study, regime: str) -> Figure:
         for axes, metric in zip(panels, METRICS, strict=True):
             for candidate in contenders:
                 rows = [row for row in study.summary if candidate_of(row) == candidate]
-                look = _look(candidate.graph) | {"label": candidate.graph}
+                look = look_of(candidate.graph) | {"label": candidate.graph}
                 axes.errorbar(rates, _column(rows, metric), _whiskers(rows, metric), capsize=2, elinewidth=0.9, **look)
             control = [study.control(rate) for rate in rates]
             axes.plot(rates, _column(control, metric), **_CONTROL)
@@ -47,7 +47,7 @@ def methods(study: Study) -> Figure:
     with style.new_figure(1, 2, size=(7.2, 1.4 + 0.21 * len(rows)), sharey=True, sharex=True) as (figure, panels):
         for axes, metric in zip(panels, METRICS, strict=True):
             for place, row in enumerate(rows):
-                look = _look(row["graph"]) if candidate_of(row).uses_graph else {"color": style.GRAY, "marker": "o"}
+                look = look_of(row["graph"]) if candidate_of(row).uses_graph else {"color": style.GRAY, "marker": "o"}
                 axes.errorbar([row[metric]], [place], xerr=_whiskers([row], metric), capsize=3, elinewidth=1, **look)
             axes.axvline(control[metric], **_CONTROL)
             axes.axvline(control[f"{metric}_floor"], **_FLOOR)
@@ -71,7 +71,7 @@ def error_boxes(study: Study) -> Figure:
             errors, tick_labels=labels, patch_artist=True, flierprops=outliers, medianprops={"color": style.INK}
         )
         for box, flier, each in zip(drawn["boxes"], drawn["fliers"], candidates, strict=True):
-            box.set_facecolor((_look(each.graph)["color"] if each.uses_graph else style.GRAY, 0.55))
+            box.set_facecolor((look_of(each.graph)["color"] if each.uses_graph else style.GRAY, 0.55))
             # Outliers that coincide are drawn once, or a large study would store a million dots.
             heights = np.unique(np.round(flier.get_ydata(), 3))
             flier.set_data(np.resize(flier.get_xdata(), len(heights)), heights)
@@ -94,7 +94,7 @@ def hidden_groups(study: Study) -> Figure:
     with style.new_figure(1, len(scores), size=size, sharey=True, squeeze=False) as (figure, (panels,)):
         for axes, score in zip(panels, scores, strict=True):
             for each in contenders:
-                axes.plot(_column(rows[each], score), places, linestyle="", label=each.graph, **_look(each.graph))
+                axes.plot(_column(rows[each], score), places, linestyle="", label=each.graph, **look_of(each.graph))
         for score, look, marker in ((protocol.metric, _CONTROL, "x"), (f"{protocol.metric}_floor", _FLOOR, "|")):
             panels[0].plot(_column(rows[control], score), places, **look | {"linestyle": "", "marker": marker})
         labels = [f"{style.plain(row['groups'], 34)}  ({row['hidden']:,})" for row in rows[control]]
@@ -137,7 +137,7 @@ def backtest(study: Study) -> Figure:
     return figure
 
 
-def _look(graph: str) -> dict[str, Any]:
+def look_of(graph: str) -> dict[str, Any]:
     """Each graph keeps its color and shape from figure to figure."""
     place = _GRAPHS.index(graph)
     return {"color": style.PALETTE[place], "marker": style.MARKERS[place]}

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from wassprop.report import style
 from wassprop.report.page import render
-from wassprop.report.study import detection, error_figures, figures, tables
+from wassprop.report.study import barycenters, detection, error_figures, figures, tables
 from wassprop.study.checks import Check
 from wassprop.study.detection_verdict import verdict
 from wassprop.study.findings import cautions, headline
@@ -46,6 +46,7 @@ def study_page(
         protocol=study.protocol,
         settings=study.protocol.record(),
         tables=tables,
+        barycenters=barycenters,
         detection=detection,
         verdict=verdict(study.detection) if study.detection else [],
         charts={chart.name: chart for chart in charts},
@@ -76,6 +77,8 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure, str]]:
         yield f"cases_{candidate.graph}", figures.cases(study, candidate), caption
     if study.masks[0].label is not None:
         yield "hidden_groups", error_figures.hidden_groups(study), "Each mask, with the accounts that it hides."
+    if study.barycenters:
+        yield "sinkhorn", barycenters.by_strength(study), "Both barycenters, from the same weights on one mask."
     if study.detection:
         yield "detection", detection.cases_found(study.detection), "Cases found against alerts raised."
     if study.drift:

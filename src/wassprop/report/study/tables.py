@@ -1,24 +1,15 @@
 """A study's tables as text, for the report and the terminal."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from wassprop.report.page import Table
-from wassprop.report.study.cells import Columns, interval_of, number_of, percent_of, text_of
+from wassprop.report.study.cells import Columns, interval_of, number_of, percent_of, table_of, text_of
 from wassprop.spelling import money, number
 from wassprop.study.protocol import METRICS
 from wassprop.study.results import Study
 from wassprop.study.summaries import Row, candidate_of
 
 _MOST_ROWS = 40
-
-
-def _table(rows: Sequence[Row], columns: Columns, caption: str) -> Table:
-    """A table whose caption carries the rows' cautions."""
-    warned = [(row.get("regime") or row["regime_b"], row["caution"]) for row in rows if row.get("caution")]
-    cautions = [f" Caution on {regime}: {caution}." for regime, caution in dict.fromkeys(warned)]
-    return Table.of(rows, columns, caption + "".join(cautions))
 
 
 def _label(row: Row) -> str:
@@ -45,7 +36,7 @@ def result_table(study: Study, regime: str) -> Table:
     floor = study.control(protocol.focus)[f"{metric}_floor"]
     caption = f"Regime {regime}, rate {protocol.focus * 100:g}%, errors in {protocol.unit}. "
     caption += f"Gain is over no graph; the noise floor is {floor:.3f}."
-    return _table(study.distinct(regime), columns, caption)
+    return table_of(study.distinct(regime), columns, caption)
 
 
 def rate_table(study: Study, regime: str) -> Table:
@@ -62,7 +53,7 @@ def rate_table(study: Study, regime: str) -> Table:
     }
     rows = sorted((row for row in study.summary if candidate_of(row) in contenders), key=lambda row: row["rate"])
     caption = f"{protocol.main_method}, regime {regime}. From the median on, the columns are W1 of single accounts."
-    return _table(rows, columns, caption)
+    return table_of(rows, columns, caption)
 
 
 def gain_table(study: Study) -> Table:
@@ -78,7 +69,9 @@ def gain_table(study: Study) -> Table:
         f"Over {protocol.regimes[0]}": percent_of("over_first_regime"),
     }
     rows = [row for row in study.gains if (row["rate"], row["metric"]) == (protocol.focus, protocol.metric)]
-    return _table(rows, columns, f"Reductions of mean {protocol.metric.upper()} at the rate {protocol.focus * 100:g}%.")
+    return table_of(
+        rows, columns, f"Reductions of mean {protocol.metric.upper()} at the rate {protocol.focus * 100:g}%."
+    )
 
 
 def comparison_tables(study: Study) -> list[Table]:
@@ -100,7 +93,7 @@ def comparison_tables(study: Study) -> list[Table]:
     }
     rows = [row for row in study.comparisons if (row["rate"], row["metric"]) == (protocol.focus, protocol.metric)]
     families = {family: [row for row in rows if row["family"] == family] for family in captions}
-    return [_table(found, columns, captions[family]) for family, found in families.items() if found]
+    return [table_of(found, columns, captions[family]) for family, found in families.items() if found]
 
 
 def _rival(row: Row) -> str:
@@ -128,7 +121,7 @@ def group_table(study: Study) -> Table:
         "Reliable": percent_of("reliable", 0),
         "Held if reliable": percent_of("reliable_coverage", 0),
     }
-    return _table(rows[:_MOST_ROWS], columns, f"{candidate.label}, mask by mask; replications.csv has them all.")
+    return table_of(rows[:_MOST_ROWS], columns, f"{candidate.label}, mask by mask; replications.csv has them all.")
 
 
 def graph_table(study: Study) -> Table:
@@ -146,7 +139,7 @@ def graph_table(study: Study) -> Table:
         "Mean path": number_of("mean_path_length", 1),
     }
     rows = [row for row in study.graphs if row["sample"] == 1]
-    return _table(rows, columns, "The graphs of the first sample." if len(study.samples) > 1 else "")
+    return table_of(rows, columns, "The graphs of the first sample." if len(study.samples) > 1 else "")
 
 
 def audit_table(study: Study) -> Table:
@@ -159,7 +152,7 @@ def audit_table(study: Study) -> Table:
     }
     contenders = [each for regime in study.protocol.regimes for each in study.contenders(regime)]
     rows = [row for row in study.audit if candidate_of(row) in contenders]
-    return _table(rows, columns, "The rerun; audit.csv has every method.")
+    return table_of(rows, columns, "The rerun; audit.csv has every method.")
 
 
 def backtest_table(study: Study) -> Table:
@@ -183,7 +176,9 @@ def backtest_table(study: Study) -> Table:
         "Pinball": number_of("pinball", 3),
         **{f"Above {name}": percent_of(f"above_{name}") for name in names},
     }
-    return _table(rows, columns, "Backtest, over all dates. The pinball loss is on log amounts, over all percentiles.")
+    return table_of(
+        rows, columns, "Backtest, over all dates. The pinball loss is on log amounts, over all percentiles."
+    )
 
 
 def drift_table(study: Study) -> Table:
@@ -195,4 +190,4 @@ def drift_table(study: Study) -> Table:
         "From new accounts": percent_of("from_new_accounts", 0),
         "W1 from the start": number_of("w1_from_start", 3),
     }
-    return _table(study.drift, columns, "Drift: each period's payments against those up to the first date.")
+    return table_of(study.drift, columns, "Drift: each period's payments against those up to the first date.")
