@@ -38,7 +38,7 @@ def test_intervals_hold_the_true_percentiles_of_other_accounts(learned, network,
     assert (held > 0.83).all()
     assert held.mean() < 0.99
     above = norm.sf((np.log(found.percentiles) - truth[:, :1]) / SPREAD).mean(axis=0)
-    assert above == pytest.approx(1 - np.array(LEVELS), rel=0.25, abs=0.01)
+    assert norm.isf(above) == pytest.approx(norm.ppf(LEVELS), abs=0.25)
 
 
 def test_held_out_scores_are_calibrated_and_beat_the_accounts_own_history(learned):

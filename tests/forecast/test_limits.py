@@ -67,6 +67,7 @@ def test_a_long_history_bounds_the_limit_and_narrows_its_interval(setting):
     assert (np.diff(np.log(found.high / found.low)[:, 0]) < 0).all()
     assert found.percentiles[2:, -1].tolist() == [1000, 1000]
     assert (found.high[2:, -1] < 1500).all()
+    assert (found.high[2:, 0] < 1000).all()
 
 
 def test_one_huge_account_lifts_nobodys_limit():

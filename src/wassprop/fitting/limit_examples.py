@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import representatives
-from wassprop.fitting.limit_masks import LimitMask, account_keys, bounded, hidden_masks, later_masks, young_masks
-from wassprop.forecast.columns import accounts_of
+from wassprop.fitting.limit_masks import LimitMask, bounded, hidden_masks, later_masks, young_masks
+from wassprop.forecast.columns import accounts_of, scramble
 from wassprop.forecast.limit_histories import LimitHistories, LimitRules
 from wassprop.forecast.limit_inputs import LimitInputs, attributes_of, limit_inputs
 from wassprop.forecast.limit_prices import Prices
@@ -45,16 +45,17 @@ def limit_examples(
     seed: int,
 ) -> LimitExamples:
     """Only visible payments are used. Without a payment network, no example has hidden ones."""
-    rows = bounded(rows.filter(rows["amount"].is_valid()), seed)
+    rows = bounded(rows.filter(rows["amount"].is_valid()))
     accounts = rows.select(["account", "currency", "key_hash"]).take(representatives(accounts_of(rows)))
     histories, attributes = LimitHistories.of(accounts, rows, prices), attributes_of(accounts, features)
-    key = account_keys(accounts, seed)
+    hashes = accounts["key_hash"].to_numpy()
+    key = scramble(hashes, np.full(len(accounts), seed % 2**63))
 
     def masks() -> Iterator[LimitMask]:
-        yield from later_masks(histories, key)
-        yield from young_masks(histories, key)
+        yield from later_masks(histories, hashes)
+        yield from young_masks(histories, hashes)
         if network is not None:
-            yield from hidden_masks(histories, key, rows, prices.market, network, features)
+            yield from hidden_masks(histories, hashes, rows, prices.market, network, features)
 
     inputs, found, count = [], [], 0
     for mask in masks():

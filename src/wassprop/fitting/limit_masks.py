@@ -1,6 +1,6 @@
 """The ways in which accounts are masked to teach the limits.
 
-Every draw is a hash of the account and the seed, so it stays the same when other accounts or payments are added.
+Every draw is a hash of the account, so it stays the same when other accounts or payments are added.
 """
 
 from collections.abc import Iterator
@@ -37,14 +37,10 @@ class LimitMask:
     now: IntArray  # the minute at which each account is seen
 
 
-def account_keys(table: pa.Table, seed: int) -> IntArray:
-    return scramble(table["key_hash"].to_numpy(), np.full(len(table), seed % 2**63))
-
-
-def bounded(rows: pa.Table, seed: int) -> pa.Table:
+def bounded(rows: pa.Table) -> pa.Table:
     """Whole accounts, except that one with very many rows keeps an even spread of them."""
     kept = _spaced(accounts_of(rows), _ROWS_PER_ACCOUNT)
-    kept &= _uniform(account_keys(rows, seed), 0) * kept.sum() < _MOST_ROWS
+    kept &= _uniform(rows["key_hash"].to_numpy(), 0) * kept.sum() < _MOST_ROWS
     return rows if kept.all() else rows.filter(kept)
 
 

@@ -86,6 +86,13 @@ class LimitHistories:
         owner = (np.cumsum(accounts) - 1).take(kept.owner)
         return replace(kept, currency=self.currency[accounts], payer=self.payer[accounts], owner=owner)
 
+    def regrouped(self, entry: IntArray, account: IntArray) -> "LimitHistories":
+        """Histories in which each row belongs to its `entry`, and each entry is a part of an `account`."""
+        order, hidden = np.argsort(entry, kind="stable"), np.isnan(self.logs)
+        forecasts = self.forecasts[np.argsort(entry[hidden], kind="stable")]
+        taken = entry.take(order), self.minute.take(order), self.logs.take(order), self.cells.take(order, axis=1)
+        return LimitHistories(self.currency.take(account), self.payer.take(account), *taken, forecasts)
+
     def count(self, weights: np.ndarray | None = None) -> FloatArray:
         return np.bincount(self.owner, weights, len(self.payer)).astype(float)
 

@@ -52,6 +52,7 @@ class LimitInputs:
     amounts: FloatArray  # how many are visible
     forecast: FloatArray  # the share of the history that is forecasts of hidden payments
     kind: IntArray  # a position in KINDS
+    extremes: FloatArray  # (2, accounts): the least and the greatest amount
     bounds: FloatArray  # (2, levels, accounts): the least and the greatest limit that the history allows
 
     @classmethod
@@ -140,7 +141,8 @@ def limit_inputs(
         named |= {f"{part}_{name}": relative(parts[PARTS.index(part), at]) for name, at in outer.items()}
     kind = np.select([own.visible >= ESTABLISHED, own.visible > 0, rows > 0], [0, 1, 2], 3)
     names, columns = (*named, *attributes), np.array([*named.values(), *attributes.values()], dtype=np.float32)
-    return LimitInputs(names, columns, parts, origin, spread, own.visible, own.forecast, kind, _bounds(own, rules))
+    history = own.visible, own.forecast, kind, own.extremes, _bounds(own, rules)
+    return LimitInputs(names, columns, parts, origin, spread, *history)
 
 
 def _activity(histories: LimitHistories, starts: IntArray, prices: Prices | None) -> dict[str, FloatArray]:

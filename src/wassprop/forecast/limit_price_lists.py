@@ -55,15 +55,19 @@ class PriceList:
         self, cell: IntArray, payer: IntArray, weight: FloatArray, starts: IntArray
     ) -> tuple[FloatArray, FloatArray]:
         """Each account's weighted sum of its rows' histograms less its own payments, and the rows' unspent weight."""
-        pair = _find(self.pairs, payer * len(self.keys) + cell)
-        others = self.totals.take(cell) - self.pair_totals.take(pair)
-        share, accounts = weight / (others + _PRIOR_PAYERS), len(starts) - 1
-        lent = sparse.csr_array((share * (others > 0.5), cell, starts), shape=(accounts, len(self.keys))) @ self.counts
-        own = (
-            sparse.csr_array((share * (others > 0.5), pair, starts), shape=(accounts, len(self.pairs)))
-            @ self.pair_counts
-        )
-        return lent - own.toarray(), share * _PRIOR_PAYERS
+        # In a large file, most accounts have no payment in the market.
+        inside, accounts = np.flatnonzero(payer >= 0), len(starts) - 1
+        pair, others = _find(self.pairs, payer[inside] * len(self.keys) + cell[inside]), self.totals.take(cell)
+        others[inside] -= self.pair_totals.take(pair)
+        share = weight / (others + _PRIOR_PAYERS)
+        lending = share * (others > 0.5)
+        lent = sparse.csr_array((lending, cell, starts), shape=(accounts, len(self.keys))) @ self.counts
+        if len(inside):
+            own = sparse.csr_array(
+                (lending[inside], pair, np.searchsorted(inside, starts)), (accounts, len(self.pairs))
+            )
+            lent -= (own @ self.pair_counts).toarray()
+        return lent, share * _PRIOR_PAYERS
 
 
 def _find(known: IntArray, keys: IntArray) -> IntArray:

@@ -34,6 +34,7 @@ class Prices:
     index: FloatArray  # (currencies, 1 + periods): how far above the usual log amounts payments were, first 0
     lists: tuple[PriceList, ...]  # by counterparty, by kind, and of whole payers by both and by kind
     currencies: PriceList
+    payments: IntArray  # (3, rows of the market): the currency, payer and bin of each
 
     @classmethod
     def of(cls, market: Market) -> "Prices":
@@ -63,9 +64,9 @@ class Prices:
         found = enumerate(_keys(market, keys.scope, keys.counterparty, keys.kind))
         lists = tuple(PriceList.of(key, payer, bins, whole=number > 1) for number, key in found)
         everyone = PriceList.of(keys.scope, payer, bins)
-        return cls(
-            market, names, knots, spreads, ends.astype(np.int64), index.reshape(len(medians), -1), lists, everyone
-        )
+        by_row, index = np.empty((3, len(payer)), dtype=np.int64), index.reshape(len(medians), -1)
+        by_row[:, payments.source[:-1]] = keys.scope, payer, bins
+        return cls(market, names, knots, spreads, ends.astype(np.int64), index, lists, everyone, by_row)
 
     @cached_property
     def kind_ranks(self) -> IntArray:

@@ -36,8 +36,15 @@ class LimitIntervals:
         """(2, levels, accounts). The ends ascend with the level, and pass no bound by more than drift explains."""
         reach = self.multiples[..., inputs.kind] * standard_errors(inputs, rules, self.drift)
         slack = 2 * ndtri((1 + self.confidence) / 2) * self.drift * inputs.spread
-        low = np.minimum(np.maximum(logs - reach[0], inputs.bounds[0] - slack), logs)
-        high = np.maximum(np.minimum(logs + reach[1], inputs.bounds[1] + slack), logs)
+        # The more amounts lie beyond a level, the less can drift carry it past them all.
+        levels, (least, greatest) = np.array(rules.levels)[:, None], inputs.bounds
+        below, above = (slack / np.sqrt(1 + inputs.amounts * tail) for tail in (levels, 1 - levels))
+        least = np.maximum(least - slack, np.fmin(least, inputs.extremes[0]) - below)
+        greatest = np.minimum(greatest + slack, np.fmax(greatest, inputs.extremes[1]) + above)
+        low, high = (
+            np.minimum(np.maximum(logs - reach[0], least), logs),
+            np.maximum(np.minimum(logs + reach[1], greatest), logs),
+        )
         return np.stack([np.maximum.accumulate(low, axis=0), np.minimum.accumulate(high[::-1], axis=0)[::-1]])
 
 
@@ -94,7 +101,7 @@ class LimitModel:
             logs = self.blend.terms(inputs).logs
             return money(np.stack([logs, *self.intervals.around(logs, inputs, rules)])), inputs.kind
 
-        parts = slices(len(accounts), ACCOUNTS_AT_ONCE) or [slice(0, 0)]
+        parts = batches_of(accounts)
         answers = in_parallel(answer, list(zip(parts, histories.split(parts), strict=True)))
         (percentiles, low, high), kind = (np.concatenate(arrays, axis=-1) for arrays in zip(*answers, strict=True))
         return Limits(percentiles.T, low.T, high.T, kind)
@@ -111,6 +118,11 @@ class LimitModel:
         """How the limits of a few accounts come about."""
         histories, attributes = LimitHistories.of(accounts, rows, prices, forecasts), attributes_of(accounts, features)
         return self.blend.terms(limit_inputs(histories, self.blend.rules, prices, attributes, suggested))
+
+
+def batches_of(accounts: pa.Table) -> list[slice]:
+    """Few enough accounts at a time to stay in the processor's cache, and at least one batch."""
+    return slices(len(accounts), ACCOUNTS_AT_ONCE) or [slice(0, 0)]
 
 
 def money(logs: FloatArray) -> FloatArray:
