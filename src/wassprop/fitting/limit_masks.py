@@ -95,7 +95,7 @@ def hidden_masks(
     unit = np.where(
         (_uniform(key, 5) < 0.5).take(owner), places_in_runs(owner), histories.cells[0] + histories.cells[1]
     )
-    last = partly & (histories.later_rows() < 0.25 * histories.count().take(owner))
+    last = partly & (histories.later < 0.25 * histories.count().take(owner))
     hidden = ~last & (~partly | (_uniform(key.take(owner), unit + 7) < _uniform(key, 6).take(owner)))
     for chosen in (fold == number for number in range(folds)):
         seen, asked = chosen & ~last, chosen & hidden

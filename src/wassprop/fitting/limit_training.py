@@ -18,8 +18,9 @@ MEMBERS = 5
 """Each network of the ensemble learns without one fold of the accounts, and is scored on that fold."""
 
 # Noise and decay cost a little accuracy, and are what keeps a limit from moving with the seed or with a refit.
-_RECIPE = Recipe(layers=(48,), steps=1000, batch=96, decay=0.6, rate=0.006, noise=0.35)
+_RECIPE = Recipe(layers=(48,), steps=1000, batch=96, decay=0.6, rate=0.006, noise=0.7)
 _EPOCHS = 10
+_QUIET = 0.12  # of the noise, for accounts without amounts: their inputs are all that they have
 _NOISES = 1024  # rows of noise are drawn once and reused, which is much quicker
 _FEWEST_ACCOUNTS = 30
 _RIDGE = 10.0
@@ -49,11 +50,14 @@ def train_limits(examples: LimitExamples, rules: LimitRules, attributes: int, rn
     base = _SPAN * np.arange(len(sizes))
     payments = examples.truth.logs + np.repeat(base - center, sizes)
     emphasis = 1 / np.sqrt(levels * (1 - levels))
+    loud = np.where(inputs.amounts > 0, 1, _QUIET).astype(np.float32)[:, None]
     noise = _RECIPE.noise * rng.standard_normal((_NOISES, values.shape[1]), dtype=np.float32)
     recipe = replace(_RECIPE, steps=int(np.clip(_EPOCHS * len(sizes) // _RECIPE.batch, 70, _RECIPE.steps)))
 
     def differentiate(layers: Sequence[Layers], batch: IntArray, gradients: Sequence[Layers]) -> None:
-        forward = layers[0].forward(values.take(batch, axis=0) + noise[rng.integers(_NOISES, size=batch.shape)])
+        forward = layers[0].forward(
+            values.take(batch, axis=0) + noise[rng.integers(_NOISES, size=batch.shape)] * loud[batch]
+        )
         at = batch.ravel()
         outputs = np.ascontiguousarray(forward[-1].reshape(len(at), -1).T).reshape(OUTPUTS, len(levels), -1)
         own, prior = (np.ascontiguousarray(a.take(at, axis=0).transpose(1, 2, 0)) for a in (parts, logits))

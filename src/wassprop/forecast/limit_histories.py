@@ -1,6 +1,7 @@
 """Accounts and their payments as arrays, and what each account's own payments say of its percentiles."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,7 @@ class LimitRules:
     """The constants that limits depend on."""
 
     levels: tuple[float, ...]  # ascending
-    half_lives: tuple[float, float] = (8, 50)  # of a payment's weight in the two recent windows, in later payments
+    half_lives: tuple[float, float] = (8, 50)  # of a payment's weight in the two recent windows, in later amounts
     smoothing: float = 0.25  # a quantile is the mean over the levels within this times level (1 - level)
     plausible: float = 2.6  # how many standard errors a limit may be from the account's order statistics
     room: float = 1.5  # how far it may pass them, in logs, where the history is too short to bound it
@@ -96,10 +97,15 @@ class LimitHistories:
     def count(self, weights: np.ndarray | None = None) -> FloatArray:
         return np.bincount(self.owner, weights, len(self.payer)).astype(float)
 
-    def later_rows(self) -> IntArray:
-        """How many of its account's payments come after each. Those of one time, or of none, are equally recent."""
-        moment = runs_of(self.owner, self.minute)
-        return np.cumsum(np.bincount(self.owner)).take(self.owner) - np.cumsum(np.bincount(moment)).take(moment)
+    @cached_property
+    def later(self) -> IntArray:
+        """How many of its account's amounts come after each row. Rows of one time, or of none, are equally recent.
+
+        Only a newer amount outdates a payment, so all rows of a blank account count alike.
+        """
+        moment, visible = runs_of(self.owner, self.minute), ~np.isnan(self.logs)
+        account, at_once = (np.cumsum(np.bincount(codes, visible)).take(codes) for codes in (self.owner, moment))
+        return (account - at_once).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -124,15 +130,12 @@ class OwnAmounts:
         visible, forecasts = (
             np.bincount(histories.owner[at], minlength=len(histories.payer)) for at in (seen, forecast)
         )
-        some, usable = visible + forecasts > 0, ~hidden
-        usable[forecast] = True
-        later = np.zeros(len(hidden))
-        later[usable] = (histories if usable.all() else histories.keep(usable)).later_rows()
+        some = visible + forecasts > 0
 
         rows = np.concatenate([seen, np.repeat(forecast, len(_SCORES))])
         logs = np.concatenate([histories.logs[seen], _at_scores(histories.forecasts[known]).ravel()])
         mass = np.concatenate([np.ones(len(seen)), np.tile(_MASSES, len(forecast))])
-        owner, later = (np.cumsum(some) - 1).take(histories.owner.take(rows)), later.take(rows)
+        owner, later = (np.cumsum(some) - 1).take(histories.owner.take(rows)), histories.later.take(rows)
         ordered, levels = SortedLogs.of(owner, logs), np.array(rules.levels)[:, None]
         extremes = ordered.logs.take([ordered.starts[:-1], ordered.starts[1:] - 1])
         excess = logs - extremes[0].take(owner)

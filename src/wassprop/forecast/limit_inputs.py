@@ -92,7 +92,7 @@ def limit_inputs(
     origin = typical = known = rise = gaps
     lent = peers = others = np.full((2 + len(levels), count), np.nan)
     if prices is not None:
-        currency, weight = histories.currency, np.exp2(histories.later_rows() * (-1 / rules.half_lives[1]))
+        currency, weight = histories.currency, np.exp2(histories.later * (-1 / rules.half_lives[1]))
         counts, known = prices.histograms(histories.cells, weight, starts, histories.payer, currency)
         lent, peers, others = (prices.summary(values, currency, levels, rules.smoothing) for values in counts)
         origin, typical = prices.market.index.medians.take(currency), prices.spreads.take(currency)
