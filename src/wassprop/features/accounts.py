@@ -1,7 +1,7 @@
 """A block of whole accounts as arrays, one entry for each account and currency."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -56,6 +56,11 @@ class Accounts(Runs):
         else:
             table, rows = self.table.take(chosen), self.rows.take(self.entries_of(chosen))
         return Accounts(self.scale, table, rows, n_rows, self.shares)
+
+    def hidden(self) -> "Accounts":
+        """The same accounts with every amount hidden."""
+        nothing, at = pa.nulls(len(self.rows), pa.float64()), self.rows.column_names.index("amount")
+        return replace(self, rows=self.rows.set_column(at, "amount", nothing))
 
     def parts(self, rows: int) -> list["Accounts"]:
         """Consecutive parts of at most about this many rows, an account counting as several.

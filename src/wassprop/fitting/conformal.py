@@ -1,6 +1,6 @@
 """Conformal bounds on errors, wider for the accounts that are harder."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Residuals:
     """Errors over their forecast sizes. Each forecast is made without its own error, as a new account's would be."""
 
     unit: Bounds
-    sizes: FloatArray  # of the distance
+    sizes: FloatArray
     ratios: FloatArray
     weights: FloatArray
 
@@ -34,23 +34,29 @@ class Residuals:
     def of(cls, covariates: FloatArray, errors: FloatArray, weights: FloatArray) -> "Residuals":
         mean, spread = covariates.mean(axis=0), covariates.std(axis=0)
         spread[spread < _LEAST_SPREAD] = np.inf
-        x, sizes = (covariates - mean) / spread, np.abs(errors)
+        x = (covariates - mean) / spread
         # The floor keeps the many tiny errors from steering a forecast of the large ones.
-        logs = np.log(sizes + 0.5 * sizes.mean(axis=0) + 1e-12)
-        centered = logs - logs.mean(axis=0)
+        logs = np.log(errors + 0.5 * errors.mean() + 1e-12)
+        centered = logs - logs.mean()
         solver = np.linalg.solve(x.T @ x + _RIDGE * np.eye(x.shape[1]), x.T)
-        slopes, leverage = solver @ centered, np.einsum("nd,dn->n", x, solver)[:, None]
-        left_out = (x @ slopes - leverage * centered) / (1 - leverage)
-        ones = np.ones((2, errors.shape[1]))
-        unit = Bounds(covariates.min(axis=0), covariates.max(axis=0), mean, slopes / spread[:, None], ones)
-        return cls(unit, np.exp(left_out[:, 0]), errors / np.exp(left_out), weights)
+        slopes, leverage = solver @ centered, np.einsum("nd,dn->n", x, solver)
+        sizes = np.exp((x @ slopes - leverage * centered) / (1 - leverage))
+        unit = Bounds(covariates.min(axis=0), covariates.max(axis=0), mean, slopes / spread, 1.0)
+        return cls(unit, sizes, errors / sizes, weights)
 
     def bounds(self, confidence: float, widest: float = np.inf) -> Bounds:
-        """The distance's bound holds among all accounts, and also among those for which it is at most `widest`."""
-        levels = np.r_[confidence, np.full(self.ratios.shape[1] - 1, (1 + confidence) / 2)]
-        lower, upper = -_quantiles(-self.ratios, self.weights, levels), _quantiles(self.ratios, self.weights, levels)
-        lower[0], upper[0] = 0, _factor(self.ratios[:, 0], self.sizes, self.weights, confidence, widest, upper[0])
-        return replace(self.unit, factors=np.array([lower.clip(max=0), upper.clip(min=0)]))
+        """They hold among all accounts, and also among those for which they are at most `widest`.
+
+        The factor is raised until it holds among the accounts that it leaves reliable, who get fewer as it grows.
+        """
+        factor = _quantile(self.ratios, self.weights, confidence)
+        while (reliable := factor * self.sizes <= widest).any():
+            needed = _quantile(self.ratios[reliable], self.weights[reliable], confidence)
+            if needed <= factor:
+                break
+            # In small steps, since the accounts that fail may be the next to drop out.
+            factor = min(needed, _STEP * factor) if factor else needed
+        return self.unit.widened(factor)
 
 
 def widening(errors: FloatArray, bounds: FloatArray, weights: FloatArray, confidence: float, widest: float) -> float:
@@ -68,22 +74,8 @@ def widening(errors: FloatArray, bounds: FloatArray, weights: FloatArray, confid
     return factor
 
 
-def _factor(
-    ratios: FloatArray, sizes: FloatArray, weights: FloatArray, confidence: float, widest: float, factor: float
-) -> float:
-    """Raise a factor until it holds among the accounts that it leaves reliable, who get fewer as it grows."""
-    while (reliable := factor * sizes <= widest).any():
-        needed = _quantiles(ratios[reliable, None], weights[reliable], np.array([confidence]))[0]
-        if needed <= factor:
-            break
-        # In small steps, since the accounts that fail may be the next to drop out.
-        factor = min(needed, _STEP * factor) if factor else needed
-    return float(factor)
-
-
-def _quantiles(ratios: FloatArray, weights: FloatArray, levels: FloatArray) -> FloatArray:
-    """Of each column: weighted, with one more account's weight placed at the largest."""
-    order, columns = np.argsort(ratios, axis=0, kind="stable"), np.arange(ratios.shape[1])
-    wanted = levels * (weights.sum() + np.average(weights, weights=weights))
-    rank = (np.cumsum(weights[order], axis=0) < wanted * (1 - 1e-12)).sum(axis=0)
-    return ratios[order[np.minimum(rank, len(order) - 1), columns], columns]
+def _quantile(ratios: FloatArray, weights: FloatArray, level: float) -> float:
+    """Weighted, with one more account's weight placed at the largest."""
+    order, wanted = np.argsort(ratios, kind="stable"), level * (weights.sum() + np.average(weights, weights=weights))
+    rank = (np.cumsum(weights[order]) < wanted * (1 - 1e-12)).sum()
+    return float(ratios[order[min(rank, len(order) - 1)]])

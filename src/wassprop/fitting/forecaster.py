@@ -1,7 +1,7 @@
 """Fit the forecasts of money, and measure them on payments that were held out."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import call
@@ -14,6 +14,8 @@ from wassprop.arrays import IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.features.accounts import Accounts
 from wassprop.fitting.fit import fit
+from wassprop.fitting.limit_fit import fit_limits
+from wassprop.fitting.limit_scores import LimitScore
 from wassprop.fitting.payment_fit import fit_payments
 from wassprop.fitting.payment_scores import PaymentScore
 from wassprop.fitting.sample import Sample
@@ -21,6 +23,7 @@ from wassprop.fitting.training_data import TrainingData
 from wassprop.fitting.validation import Validation
 from wassprop.forecast import attribute_features
 from wassprop.forecast.attribute_features import AttributeQuantiles
+from wassprop.forecast.limit_prices import Prices
 from wassprop.forecast.market import Market
 from wassprop.forecast.retention import draw_market, market_of
 from wassprop.forecast.search import AccountFeatures
@@ -55,6 +58,7 @@ class ForecastScores:
 
     later: PaymentScore | None
     hidden: PaymentScore | None
+    limits: Mapping[str, LimitScore]  # by kind of account
 
 
 def fit_forecaster(data: ForecastData, settings: Settings, layout: Layout) -> tuple[Forecaster, ForecastScores]:
@@ -68,8 +72,20 @@ def fit_forecaster(data: ForecastData, settings: Settings, layout: Layout) -> tu
     payments = fit_payments(accounts.rows, data.market, settings.seed, features, segments)
     measured = bool(payments.network.payment.weights[-1].any() and (payments.later or payments.hidden))
     market = Market(data.market.rows.select(layout.history_schema.names))
-    forecaster = Forecaster(market, attributes, payments.network, payments.sums, payments.shared_variance, measured)
-    return forecaster, ForecastScores(payments.later, payments.hidden)
+    limits = fit_limits(
+        accounts.rows,
+        Prices.of(data.market),
+        payments.network,
+        tuple(settings.levels),
+        settings.confidence,
+        settings.seed,
+        features,
+        accounts.scale.currencies[0],
+    )
+    forecaster = Forecaster(
+        market, attributes, payments.network, payments.sums, payments.shared_variance, measured, limits.model
+    )
+    return forecaster, ForecastScores(payments.later, payments.hidden, limits.scores)
 
 
 def fit_model(
@@ -83,4 +99,8 @@ def fit_model(
         partial(fit_forecaster, forecasting, training.settings, training.layout),
     ]
     (model, validation), (forecaster, scores) = in_parallel(call, fits)
-    return replace(model, forecaster=forecaster), validation, scores
+    kinds = {
+        kind: replace(score, percentiles=scores.limits[kind].percentiles) if kind in scores.limits else score
+        for kind, score in validation.kinds.items()
+    }
+    return replace(model, forecaster=forecaster), replace(validation, kinds=kinds), scores

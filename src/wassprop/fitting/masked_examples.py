@@ -15,7 +15,6 @@ from wassprop.peers.describer import Describer, Description
 from wassprop.peers.inputs import Inputs, Kind
 from wassprop.peers.learners import PaymentLearner, ProfileLearner
 from wassprop.threads import in_parallel
-from wassprop.transport.amounts import Amounts
 
 # One account in so many is also shown in contexts that nobody else has.
 _STRANGERS = 11
@@ -23,11 +22,10 @@ _STRANGERS = 11
 
 @dataclass(frozen=True)
 class MaskedExamples:
-    """`account` is each example's row of the sample, and `later` holds the amounts that its inputs do not show."""
+    """`account` is each example's row of the sample."""
 
     inputs: Inputs
     account: IntArray
-    later: Amounts
     first: BoolArray  # one example of each account, masked like the real accounts of its kind
 
     def __getitem__(self, chosen: IntArray | BoolArray) -> "MaskedExamples":
@@ -77,8 +75,7 @@ def learn_from_masks(
 
 def _whole(description: Description, kind: Kind, chosen: IntArray) -> MaskedExamples:
     """Accounts with all of their amounts masked."""
-    later = description.accounts.amounts[chosen]
-    return MaskedExamples(description.inputs(kind, chosen), chosen, later, np.ones(len(chosen), dtype=bool))
+    return MaskedExamples(description.inputs(kind, chosen), chosen, np.ones(len(chosen), dtype=bool))
 
 
 def _shortened(description: Description, chosen: IntArray, real: Inputs, rng: np.random.Generator) -> MaskedExamples:
@@ -86,16 +83,11 @@ def _shortened(description: Description, chosen: IntArray, real: Inputs, rng: np
     histories = description.histories
     assert histories is not None
 
-    def example(mask: tuple[BoolArray, BoolArray]) -> tuple[Inputs, Amounts]:
-        masked = np.where(mask[1], np.nan, histories.payments.amount)
-        later = Amounts.of(description.active[histories.owner], masked, len(description.accounts))
-        return description.showing(*mask).inputs(Kind.SHORT, chosen), later[chosen]
-
     masks = shortenings(histories, (real.n_rows, real.own.counts), description.describer.min_amounts, rng)
-    inputs, later = zip(*in_parallel(example, list(masks)), strict=True)
+    inputs = in_parallel(lambda mask: description.showing(*mask).inputs(Kind.SHORT, chosen), list(masks))
     account = np.tile(chosen, len(inputs))
     first = np.arange(len(account)) < len(chosen)
-    return MaskedExamples(Inputs.joined(list(inputs)), account, Amounts.joined(list(later)), first)
+    return MaskedExamples(Inputs.joined(inputs), account, first)
 
 
 def _strangers(description: Description) -> list[tuple[Histories, IntArray]]:

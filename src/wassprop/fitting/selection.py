@@ -22,7 +22,6 @@ from wassprop.peers.preference import Preference
 from wassprop.peers.roster import Roster
 from wassprop.peers.weights import PeerMethod
 from wassprop.transport.distances import w2
-from wassprop.transport.mixture import Mixture
 
 # Peers, and strength of the adjustment: few peers adjusted fully suit sharp predictions, and many vague ones.
 _LEARNED = ((40, 1.0), (100, 0.9), (250, 0.5))
@@ -33,7 +32,6 @@ _POOL = 3
 _PAPERS = ("knn", "full", "mst")
 _PAPERS_NODES = 2000
 _TRUST = (0.0, 0.03, 0.1, 0.3, 1.0, 3.0)
-_TAIL_TRUST = (0.01, 0.025, 0.06, 0.15, 0.4, 1.0)
 # A later candidate must be this much better than an earlier, simpler one.
 _MARGIN = 0.003
 _MEDIAN_ROUNDS = 20
@@ -145,14 +143,3 @@ def _with_trust(blend: Blend, inputs: Inputs, truth: FloatArray) -> tuple[Blend,
     lent = blend.borrow(inputs)
     options = [replace(blend, trust=trust) for trust in _TRUST] if inputs.own.counts.any() else [blend]
     return min(((m, w2(m.profiles(inputs, lent)[0], truth)) for m in options), key=lambda pair: pair[1].mean())
-
-
-def with_tail_trust(blend: Blend, trial: MaskedExamples) -> Blend:
-    """For each percentile, the weight of an account's own amounts that best forecasts its later ones."""
-    inputs = trial.inputs
-    mixture = Mixture(blend.scale, inputs.currency, blend.borrow(inputs).cdf, inputs.own)
-    losses = []
-    for trust in _TAIL_TRUST:
-        weights = replace(blend, tail_trust=np.full(len(blend.levels), trust)).tail_weights(inputs.own.counts)
-        losses.append(trial.later.pinball(mixture.percentiles(blend.levels, weights), blend.levels).sum(axis=0))
-    return replace(blend, tail_trust=np.array(_TAIL_TRUST)[np.argmin(losses, axis=0)])

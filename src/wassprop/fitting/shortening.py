@@ -15,7 +15,7 @@ def shortenings(
 ) -> Iterator[tuple[BoolArray, BoolArray]]:
     """Four ways to cut each history, as the rows that stay and the rows whose amounts stay.
 
-    The earliest rows stay, and at most half of the amounts, so that there is something left to forecast. The first
+    The earliest rows stay, and at most half of the amounts, so that the truth is not just what is shown. The first
     two ways copy the `real` short accounts' numbers of rows and of amounts; the others cover whatever else may come.
     """
     n = len(histories.n_rows)

@@ -7,7 +7,7 @@ import numpy as np
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.fitting.conformal import Residuals, needed_accounts
 from wassprop.fitting.covariate_shift import CovariateShift
-from wassprop.fitting.selection import Candidate, Selection, choose, with_tail_trust
+from wassprop.fitting.selection import Candidate, Selection, choose
 from wassprop.fitting.validation import KindScore, Outcome, Scorer
 from wassprop.model.blend import Blend
 from wassprop.model.plan import Plan
@@ -60,9 +60,7 @@ def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, KindScore | None
     widened, peer = scorer.widening(), selection.peer[tested]
     if bounds and others and widened > 1:
         # The served bound has seen the held-out errors, and may be wide enough already.
-        failed, final = (
-            b(chosen.estimate.difficulty)[1, :, 0] for b in (others.bounds(settings.confidence, widest), bounds)
-        )
+        failed, final = (b(chosen.estimate.difficulty) for b in (others.bounds(settings.confidence, widest), bounds))
         plan = replace(plan, bounds=bounds.widened(max(widened * failed.mean() / final.mean(), 1)))
     return plan, KindScore(
         graph=str(graph),
@@ -74,7 +72,6 @@ def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, KindScore | None
         found=any(candidate.found for candidate in candidates),
         resemblance_auc=shift.auc,
         weighted=shift.novelty.classifier is not None,
-        percentiles=scorer.percentiles(settings.percentile_names, blends[best].levels),
         calibration=scorer.calibration(),
         by_activity=scorer.by_activity(),
         by_segment=[] if peers.segments is None else scorer.by_segment(peers.segments[peer]),
@@ -90,10 +87,7 @@ class _Trials:
     def choose(self) -> tuple[int, list[Blend], list[Candidate]]:
         """The index of the best blend among all, in none of which the held-out fold lends, and how they compare."""
         selection, examples, held_out = self.selection, self.selection.examples, self.peers.held_out
-        levels = np.array(selection.settings.percentiles) / 100
-        blends = [
-            Blend.untuned(peers, selection.settings.min_amounts, levels) for peers in selection.methods(~held_out)
-        ]
+        blends = [Blend(peers, selection.settings.min_amounts) for peers in selection.methods(~held_out)]
         if not held_out.any():
             return len(blends) - 1, blends, []
         free = ~held_out[selection.peer]
@@ -101,8 +95,6 @@ class _Trials:
         truth = self.peers.profiles[selection.peer[trial]]
         best, blends, candidates = choose(blends, examples[trial], truth, selection.settings.graph)
         blends[best] = replace(blends[best], peers=selection.serving(blends[best].peers))
-        if len(trial := self.some(free & (examples.inputs.own.counts > 0), _CHOOSING_EXAMPLES)):
-            blends[best] = with_tail_trust(blends[best], examples[trial])
         return best, blends, candidates
 
     def some(self, among: BoolArray, most: int) -> IntArray:
@@ -119,4 +111,4 @@ class _Trials:
     def outcome(self, blend: Blend, chosen: IntArray) -> Outcome:
         trial = self.selection.examples[chosen]
         estimate = blend.estimate(trial.inputs)
-        return Outcome.of(blend, trial, estimate, self.peers.profiles[self.selection.peer[chosen]])
+        return Outcome(trial, estimate, self.peers.profiles[self.selection.peer[chosen]])

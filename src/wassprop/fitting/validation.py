@@ -1,14 +1,16 @@
 """How wrong a model was on the held-out accounts, which took no part in its fit or in any choice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.fitting.conformal import Residuals, widening
+from wassprop.fitting.limit_scores import PercentileScore
 from wassprop.fitting.masked_examples import MaskedExamples
 from wassprop.fitting.selection import Candidate
-from wassprop.model.blend import Blend, Estimate
+from wassprop.model.blend import Estimate
 from wassprop.transport.distances import w2
 
 _NOMINAL = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -23,12 +25,10 @@ class Outcome:
     trial: MaskedExamples
     estimate: Estimate
     truth: FloatArray
-    errors: FloatArray  # W2, then for each percentile the truth less the forecast, in log amounts
 
-    @classmethod
-    def of(cls, blend: Blend, trial: MaskedExamples, estimate: Estimate, truth: FloatArray) -> "Outcome":
-        misses = np.nan_to_num(np.log(trial.later.quantiles(blend.levels)) - np.log(estimate.percentiles))
-        return cls(trial, estimate, truth, np.column_stack([w2(estimate.profile, truth), misses]))
+    @cached_property
+    def errors(self) -> FloatArray:
+        return w2(self.estimate.profile, self.truth)
 
 
 @dataclass(frozen=True)
@@ -38,17 +38,6 @@ class Slice:
     error: float
     baseline_error: float
     bound_held: float | None
-
-
-@dataclass(frozen=True)
-class PercentileScore:
-    name: str
-    expected_above: float
-    above: float  # the share of an account's payments that exceeded it, on average
-    typical_factor: float  # half of the accounts' true percentiles were within this factor of the forecast
-    typical_amount: float | None  # the median forecast and the median miss, in the main currency
-    typical_miss: float | None
-    interval_held: float | None
 
 
 @dataclass(frozen=True)
@@ -74,11 +63,11 @@ class KindScore:
     found: bool  # whether any graph clearly beat no graph
     resemblance_auc: float | None
     weighted: bool
-    percentiles: list[PercentileScore]
     calibration: list[tuple[float, float]]  # confidence, and how often a bound at that confidence held
     by_activity: list[Slice]
     by_segment: list[Slice]
     examples: list[Example]
+    percentiles: list[PercentileScore] = field(default_factory=list)  # from the fit of the limits
 
 
 @dataclass(frozen=True)
@@ -106,47 +95,29 @@ class Scorer:
     def held(self, confidence: float) -> BoolArray | None:
         if self.residuals is None:
             return None
-        lower, upper = self.residuals.bounds(confidence, self.widest)(self.outcome.estimate.difficulty)
-        return (lower <= self.outcome.errors) & (self.outcome.errors <= upper)
+        return self.outcome.errors <= self.residuals.bounds(confidence, self.widest)(self.outcome.estimate.difficulty)
 
     def widening(self) -> float:
         if self.residuals is None:
             return 1.0
-        bounds = self.residuals.bounds(self.confidence, self.widest)(self.outcome.estimate.difficulty)[1, :, 0]
-        return widening(self.outcome.errors[:, 0], bounds, self.weights, self.confidence, self.widest)
+        bounds = self.residuals.bounds(self.confidence, self.widest)(self.outcome.estimate.difficulty)
+        return widening(self.outcome.errors, bounds, self.weights, self.confidence, self.widest)
 
     def slice(self, label: str, among: BoolArray) -> Slice:
         def mean(values: FloatArray | BoolArray) -> float:
-            return float(np.average(values[among, 0], weights=self.weights[among]))
+            return float(np.average(values[among], weights=self.weights[among]))
 
         held = self.held(self.confidence)
         errors = mean(self.outcome.errors), mean(self.baseline.errors)
         return Slice(label, int(among.sum()), *errors, None if held is None else mean(held))
 
     def error_margin(self) -> float | None:
-        errors, weights = self.outcome.errors[:, 0], self.weights / self.weights.sum()
+        errors, weights = self.outcome.errors, self.weights / self.weights.sum()
         return float(1.96 * np.linalg.norm(weights * (errors - weights @ errors))) if len(errors) >= 10 else None
 
     def calibration(self) -> list[tuple[float, float]]:
         pairs = ((level, self.held(level)) for level in sorted({*_NOMINAL, self.confidence}))
-        return [
-            (level, float(np.average(held[:, 0], weights=self.weights))) for level, held in pairs if held is not None
-        ]
-
-    def percentiles(self, names: list[str], levels: FloatArray) -> list[PercentileScore]:
-        forecasts, trial = self.outcome.estimate.percentiles, self.outcome.trial
-        if np.isnan(forecasts).all():
-            return []
-        above = np.average(trial.later.above(forecasts) / trial.later.counts[:, None], axis=0, weights=self.weights)
-        factors = np.exp(self._median(np.abs(self.outcome.errors[:, 1:]), np.ones(len(trial), dtype=bool)))
-        held, main = self.held(self.confidence), trial.inputs.currency == 0
-        misses = np.abs(trial.later.quantiles(levels) - forecasts)
-        money = [
-            self._median(values, main).tolist() if main.any() else [None] * len(names) for values in (forecasts, misses)
-        ]
-        intervals = [None] * len(names) if held is None else np.average(held[:, 1:], 0, self.weights).tolist()
-        columns = (names, (1 - levels).round(12).tolist(), above.tolist(), factors.tolist(), *money, intervals)
-        return [PercentileScore(*row) for row in zip(*columns, strict=True)]
+        return [(level, float(np.average(held, weights=self.weights))) for level, held in pairs if held is not None]
 
     def by_activity(self) -> list[Slice]:
         """Thirds by the number of rows that the estimate saw."""
@@ -167,13 +138,10 @@ class Scorer:
         ]
 
     def examples(self, accounts: list[str]) -> list[Example]:
-        outcome, order = self.outcome, np.argsort(self.outcome.errors[:, 0], kind="stable")
+        outcome, order = self.outcome, np.argsort(self.outcome.errors, kind="stable")
         curves = (outcome.truth, outcome.estimate.profile, self.baseline.estimate.profile)
         chosen = {label: order[int(level * len(order))] for label, level in _EXAMPLES.items()}
         return [
-            Example(label, accounts[case], float(outcome.errors[case, 0]), *(c[case].round(4).tolist() for c in curves))
+            Example(label, accounts[case], float(outcome.errors[case]), *(c[case].round(4).tolist() for c in curves))
             for label, case in chosen.items()
         ]
-
-    def _median(self, values: FloatArray, among: BoolArray) -> FloatArray:
-        return np.quantile(values[among], 0.5, axis=0, weights=self.weights[among], method="inverted_cdf")

@@ -33,6 +33,16 @@ class LimitTerms:
     cap: FloatArray  # what it took to stay within the history's bounds, and above the level before
     logs: FloatArray
 
+    def compact(self) -> FloatArray:
+        """(numbers, accounts), in half precision. The parts are kept as distances from the limit, which are small."""
+        stacked = np.concatenate([self.parts - self.logs, self.weights, self.shift[None], self.cap[None]])
+        return stacked.reshape(len(stacked) * len(self.logs), -1).astype(np.float16)
+
+    @classmethod
+    def of_compact(cls, compact: FloatArray, logs: FloatArray) -> "LimitTerms":
+        stacked = compact.astype(float).reshape(-1, *logs.shape)
+        return cls(stacked[: len(PARTS)] + logs, stacked[len(PARTS) : -2], stacked[-2], stacked[-1], logs)
+
 
 @dataclass(frozen=True)
 class LimitBlend:

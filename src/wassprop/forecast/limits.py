@@ -7,12 +7,13 @@ import pyarrow as pa
 from scipy.special import ndtri
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.forecast.limit_blend import LimitBlend, LimitTerms
+from wassprop.forecast.limit_blend import LimitBlend
 from wassprop.forecast.limit_histories import LimitHistories, LimitRules
 from wassprop.forecast.limit_inputs import KINDS, LimitInputs, attributes_of, limit_inputs
 from wassprop.forecast.limit_prices import Prices
 from wassprop.forecast.search import AccountFeatures
 from wassprop.threads import in_parallel, slices
+from wassprop.transport.amounts import as_money
 
 ACCOUNTS_AT_ONCE = 4096
 
@@ -65,11 +66,12 @@ class Limits:
     low: FloatArray
     high: FloatArray
     kind: IntArray  # a position in KINDS
+    terms: FloatArray  # as `LimitTerms.compact` has them
 
 
 @dataclass(frozen=True)
 class LimitModel:
-    """In both methods, `rows` are all rows of the `accounts`, and both tables are in a block's order.
+    """`rows` are all rows of the `accounts`, and both tables are in a block's order.
 
     `forecasts` has the `FORECAST_LEVELS` of each hidden row, in money; without them, hidden rows count only for their
     counterparties. `suggested` log quantiles, (accounts, levels), take the place of what all others pay.
@@ -94,30 +96,18 @@ class LimitModel:
     ) -> Limits:
         histories, attributes = LimitHistories.of(accounts, rows, prices, forecasts), attributes_of(accounts, features)
 
-        def answer(job: tuple[slice, LimitHistories]) -> tuple[FloatArray, IntArray]:
+        def answer(job: tuple[slice, LimitHistories]) -> tuple[FloatArray, IntArray, FloatArray]:
             (part, some), rules = job, self.blend.rules
             own = {name: values[part] for name, values in attributes.items()}
             inputs = limit_inputs(some, rules, prices, own, None if suggested is None else suggested[part])
-            logs = self.blend.terms(inputs).logs
-            return money(np.stack([logs, *self.intervals.around(logs, inputs, rules)])), inputs.kind
+            terms = self.blend.terms(inputs)
+            ends = self.intervals.around(terms.logs, inputs, rules)
+            return money(np.stack([terms.logs, *ends])), inputs.kind, terms.compact()
 
         parts = batches_of(accounts)
         answers = in_parallel(answer, list(zip(parts, histories.split(parts), strict=True)))
-        (percentiles, low, high), kind = (np.concatenate(arrays, axis=-1) for arrays in zip(*answers, strict=True))
-        return Limits(percentiles.T, low.T, high.T, kind)
-
-    def terms(
-        self,
-        accounts: pa.Table,
-        rows: pa.Table,
-        prices: Prices | None = None,
-        features: AccountFeatures | None = None,
-        forecasts: FloatArray | None = None,
-        suggested: FloatArray | None = None,
-    ) -> LimitTerms:
-        """How the limits of a few accounts come about."""
-        histories, attributes = LimitHistories.of(accounts, rows, prices, forecasts), attributes_of(accounts, features)
-        return self.blend.terms(limit_inputs(histories, self.blend.rules, prices, attributes, suggested))
+        figures, kind, terms = (np.concatenate(arrays, axis=-1) for arrays in zip(*answers, strict=True))
+        return Limits(figures[0].T, figures[1].T, figures[2].T, kind, terms.T)
 
 
 def batches_of(accounts: pa.Table) -> list[slice]:
@@ -126,6 +116,6 @@ def batches_of(accounts: pa.Table) -> list[slice]:
 
 
 def money(logs: FloatArray) -> FloatArray:
-    """Rounded to undo the logarithm's error, so that a payment of a recurring amount does not break that limit."""
+    """Six digits, or the cents of a recurring amount, a payment of which must not break that limit."""
     unit = 10.0 ** (_DIGITS - np.ceil(logs / np.log(10))).clip(-280, 280)
-    return np.rint(np.exp(logs) * unit) / unit
+    return as_money(np.rint(np.exp(logs) * unit) / unit)

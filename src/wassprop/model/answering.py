@@ -11,14 +11,18 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.engines.blocks import Block
 from wassprop.features.accounts import Accounts
-from wassprop.features.codes import names_of, positions_in
+from wassprop.features.codes import as_numbers, names_of, positions_in
+from wassprop.forecast.limit_histories import FORECAST_LEVELS
+from wassprop.forecast.limits import Limits
 from wassprop.forecast.retention import kept_history
+from wassprop.forecast.search import AccountFeatures
 from wassprop.model import change, hidden_totals
 from wassprop.model.alerts import AlertTable
 from wassprop.model.answers import UNLIKE, activity
 from wassprop.model.columns import columns_of, matrix, numbers, rearranged, table_of
 from wassprop.model.forecaster import PaymentForecasts
 from wassprop.model.known import Known
+from wassprop.model.limits import lent_limits, limit_columns
 from wassprop.model.model import Model
 from wassprop.model.payments import PaymentTable
 
@@ -49,6 +53,17 @@ class Answering:
             schemas |= {"payments": self.payments.schema, "history": history, "hidden": hidden_totals.SUMS}
         return schemas
 
+    def _features(self, columns: dict[str, Any]) -> AccountFeatures | None:
+        forecaster = self.model.require_forecaster()
+        return forecaster.features(columns["account"].combine_chunks(), matrix(columns["_attributes"]))
+
+    def _limits(self, accounts: Accounts, columns: dict[str, Any], hidden: FloatArray) -> Limits:
+        """`hidden` has the `FORECAST_LEVELS` of the accounts' hidden rows."""
+        forecaster = self.model.require_forecaster()
+        return forecaster.limits.limits(
+            accounts.table, accounts.rows, forecaster.prices, self._features(columns), hidden
+        )
+
     def _forecast(
         self, accounts: Accounts, columns: dict[str, Any], rows: IntArray | None, history: pa.Table, reasons: pa.Array
     ) -> tuple[PaymentForecasts, Tables]:
@@ -58,8 +73,8 @@ class Answering:
         asked, owner = (
             (accounts.rows, accounts.owner) if rows is None else (accounts.rows.take(rows), accounts.owner[rows])
         )
-        features = forecaster.features(accounts.table["account"].combine_chunks(), matrix(columns["_attributes"]))
-        forecasts = forecaster.payments(asked, history, features, settings.levels)
+        levels = sorted({*settings.levels, *FORECAST_LEVELS})
+        forecasts = forecaster.payments(asked, history, self._features(columns), levels)
 
         hidden = asked["amount"].is_null().to_numpy()
         first = pa.array(accounts.starts, mask=accounts.n_rows == 0)
@@ -91,9 +106,10 @@ class Reconstructing(Answering):
         columns, history = columns_of(profiles), kept_history(accounts.rows.select(model.layout.history_schema.names))
         hidden = np.flatnonzero(accounts.rows["amount"].is_null())
         needed = pc.is_in(history["account"], accounts.rows["account"].take(hidden).unique().cast(pa.string()))
-        _, tables = self._forecast(
+        forecasts, tables = self._forecast(
             accounts, columns, hidden, history.filter(needed), profiles["reason"].combine_chunks()
         )
+        columns |= limit_columns(self._limits(accounts, columns, forecasts.at(FORECAST_LEVELS)), model.settings)
         return tables | {
             "profiles": table_of(columns, self.schemas["profiles"]),
             "history": history.cast(self.schemas["history"]),
@@ -133,10 +149,7 @@ class Rescoring(Answering):
         keys = accounts.table["account"].unique()
         columns = self._profiles(accounts, self.known.profiles.of(keys))
         tables: Tables = {}
-        if model.scale.money:
-            columns |= self._above(
-                accounts, np.column_stack([columns[name] for name in model.settings.percentile_names])
-            )
+        forecasts = None
         if model.forecaster:
             history = self.known.history.of(keys)
             stored_reasons = pc.if_else(columns["known"], columns["reason"], None).combine_chunks()
@@ -147,6 +160,18 @@ class Rescoring(Answering):
                 "history": history,
                 "alerts": self.alerts.table(accounts.rows, history, forecasts, tables["payments"]),
             }
+        if model.scale.money:
+            if (unknown := ~columns["known"]).any():
+                blind = accounts[np.flatnonzero(unknown)].hidden()
+                if forecasts is None:
+                    limits = lent_limits(model, blind)
+                else:
+                    limits = self._limits(blind, columns, forecasts.at(FORECAST_LEVELS)[unknown[accounts.owner]])
+                for name, values in limit_columns(limits, model.settings).items():
+                    columns[name] = pc.replace_with_mask(columns[name].combine_chunks(), pa.array(unknown), values)
+            columns |= self._above(
+                accounts, np.column_stack([as_numbers(columns[name]) for name in model.settings.percentile_names])
+            )
         return tables | {"profiles": table_of(columns, self.schemas["profiles"])}
 
     def _profiles(self, accounts: Accounts, known: pa.Table) -> dict[str, Any]:

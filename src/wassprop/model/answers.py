@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.arrays import BoolArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.model.columns import lists, numbers, words
 from wassprop.model.hiding import Hiding
@@ -15,7 +15,6 @@ from wassprop.model.settings import Settings
 from wassprop.peers.inputs import Inputs
 from wassprop.peers.roster import enough_peers
 from wassprop.peers.weights import PeerEstimate
-from wassprop.transport.amounts import six_digits
 from wassprop.transport.distances import w2
 from wassprop.transport.quantiles import GRID
 from wassprop.transport.scale import Scale
@@ -28,6 +27,8 @@ WORKINGS = pa.schema(
         "_amounts": pa.list_(pa.float64()),
         "_attributes": pa.list_(pa.float32()),
         "_traits": pa.list_(pa.string()),
+        "_limit_terms": pa.binary(),
+        "_total_state": pa.binary(),
     }
 )
 UNLIKE = "unlike any observed account"
@@ -47,6 +48,10 @@ REASONS = (
 )
 
 
+def limit_names(settings: Settings) -> list[str]:
+    return [name + end for name in settings.percentile_names for end in ("", "_low", "_high")]
+
+
 def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema:
     number = pa.float64()
     columns = {"account": pa.string()} | ({"currency": pa.string()} if layout.has_currency else {})
@@ -58,7 +63,7 @@ def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema
     columns["profile"] = pa.list_(pa.from_numpy_dtype(_precision(scale)))
     columns |= {f"share_{index + 1}": number for index in range(scale.n_classes)}
     if scale.money:
-        columns |= {name + end: number for name in settings.percentile_names for end in ("", "_low", "_high")}
+        columns |= dict.fromkeys(limit_names(settings), number)
     columns |= {"error_bound": number, "reliable": pa.bool_(), "reason": pa.string()}
     if scale.money:
         columns |= {"deviation": number, "deviation_direction": pa.string(), "deviation_rank": number}
@@ -75,11 +80,10 @@ def estimated_columns(
     if not scale.money:
         own = accounts.cdf[at[observed]]
         profile[observed], shares[observed] = scale.profile(own), scale.shares(own)
-    bounds = np.full((2, len(at), 1 + len(settings.percentiles)), np.nan)
-    for among, bound_of in ((~observed, plan.bounds), (observed & scale.money, plan.long_bounds)):
-        if bound_of is not None:
-            bounds[:, among] = bound_of(estimate.difficulty[among])
-    bound = bounds[1, :, 0]
+    bound = np.full(len(at), np.nan)
+    for among, bounds in ((~observed, plan.bounds), (observed & scale.money, plan.long_bounds)):
+        if bounds is not None:
+            bound[among] = bounds(estimate.difficulty[among])
 
     borrows = ~observed
     doubts = [
@@ -98,7 +102,6 @@ def estimated_columns(
         "source": words(SOURCES, source),
         "profile": lists(profile.ravel(), np.full(len(at), GRID.size)),
         **{f"share_{index + 1}": column for index, column in enumerate(shares.T)},
-        **_percentile_columns(settings.percentile_names, estimate.percentiles, bounds[:, :, 1:]),
         "error_bound": numbers(bound),
         "reliable": reason < 0,
         "reason": words(REASONS, reason),
@@ -127,15 +130,6 @@ def _unlike(inputs: Inputs, plan: Plan, borrows: BoolArray) -> BoolArray:
     unlike = (typical < edges[:, 0]) | (typical > edges[:, -1])
     unlike[borrows] |= plan.novelty.unlike(inputs[borrows])
     return unlike
-
-
-def _percentile_columns(names: list[str], percentiles: FloatArray, bounds: FloatArray) -> dict[str, pa.Array]:
-    low, high = six_digits(percentiles * np.exp(bounds.clip(-50, 50)))
-    # A percentile lies above every bound on a lower one, and below every bound on a higher one.
-    low = np.minimum(np.maximum.accumulate(low, axis=1), percentiles)
-    high = np.maximum(np.minimum.accumulate(high[:, ::-1], axis=1)[:, ::-1], percentiles)
-    ends = {"": percentiles, "_low": low, "_high": high}
-    return {name + end: numbers(values[:, at]) for end, values in ends.items() for at, name in enumerate(names)}
 
 
 def activity(accounts: Accounts) -> dict[str, Any]:

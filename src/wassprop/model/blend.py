@@ -8,7 +8,6 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.peers.inputs import Inputs
 from wassprop.peers.weights import Borrowers, PeerEstimate, PeerMethod
 from wassprop.threads import slices
-from wassprop.transport.mixture import Mixture
 from wassprop.transport.scale import Scale
 
 _PROFILES_AT_ONCE = 1024
@@ -20,28 +19,19 @@ class Estimate:
     reached: BoolArray
     profile: FloatArray
     shares: FloatArray
-    percentiles: FloatArray  # NaN without money
     difficulty: FloatArray  # what an error bound depends on
 
 
 @dataclass(frozen=True)
 class Blend:
-    """With `m` amounts of its own, an account's history has the weight `t m / (1 + t m)`.
+    """With `m` amounts of its own, an account's history has the weight `trust m / (1 + trust m)`.
 
-    `t` is `trust` for the profile, and one of `tail_trust` for each percentile. The profile's weight is also drawn up
-    to reach one at `min_amounts`, so that there is no jump where the account becomes observed.
+    That weight is drawn up to reach one at `min_amounts`, so that there is no jump where the account becomes observed.
     """
 
     peers: PeerMethod
     min_amounts: int
-    levels: FloatArray
-    trust: float
-    tail_trust: FloatArray
-
-    @classmethod
-    def untuned(cls, peers: PeerMethod, min_amounts: int, levels: FloatArray) -> "Blend":
-        """With middling trust, which stays where there are too few peers to choose it."""
-        return cls(peers, min_amounts, levels, 0.3, np.full(len(levels), 0.15))
+    trust: float = 0.3  # stays where there are too few peers to choose it
 
     @property
     def scale(self) -> Scale:
@@ -50,9 +40,6 @@ class Blend:
     def own_weight(self, counts: IntArray) -> FloatArray:
         ramp = np.minimum(counts / self.min_amounts, 1) ** 2
         return 1 - (1 - ramp) / (1 + self.trust * counts)
-
-    def tail_weights(self, counts: IntArray) -> FloatArray:
-        return 1 - 1 / (1 + counts[:, None] * self.tail_trust)
 
     def borrow(self, inputs: Inputs) -> PeerEstimate:
         return self.peers.estimate(self.peers.borrowers(inputs))
@@ -73,19 +60,12 @@ class Blend:
     def estimate(self, inputs: Inputs) -> Estimate:
         borrowers, counts = self.peers.borrowers(inputs), inputs.own.counts
         lent = self.peers.estimate(borrowers)
-        percentiles = np.full((len(inputs), len(self.levels)), np.nan)
         width: FloatArray = np.zeros(len(inputs))
         if self.scale.money:
-            mixture = Mixture(self.scale, inputs.currency, lent.cdf, inputs.own)
-            mixed = mixture.percentiles(self.levels, self.tail_weights(counts))
-            # Peers can widen what an account's own amounts show, but not contradict it.
-            low, high = inputs.own.plausible(self.levels)
-            percentiles = np.maximum.accumulate(np.fmax(np.fmin(mixed, high), low), axis=1)
-            width = mixture.width()
-            percentiles[inputs.currency < 0] = np.nan
+            width = np.diff(self.scale.log_quantiles(lent.cdf, inputs.currency, (0.25, 0.95)))[:, 0]
         floor = 0.01 * self.scale.span
         sizes = np.log1p([inputs.n_rows, counts])
         difficulty = np.column_stack(
             [np.log(lent.spread + floor), np.log(width + 0.1), *sizes, self.own_weight(counts)]
         )
-        return Estimate(borrowers, lent.reached, *self.profiles(inputs, lent), percentiles, difficulty)
+        return Estimate(borrowers, lent.reached, *self.profiles(inputs, lent), difficulty)

@@ -1,4 +1,4 @@
-"""Bounds on the errors of an account's answers."""
+"""The bound on the error of an account's profile."""
 
 from dataclasses import dataclass, replace
 
@@ -9,22 +9,16 @@ from wassprop.arrays import FloatArray
 
 @dataclass(frozen=True)
 class Bounds:
-    """A log-linear forecast of the size of each error, and the multiples of it between which known errors lay.
-
-    The first error is a distance, and has only an upper bound. The others have a sign, and a bound on either side.
-    """
+    """A log-linear forecast of the error, and the multiple of it that known errors stayed under."""
 
     low: FloatArray
     high: FloatArray
     center: FloatArray
-    coefficients: FloatArray  # (covariates, errors)
-    factors: FloatArray  # (2, errors)
+    coefficients: FloatArray
+    factor: float
 
     def __call__(self, covariates: FloatArray) -> FloatArray:
-        """The (2, n, errors) lower and upper bounds."""
-        sizes = np.exp((np.clip(covariates, self.low, self.high) - self.center) @ self.coefficients)
-        return self.factors[:, None] * sizes
+        return self.factor * np.exp((np.clip(covariates, self.low, self.high) - self.center) @ self.coefficients)
 
     def widened(self, factor: float) -> "Bounds":
-        """With the bound on the distance so many times as large."""
-        return replace(self, factors=self.factors * np.r_[factor, np.ones(self.factors.shape[1] - 1)])
+        return replace(self, factor=self.factor * factor)

@@ -24,6 +24,20 @@ def lists(values: FloatArray, lengths: IntArray) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.r_[0, np.cumsum(lengths)].astype(np.int32), values)
 
 
+def packed(values: FloatArray) -> pa.Array:
+    """Each row of a matrix as bytes, in half precision."""
+    halves = np.ascontiguousarray(values, dtype="<f2")
+    rows = pa.Array.from_buffers(pa.binary(2 * halves.shape[1]), len(halves), [None, pa.py_buffer(halves)])
+    return rows.cast(pa.binary())
+
+
+def unpacked(column: pa.ChunkedArray, width: int) -> FloatArray:
+    """(rows, width) of a `packed` column. An empty cell is a row of NaN."""
+    values, present = np.full((len(column), width), np.nan, dtype=np.float16), column.is_valid().to_numpy()
+    values[present] = np.frombuffer(b"".join(column.drop_null().to_pylist()), "<f2").reshape(-1, width)
+    return values
+
+
 def rearranged(table: pa.Table, places: IntArray) -> pa.Table:
     """Each row at its place. Rows are wide, and mostly in place already."""
     return table if (np.diff(places) > 0).all() else table.take(np.argsort(places))

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
 from wassprop.features.codes import names_of
+from wassprop.forecast.limit_blend import LimitTerms
+from wassprop.forecast.limit_inputs import PARTS
 from wassprop.model.model import Model
 from wassprop.peers.inputs import Kind
 from wassprop.peers.weights import Borrowers, GraphChoice
@@ -23,10 +25,9 @@ class Derivation:
 
         profile = own_weight * own_profile + (1 - own_weight) * (sum(weight * profile) + adjustment)
 
-    For the percentiles, `F = sum(mixture_weight * cdf)` is moved to `odds * F / (1 - F + odds * F)`, made
-    non-decreasing, and read at `edges[1:-1]` as linear in log amounts, from 0 at `edges[0]` to 1 at `edges[-1]`. It is
-    then mixed with `own_amounts`, which have one of `tail_weights` for each percentile. The result is kept within its
-    `limits`, two of the own amounts or NaN, and no percentile is below an earlier one.
+    For each of the `percentiles`, with sums over its parts and to about three digits:
+
+        log(percentile) = sum(weight * log(amount)) + shift + cap
     """
 
     answer: dict[str, Any]  # the account's row of the profiles
@@ -40,9 +41,8 @@ class Derivation:
     own_profile: FloatArray | None
     own_amounts: FloatArray
     edges: FloatArray | None
-    odds: FloatArray
-    tail_weights: dict[str, float]
-    limits: dict[str, tuple[float, float]]
+    odds: FloatArray  # the class shares' CDF is F = sum(mixture_weight * cdf), moved to odds F / (1 - F + odds F)
+    percentiles: dict[str, dict[str, Any]]  # `parts`, `shift` and `cap`; empty if a model of format 1 stored them
     traits: list[str]
     log: bool  # whether profiles are in log amounts, and not in classes
 
@@ -88,7 +88,6 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
         "profile": list(carried(roster.profiles[lenders])),
         "cdf": list(roster.cdf[lenders]),
     }
-    names, plausible = model.settings.percentile_names, [ends[0].tolist() for ends in own.plausible(method.levels)]
     observed = answer["source"] == "observed"
     own_profile = scale.own_profile(own, scale.own_shares(own, code))[0] if len(own.values) else None
     return Derivation(
@@ -103,11 +102,31 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
         own_amounts=own.values,
         edges=scale.edges[code[0]] if scale.money and code[0] >= 0 else None,
         odds=links.odds[0],
-        tail_weights=dict(zip(names, method.tail_weights(own.counts)[0].tolist(), strict=True)),
-        limits={name: (low, high) for name, low, high in zip(names, *plausible, strict=True)},
+        percentiles=_percentiles(answer, model.settings.percentile_names if scale.money else []),
         traits=answer["_traits"],
         log=scale.log,
     )
+
+
+def _percentiles(answer: dict[str, Any], names: list[str]) -> dict[str, dict[str, Any]]:
+    if not names or answer[names[0]] is None:
+        return {}
+    if answer["_limit_terms"] is None:
+        return {name: {} for name in names}
+    logs = np.log([[answer[name]] for name in names])
+    terms = LimitTerms.of_compact(np.frombuffer(answer["_limit_terms"], "<f2"), logs)
+    return {
+        name: {
+            "parts": {
+                part: {"amount": float(np.exp(log)), "weight": float(weight)}
+                for part, log, weight in zip(PARTS, terms.parts[:, at, 0], terms.weights[:, at, 0], strict=True)
+                if weight > 0
+            },
+            "shift": float(terms.shift[at, 0]),
+            "cap": float(terms.cap[at, 0]),
+        }
+        for at, name in enumerate(names)
+    }
 
 
 def _row(known: pa.Table, account: str, currency: str | None) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,8 @@ from wassprop.features.codes import as_numbers
 from wassprop.forecast import attribute_features
 from wassprop.forecast.attribute_features import AttributeQuantiles
 from wassprop.forecast.columns import runs_of
+from wassprop.forecast.limit_prices import Prices
+from wassprop.forecast.limits import LimitModel
 from wassprop.forecast.market import Market
 from wassprop.forecast.mixture import Components, PaymentMixture
 from wassprop.forecast.network import BATCH, PaymentNetwork
@@ -25,12 +28,16 @@ class PaymentForecasts:
     """One entry for each asked payment."""
 
     search: PaymentSearch
-    percentiles: FloatArray
+    levels: list[float]
+    quantiles: FloatArray  # (payments, levels)
     chance: FloatArray  # NaN where the amount is hidden
     mean: FloatArray
     deviation: FloatArray
     log_mean: FloatArray
     log_deviation: FloatArray
+
+    def at(self, levels: Sequence[float]) -> FloatArray:
+        return self.quantiles[:, [self.levels.index(level) for level in levels]]
 
     @property
     def history(self) -> IntArray:
@@ -53,6 +60,11 @@ class Forecaster:
     sums: SumErrors
     shared_variance: float  # the part of a later payment's normal score that its account's other payments share
     measured: bool  # whether there were enough payments to train the network and to test it
+    limits: LimitModel
+
+    @cached_property
+    def prices(self) -> Prices:
+        return Prices.of(self.market)
 
     def attribute_values(self, accounts: Accounts) -> FloatArray:
         """What each account's attributes say. It has no columns if the model reads none."""
@@ -83,7 +95,7 @@ class Forecaster:
             return np.vstack([each.chance(amounts[rows]), figures])
 
         figures = np.hstack([np.empty((5 + len(levels), 0)), *in_parallel(read, slices(len(starts) - 1, BATCH))])
-        return PaymentForecasts(search, figures[5:].T, *figures[:5])
+        return PaymentForecasts(search, list(levels), figures[5:].T, *figures[:5])
 
 
 def _repeated(mixture: PaymentMixture, index: IntArray) -> PaymentMixture:

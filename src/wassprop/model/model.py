@@ -12,7 +12,7 @@ from wassprop.errors import WasspropError
 from wassprop.features.accounts import Accounts
 from wassprop.features.cross_fitting import NO_FOLD, fold_of
 from wassprop.features.traits import traits_of
-from wassprop.model.answers import WORKINGS, activity, answer_schema, deviation_columns, estimated_columns
+from wassprop.model.answers import WORKINGS, activity, answer_schema, deviation_columns, estimated_columns, limit_names
 from wassprop.model.columns import columns_of, lists, rearranged, table_of
 from wassprop.model.forecaster import Forecaster
 from wassprop.model.hiding import Hiding
@@ -73,7 +73,7 @@ class Model:
         return Accounts(self.scale, table, self.layout.history_schema.empty_table(), np.zeros(1, dtype=np.intp))
 
     def profiles(self, accounts: Accounts) -> pa.Table:
-        """One row of `work_schema` for each account and currency."""
+        """One row of `work_schema` for each account and currency. What takes a forecast of payments is empty."""
         if not len(accounts):
             return self.work_schema.empty_table()
         parts = self.describer.encoder.payments.located(accounts).parts(_ROWS_PER_TASK)
@@ -105,6 +105,7 @@ class Model:
         lent = self.plans[Kind.BLANK].blend.borrow(description.inputs(Kind.BLANK, observed)) if len(observed) else None
         values = self.forecaster.attribute_values(accounts) if self.forecaster else np.empty((len(accounts), 0))
         columns = {
+            **dict.fromkeys([*limit_names(settings), *WORKINGS.names], pa.nulls(len(accounts))),
             "account": accounts.table["account"],
             "currency": accounts.table["currency"],
             **columns_of(estimated),

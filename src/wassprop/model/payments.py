@@ -54,7 +54,10 @@ class PaymentTable:
 
 def forecast_columns(model: Model, asked: pa.Table, forecasts: PaymentForecasts, reasons: pa.Array) -> dict[str, Any]:
     names = model.settings.percentile_names
-    columns = {name: numbers(values) for name, values in zip(names, as_money(forecasts.percentiles).T, strict=True)}
+    columns = {
+        name: numbers(values)
+        for name, values in zip(names, as_money(forecasts.at(model.settings.levels)).T, strict=True)
+    }
     return columns | {
         "expected": numbers(six_digits(forecasts.mean)),
         "chance": numbers(forecasts.chance),

@@ -11,7 +11,13 @@ import numpy as np
 from wassprop.modelfile.archive import DOCUMENT, Archive, Tree
 
 _CONSTANTS = {"folds": 6, "quantiles": 128, "anchors": [0.25, 0.5, 0.75, 0.1, 0.9, 0.97], "score_limit": 4.0}
-_STORED_AS = {"_key_hash": "_draw", "_position": "_point", "_attributes": None}
+_STORED_AS = {
+    "_key_hash": "_draw",
+    "_position": "_point",
+    "_attributes": None,
+    "_limit_terms": None,
+    "_total_state": None,
+}
 _SUMMARY = ("score", "spread", "lender_score", "weight", "rarity")
 _ACTIVITY = ["repeats", "repeats_share", "alike", "alike_share", "no_counterparty", "to_itself"]
 _TIMING = ["rows_at_moment", "rows_on_day", "gap_before", "gap_after", "age", "is_first"]
@@ -96,7 +102,13 @@ def _encoder(old: Tree, seed: int) -> Tree:
 def _plan(old: Tree, features: list[str], compared: list[str]) -> Tree:
     blend = old["method"] | {"peers": _peers(old["method"]["peers"], features)}
     novelty = old["resemblance"] | {"inputs": compared, "limited": [], "limits": np.empty((2, 0))}
-    return old | {"blend": blend, "novelty": novelty}
+    bounds = {name: old[name] and _bounds(old[name]) for name in ("bounds", "long_bounds")}
+    return old | {"blend": blend, "novelty": novelty, **bounds}
+
+
+def _bounds(old: Tree) -> Tree:
+    """Its first column bounded the profile's error, and the others those of the percentiles."""
+    return old | {"coefficients": old["coefficients"][:, 0], "factor": float(old["factors"][1, 0])}
 
 
 def _peers(old: Tree, features: list[str]) -> Tree:

@@ -10,6 +10,9 @@ from wassprop.features.lookup import Lookup
 from wassprop.features.payments import PaymentEncoder
 from wassprop.features.target_encoding import SCORE_LIMIT, Categories, TargetEncoding
 from wassprop.forecast.attribute_features import AttributeQuantiles
+from wassprop.forecast.limit_blend import LimitBlend
+from wassprop.forecast.limit_histories import LimitRules
+from wassprop.forecast.limits import LimitIntervals, LimitModel
 from wassprop.forecast.market import Market
 from wassprop.forecast.network import PaymentNetwork
 from wassprop.forecast.sums import SumErrors
@@ -126,10 +129,10 @@ _PEERS = one_of(
         ridge=NUMBER,
     ),
 )
-_BOUNDS = optional(record(Bounds, low=ARRAY, high=ARRAY, center=ARRAY, coefficients=ARRAY, factors=ARRAY))
+_BOUNDS = optional(record(Bounds, low=ARRAY, high=ARRAY, center=ARRAY, coefficients=ARRAY, factor=NUMBER))
 _PLAN = record(
     Plan,
-    blend=record(Blend, peers=_PEERS, min_amounts=WHOLE, levels=ARRAY, trust=NUMBER, tail_trust=ARRAY),
+    blend=record(Blend, peers=_PEERS, min_amounts=WHOLE, trust=NUMBER),
     novelty=record(
         Novelty,
         inputs=_NAMES,
@@ -148,6 +151,23 @@ _PLAN = record(
 )
 
 _LAYERS = record(Layers, weights=sequence(ARRAY), biases=sequence(ARRAY))
+_LIMIT_RULES = record(
+    LimitRules,
+    levels=_NUMBERS,
+    half_lives=_NUMBERS,
+    smoothing=NUMBER,
+    plausible=NUMBER,
+    room=NUMBER,
+    prior_spread=NUMBER,
+    prior_amounts=NUMBER,
+)
+_LIMITS = record(
+    LimitModel,
+    blend=record(
+        LimitBlend, rules=_LIMIT_RULES, names=_NAMES, mean=ARRAY, deviation=ARRAY, slopes=ARRAY, layers=_LAYERS
+    ),
+    intervals=record(LimitIntervals, confidence=NUMBER, drift=NUMBER, multiples=ARRAY),
+)
 _FORECASTER = record(
     Forecaster,
     market=Codec(lambda market: {"rows": market.rows}, lambda tree, _: Market(with_coded_text(tree["rows"]))),
@@ -156,6 +176,7 @@ _FORECASTER = record(
     sums=record(SumErrors, correlation=_NUMBERS, stretch=_NUMBERS, shared=_NUMBERS, shared_if_unseen=NUMBER),
     shared_variance=NUMBER,
     measured=FLAG,
+    limits=_LIMITS,
 )
 
 MODEL = record(

@@ -1,7 +1,7 @@
 """One account's derivation in plain words, for the terminal, a notebook and its page."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,18 @@ _PEERS_ON_PAGE = 20
 _TRAITS = 8
 _BRIEF_ATTRIBUTES = 2
 _MOST_AMOUNTS = 20
+_PARTS = {
+    "latest": "Its latest payments",
+    "recent": "Its recent payments",
+    "all": "All its payments",
+    "lognormal": "A lognormal of its payments",
+    "counterparties_scaled": "Others at its counterparties, at its size",
+    "counterparties": "Others at its counterparties",
+    "peers": "All payments of those others",
+    "others": "All other accounts",
+    "attributes": "Accounts with its attributes",
+}
+_STEPS = {"shift": "Then a learned correction", "cap": "Then kept within what its amounts allow"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,7 @@ class Reasons:
                     f"amounts, toward {self.answer['deviation_direction']} ones, and ranks "
                     f"{number(self.answer['deviation_rank'])} on a scale to 100. It is not a measure of suspicion."
                 )
-            return sentences + self._limited()
+            return sentences
         shift, size = derivation.adjustment.mean(), np.sqrt((derivation.adjustment**2).mean())
         sentences.append(
             f"For how it differs from them, their weighted mean is adjusted by a W2 of {number(size, 2)} in {unit}, "
@@ -53,7 +65,7 @@ class Reasons:
         )
         if bound is not None:
             sentences.append(f"At {self._confidence}, its error bound is a W2 of {number(bound, 2)} in {unit}.")
-        return sentences + self._own() + self._limited()
+        return sentences + self._own()
 
     @property
     def cautions(self) -> list[str]:
@@ -61,24 +73,41 @@ class Reasons:
 
     @property
     def percentiles(self) -> Table:
-        answer, weights = self.answer, self.derivation.tail_weights
-        limits = self.derivation.limits
+        answer = self.answer
         columns = {
             "Percentile": str,
             "Amount": lambda name: money(answer[name]),
             "Low": lambda name: money(answer[f"{name}_low"]),
             "High": lambda name: money(answer[f"{name}_high"]),
-            "Weight of own amounts": lambda name: percent(weights[name] or None),
-            "At least": lambda name: money(limits[name][0]),
-            "At most": lambda name: money(limits[name][1]),
         }
-        table = Table.of((name for name in weights if answer.get(name) is not None), columns)
-        legend = {
-            "A percentile is the amount that this share of its payments should not exceed.": {"Amount"},
-            f"Low and high hold the true percentile at {self._confidence}.": {"Low", "High"},
-            "At least and at most are the limits that its own amounts set on the amount.": {"At least", "At most"},
-        }
-        return replace(table, caption=" ".join(text for text, names in legend.items() if names & set(table.header)))
+        caption = (
+            "A percentile is the amount that this share of its next payments should not exceed. "
+            f"Low and high hold the true percentile at {self._confidence}."
+        )
+        if self.derivation.percentiles and not any(self.derivation.percentiles.values()):
+            caption += " This model does not say how they came about. Run reconstruct again to see that."
+        return Table.of(self.derivation.percentiles, columns, caption)
+
+    @property
+    def parts(self) -> Table:
+        """The estimates that each percentile blends."""
+        terms = {name: found for name, found in self.derivation.percentiles.items() if found}
+
+        def cell(part: Any) -> str:
+            return f"{money(part['amount'])} ({percent(part['weight'])})" if part else ""
+
+        rows = [
+            [label, *(cell(found["parts"].get(part)) for found in terms.values())]
+            for part, label in _PARTS.items()
+            if any(found["parts"].get(part, {"weight": 0})["weight"] >= 0.005 for found in terms.values())
+        ]
+        rows += [
+            [label, *(f"\N{MULTIPLICATION SIGN}{np.exp(found[step]):.2f}" for found in terms.values())]
+            for step, label in _STEPS.items()
+            if any(abs(found[step]) >= 0.005 for found in terms.values())
+        ]
+        caption = "Each percentile is the geometric mean of these estimates, at the weights in brackets."
+        return Table(["Estimate from", *terms], rows, caption)
 
     @property
     def shared(self) -> Table:
@@ -108,7 +137,7 @@ class Reasons:
         return Table.of(rows, columns, caption if len(rows) < len(self._peers) else "Every peer.")
 
     def summary(self) -> list[Table]:
-        return [self.percentiles, self.shared, self.peers(8, traits=False)]
+        return [self.percentiles, self.parts, self.shared, self.peers(8, traits=False)]
 
     def page(self) -> str:
         from wassprop.report.figures import lending
@@ -125,26 +154,9 @@ class Reasons:
         return f"{100 * self.derivation.confidence:g}% confidence"
 
     def _own(self) -> list[str]:
-        """A short history's amounts, and the percentiles that stand on one of them, which can make two equal."""
+        """A short history's amounts."""
         amounts = np.sort(self.derivation.own_amounts)
-        if not 0 < len(amounts) <= _MOST_AMOUNTS:
-            return []
-        sentences = [f"Its own amounts: {'; '.join(map(money, amounts))}."]
-        names = [
-            name
-            for name in self.derivation.tail_weights
-            if self.answer.get(name) is not None and np.isclose(amounts, self.answer[name], rtol=1e-5, atol=0).any()
-        ]
-        if names:
-            sentences.append(
-                f"Own amounts have a separate weight in each percentile, and these fall on one: {', '.join(names)}."
-            )
-        return sentences
-
-    def _limited(self) -> list[str]:
-        """One sentence, or none where no percentile stands at a limit."""
-        names = [name for name, limits in self.derivation.limits.items() if self.answer.get(name) in limits]
-        return [f"At a limit that its own amounts set: {', '.join(names)}."] if names else []
+        return [f"Its own amounts: {'; '.join(map(money, amounts))}."] if 0 < len(amounts) <= _MOST_AMOUNTS else []
 
     def _lenders(self) -> str:
         derivation = self.derivation
@@ -160,7 +172,7 @@ class Reasons:
         if source == "observed" and "n_amounts" not in self.answer:
             return "The profile is observed: it is the account's own histogram, and its peers play no part in it."
         return {
-            "observed": f"The profile is observed: it is that of its own {amounts}. Peers only add to its percentiles.",
+            "observed": f"The profile is observed: it is that of its own {amounts}.",
             "blended": f"The profile is blended: {percent(own)} from its own {amounts}, {percent(1 - own)} from peers.",
             "reconstructed": "The profile is reconstructed from peers alone: nothing of its own amounts is visible.",
             "fallback": "The profile is a fallback: no peer is in reach, so it is the mean of the observed accounts.",

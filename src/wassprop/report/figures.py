@@ -70,7 +70,7 @@ def lending(derivation: Derivation) -> str:
             if len(own := derivation.own_amounts):
                 shown = np.quantile(own, GRID) if len(own) > GRID.size else own
                 right.plot((np.arange(len(shown)) + 0.5) / len(shown), shown, "o", color=style.ORANGE, ms=3.5)
-            marks = [(float(name[1:]) / 100, derivation.answer[name]) for name in derivation.tail_weights]
+            marks = [(float(name[1:]) / 100, derivation.answer[name]) for name in derivation.percentiles]
             right.plot(*zip(*marks, strict=True), "D", color=style.BLUE, ms=5, clip_on=False)
             right.set(title="Payments in money", xlabel=_SHARE)
             _share_axis(right)

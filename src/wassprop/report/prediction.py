@@ -71,8 +71,8 @@ class Scoring(Summary):
         cautions = [*self.record["cautions"], *self._drift(), *self.unreliable]
         if counted_any and 2 * self.record["known"] < self.total:
             cautions.append(
-                "Most accounts are new to the model. Their percentiles come from these same payments, so the counts "
-                "are no test of them. If it should know them, check that the keys are spelled as they were."
+                "Most accounts are new to the model, and their limits are borrowed from others. If it should know "
+                "them, check that the keys are spelled as they were."
             )
         return cautions
 

@@ -39,7 +39,8 @@ class ValidationTrial:
     @property
     def limit(self) -> Record | None:
         """The score of the percentile nearest to p95, which is the one that limits are usually set at."""
-        return min(self.score["percentiles"], key=lambda score: abs(score["expected_above"] - 0.05), default=None)
+        measured = [score for score in self.score["percentiles"] if score["typical_factor"] is not None]
+        return min(measured, key=lambda score: abs(score["expected_above"] - 0.05), default=None)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,6 @@ import numpy as np
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.runs import Runs
 
-# Standard deviations of a rank, beyond which chance leaves about one case in a thousand.
-_CERTAIN = 3.2
-
 
 @dataclass(frozen=True)
 class Amounts(Runs):
@@ -50,12 +47,6 @@ class Amounts(Runs):
     def quantiles(self, levels: FloatArray) -> FloatArray:
         """The inverse empirical CDF of each account: (n, levels)."""
         return self.at(np.ceil(self.counts[:, None] * levels - 1e-9).astype(np.intp) - 1)
-
-    def plausible(self, levels: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The order statistics between which each quantile almost certainly lies. NaN where too few amounts tell."""
-        middle = self.counts[:, None] * levels
-        reach = _CERTAIN * np.sqrt(middle * (1 - levels))
-        return self.at(np.floor(middle - reach).astype(np.intp) - 1), self.at(np.ceil(middle + reach).astype(np.intp))
 
     def total(self, terms: FloatArray | BoolArray) -> FloatArray:
         """Each account's sums of (amounts, d) terms."""

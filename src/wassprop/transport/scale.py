@@ -167,6 +167,15 @@ class Scale:
         bins = to_quantiles(_masses(cdf)).astype(np.intp) - 1
         return self.log_centers[currency[:, None], bins]
 
+    def log_quantiles(self, cdf: FloatArray, currency: IntArray, levels: Sequence[float]) -> FloatArray:
+        """(n, levels), of CDFs that are linear in log amounts within each bin."""
+        whole, account = np.pad(cdf, ((0, 0), (1, 1)), constant_values=(0, 1)), np.arange(len(cdf))[:, None]
+        bins, logs = np.column_stack([(cdf < level).sum(axis=1) for level in levels]), np.log(self.edges)
+        (low, high), (start, end) = (
+            (values[at, bins], values[at, bins + 1]) for values, at in ((whole, account), (logs, currency[:, None]))
+        )
+        return start + (end - start) * (levels - low) / (high - low)
+
     def _classify(self, amounts: FloatArray, currency: IntArray, knots: IntArray) -> IntArray:
         found = np.zeros(len(amounts), dtype=np.intp)
         for code, among in self._each(currency):
