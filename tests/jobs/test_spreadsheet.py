@@ -67,3 +67,9 @@ def test_a_stream_keeps_its_order_under_one_header(written):
 
 def test_an_empty_table_keeps_its_header(written):
     assert written(pa.schema({"a": pa.string(), "b": pa.float64()}).empty_table()) == [["a", "b"]]
+
+
+def test_a_table_that_starts_with_an_empty_chunk_is_written_as_any_other(tmp_path):
+    table = pa.table({"n": pa.chunked_array([[], [1, 2]], pa.int64())})
+    write_csv([table, table], tmp_path / "twice.csv")
+    assert (tmp_path / "twice.csv").read_bytes() == b'"n"\n1\n2\n1\n2\n'

@@ -22,6 +22,10 @@ def reconstruction(record: Record) -> None:
     show(findings.errors)
     forecasts = MoneyFindings(record)
     show(forecasts.payments)
+    show(forecasts.limits)
+    if forecasts.totals:
+        terminal.say()
+        terminal.paragraph(forecasts.totals)
     show(forecasts.hidden(segments=False))
     cautions(findings.cautions + forecasts.cautions)
 

@@ -100,6 +100,12 @@ class Ledger(Contents):
         rows = self.excluded_rows.join(names, on="file").with_columns(file="name").select(schema.names)
         return self.engine.keep(rows, schema, ["file", "row"], self.native)
 
+    def span(self) -> tuple[datetime, datetime] | None:
+        """The first and the last time of any row."""
+        ends = self.collect(self.rows.select(first=nw.col("time").min(), last=nw.col("time").max()))
+        first, last = (column.cast(pa.timestamp("us"))[0].as_py() for column in ends.columns)
+        return first and (first, last)
+
     def segments(self) -> Frame:
         """Each `account` that has a `segment`: the accounts file's, or else the commonest in its rows."""
         if self.segment_votes is None:

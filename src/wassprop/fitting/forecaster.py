@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from operator import call
 from typing import Any
@@ -18,19 +19,23 @@ from wassprop.fitting.limit_fit import fit_limits
 from wassprop.fitting.limit_scores import LimitScore
 from wassprop.fitting.payment_fit import fit_payments
 from wassprop.fitting.payment_scores import PaymentScore
-from wassprop.fitting.sample import Sample
+from wassprop.fitting.total_fit import fit_totals
+from wassprop.fitting.total_score import TotalScore
 from wassprop.fitting.training_data import TrainingData
 from wassprop.fitting.validation import Validation
 from wassprop.forecast import attribute_features
 from wassprop.forecast.attribute_features import AttributeQuantiles
 from wassprop.forecast.limit_prices import Prices
 from wassprop.forecast.market import Market
-from wassprop.forecast.retention import draw_market, market_of
+from wassprop.forecast.periods import Period
+from wassprop.forecast.retention import draw_market, kept_history, market_of
 from wassprop.forecast.search import AccountFeatures
+from wassprop.forecast.total_model import TotalModel
 from wassprop.model.forecaster import Forecaster
 from wassprop.model.layout import Layout
 from wassprop.model.model import Model
 from wassprop.model.settings import Settings
+from wassprop.model.totals import attribute_columns
 from wassprop.threads import in_parallel
 
 
@@ -41,15 +46,20 @@ class ForecastData:
     accounts: Accounts
     market: Market
     segments: IntArray | None  # a code for each account
+    span: tuple[datetime, datetime] | None  # of all rows, where totals are asked for
 
     @classmethod
-    def of(cls, ledger: Ledger, sample: Sample) -> "ForecastData":
-        accounts, segments = sample.accounts, None
+    def of(cls, ledger: Ledger, training: TrainingData, end: datetime | None = None) -> "ForecastData":
+        """`end` is the last moment that the data covers, if that is known."""
+        sample, segments, span = training.sample, None, None
+        accounts = sample.accounts
         with ledger.engine.releasing():
             market = market_of(accounts.rows) if len(accounts) >= sample.population else draw_market(ledger)
         if ledger.segment_votes is not None:
             segments = np.unique(ledger.segments_of(accounts.table["account"]), return_inverse=True)[1]
-        return cls(accounts, market, segments)
+        if training.settings.period and (span := ledger.span()):
+            span = span[0], end or span[1]
+        return cls(accounts, market, segments, span)
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ class ForecastScores:
     later: PaymentScore | None
     hidden: PaymentScore | None
     limits: Mapping[str, LimitScore]  # by kind of account
+    totals: TotalScore | None = None
 
 
 def fit_forecaster(data: ForecastData, settings: Settings, layout: Layout) -> tuple[Forecaster, ForecastScores]:
@@ -85,7 +96,29 @@ def fit_forecaster(data: ForecastData, settings: Settings, layout: Layout) -> tu
     forecaster = Forecaster(
         market, attributes, payments.network, payments.sums, payments.shared_variance, measured, limits.model
     )
-    return forecaster, ForecastScores(payments.later, payments.hidden, limits.scores)
+    scores = ForecastScores(payments.later, payments.hidden, limits.scores)
+    if not settings.period:
+        return forecaster, scores
+    totals, score = _fit_totals(data, forecaster, features, Period(settings.period), settings.seed)
+    return replace(forecaster, totals=totals), replace(scores, totals=score)
+
+
+def _fit_totals(
+    data: ForecastData, forecaster: Forecaster, features: AccountFeatures | None, period: Period, seed: int
+) -> tuple[TotalModel, TotalScore | None]:
+    accounts, scale, rows = data.accounts, data.accounts.scale, data.accounts.rows
+    hidden, expected = rows["amount"].is_null().to_numpy(), np.full(len(rows), np.nan)
+    if hidden.any():
+        expected[hidden] = forecaster.payments(rows.filter(hidden), kept_history(rows), features, [0.5]).mean
+    return fit_totals(
+        rows,
+        period,
+        np.random.default_rng(seed),
+        expected=expected,
+        attributes=attribute_columns(features.values[accounts.n_rows > 0]) if features else None,
+        span=data.span,
+        medians=dict(zip(scale.currencies, scale.edges[:, scale.anchors[1] + 1], strict=True)),
+    )
 
 
 def fit_model(

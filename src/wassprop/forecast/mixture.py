@@ -1,7 +1,7 @@
 """The distribution of a payment: exact repeats of comparable amounts, and logistic bumps on the log scale."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.special import expit, ndtri
@@ -38,6 +38,11 @@ class PaymentMixture:
     source: IntArray  # each comparable's row in the history or the market, or -1
     amounts: FloatArray  # and its amount, or NaN
     ceiling: FloatArray  # a relative log amount above all that were seen, past which the tail is squeezed
+
+    def take(self, payments: IntArray) -> "PaymentMixture":
+        components, *arrays = (getattr(self, field.name) for field in fields(self))
+        parts = (values.take(payments, axis=1) for values in vars(components).values())
+        return PaymentMixture(Components(*parts), *(values.take(payments, axis=-1) for values in arrays))
 
     def quantiles(self, levels: Sequence[float] | FloatArray) -> FloatArray:
         """Amounts of money, (n, levels). A recurring amount comes out to the cent."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -15,17 +16,21 @@ import pyarrow.parquet as pq
 from wassprop.access import Access
 from wassprop.engines.duck import DuckDBEngine
 from wassprop.engines.engine import Frame
+from wassprop.engines.ledger import Ledger
 from wassprop.engines.output import Output, query_name
 from wassprop.errors import WasspropError
+from wassprop.forecast.periods import hour_of
 from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.record import READING, repeatable
-from wassprop.jobs.result import Result
+from wassprop.jobs.result import TABLE_FILES, Result
 from wassprop.jobs.spreadsheet import write_csv
 from wassprop.model.alerts import ranked
 from wassprop.model.answering import Rescoring
 from wassprop.model.comparables import derive_payment
 from wassprop.model.explanation import derive
+from wassprop.model.grouping import check_groups
 from wassprop.model.known import Known
+from wassprop.model.model import Model
 from wassprop.model.one_payment import forecast_one
 from wassprop.model.payments import PaymentTable
 from wassprop.model.ranking import CHANGE, Ranking
@@ -51,7 +56,7 @@ class Prediction(Result):
 
     @property
     def alerts(self) -> Any:
-        """The payments whose `chance` is under the alert rate, the least likely first."""
+        """The payments and periods whose `chance` is under the alert rate, the least likely first."""
         self.model.require_forecaster()
         return self.native(self._alerts)
 
@@ -75,9 +80,15 @@ class Prediction(Result):
     @cached_property
     def _forecasts(self) -> dict[str, Any]:
         """The alerts beside the number expected, and the accounts that changed most."""
-        scored = self.tables["payments"].query(lambda frame: frame.select(nw.col("chance").count()))[0][0].as_py()
+        scored: dict[str, Any] = {
+            name: self.tables[name].query(lambda frame: frame.select(nw.col("chance").count()))[0][0].as_py()
+            for name in ("payments", "totals")
+            if name in self.tables
+        }
         top = self._alerts.select(["rank", "account", "file", "row", "reason"])[:_SHOWN].to_pylist()
-        alerts = {"rate": self.alert_rate, "payments": scored, "raised": len(self._alerts), "top": top}
+        alerts: dict[str, Any] = {"rate": self.alert_rate, **scored, "raised": len(self._alerts), "top": top}
+        if "totals" in scored:
+            alerts["raised_by_totals"] = self._alerts["row"].null_count
         keys = [name for name in ("account", "currency") if name in self.answers.schema.names]
 
         def changed(frame: Frame) -> Frame:
@@ -115,7 +126,7 @@ class Prediction(Result):
         return framed(prediction_page(self.record()))
 
 
-FILES = ("profiles.parquet", "profiles.csv", "payments.parquet", "alerts.csv", "run.json", Prediction.model_file)
+FILES = (*TABLE_FILES, "alerts.csv", "run.json", Prediction.model_file)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,13 +146,18 @@ class SavedModel:
         texts = [name for name, kind in model.layout.attributes.items() if kind == "text"]
         with open_ledger(transactions, accounts, reading, text_attributes=texts) as ledger:
             ledger = model.layout.align(ledger, model.scale.currencies)
+            check_groups(ledger, model.settings.by, model.layout)
             if not isinstance(ledger.engine, DuckDBEngine) and self.stored.known.nbytes > _MOST_SENT:
                 raise WasspropError(
                     f"the model's known profiles take over {_MOST_SENT / 1e9:g} GB, too much to send to each executor.",
                     "Score files with DuckDB, or run reconstruct on Spark with the later rows included.",
                 )
             answering = Rescoring(
-                PaymentTable.of(model, ledger), ledger.reconciliation.hidden > 0, self.stored.known, rate
+                PaymentTable.of(model, ledger),
+                ledger.reconciliation.hidden > 0,
+                self.stored.known,
+                rate,
+                _covered(model, ledger, reading.cutoff()),
             )
             tables = ledger.blocks().map(answering.answer, answering.schemas)
             if model.forecaster:
@@ -212,6 +228,13 @@ class SavedModel:
 
     def __repr__(self) -> str:
         return f"<SavedModel: knows {len(self.stored.known.profiles):,} profiles>"
+
+
+def _covered(model: Model, ledger: Ledger, end: datetime | None) -> range:
+    """The periods that the input covers in full."""
+    if not (model.forecaster and model.forecaster.totals and (span := ledger.span())):
+        return range(0)
+    return model.forecaster.totals.activity.calendar.whole(hour_of(span[0]), hour_of(end or span[1]))
 
 
 def load(path: str | PathLike[str]) -> SavedModel:

@@ -8,12 +8,14 @@ from typing import Any
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import query_name
+from wassprop.errors import WasspropError
 from wassprop.fitting.forecaster import ForecastData, ForecastScores, fit_model
 from wassprop.fitting.training_data import TrainingData
 from wassprop.fitting.validation import Validation
 from wassprop.jobs.record import READING, repeatable
-from wassprop.jobs.result import Result
+from wassprop.jobs.result import TABLE_FILES, Result
 from wassprop.model.answering import Reconstructing
+from wassprop.model.grouping import check_groups
 from wassprop.model.payments import PaymentTable
 from wassprop.model.ranking import DEVIATION, Ranking
 from wassprop.model.settings import Settings
@@ -22,7 +24,7 @@ from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.report.page import framed
 
-FILES = ("profiles.parquet", "profiles.csv", "payments.parquet", "report.html", "model.wassprop", "run.json")
+FILES = (*TABLE_FILES, "report.html", "model.wassprop", "run.json")
 _DEVIATIONS = 15
 
 
@@ -82,8 +84,11 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     chosen, given = split(options, Settings.options(), READING)
     settings, reading = Settings(**chosen), Reading(**given)
     with open_ledger(transactions, accounts, reading) as ledger:
+        if settings.period and "time" not in ledger.roles:
+            raise WasspropError("--period needs the time of each payment.", "Name its column with --time.")
+        check_groups(ledger, settings.by)
         training = TrainingData.of(ledger, settings)
-        forecasting = ForecastData.of(ledger, training.sample) if not settings.shares else None
+        forecasting = ForecastData.of(ledger, training, reading.cutoff()) if not settings.shares else None
         any_hidden = ledger.reconciliation.hidden > 0
         # The first blocks are prepared while the model is fitted, which leaves cores idle.
         blocks = (ledger.with_segments() if any_hidden and ledger.segment_votes is not None else ledger).blocks()

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from wassprop.access import Access
 from wassprop.engines.output import Output
+from wassprop.errors import WasspropError
 from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.folder import publish
 from wassprop.jobs.record import versions, write_json
@@ -26,6 +27,10 @@ from wassprop.model.model import Model
 from wassprop.modelfile import stored
 from wassprop.modelfile.archive import write_parquet
 from wassprop.threads import together
+
+_VIEWS = {"totals": "--period", "profiles_by": "--by"}
+_FORMATS = {"profiles": ("parquet", "csv"), "payments": ("parquet",)} | dict.fromkeys(_VIEWS, ("parquet", "csv"))
+TABLE_FILES = tuple(f"{name}.{ending}" for name, endings in _FORMATS.items() for ending in endings)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +72,21 @@ class Result:
         """One row for each payment that was forecast."""
         self.model.require_forecaster()
         return self.tables["payments"].native(self.tables["payments"].schema.names)
+
+    @cached_property
+    def totals(self) -> Any:
+        """One row for each account and period."""
+        return self._view("totals")
+
+    @cached_property
+    def profiles_by(self) -> Any:
+        """One row for each account and group of its payments."""
+        return self._view("profiles_by")
+
+    def _view(self, name: str) -> Any:
+        if name not in self.tables:
+            raise WasspropError(f"this result has no {name}.", f"Run reconstruct with {_VIEWS[name]}.")
+        return self.tables[name].native(self.tables[name].schema.names)
 
     @property
     def excluded(self) -> Any:
@@ -139,7 +159,7 @@ class Result:
         logging.getLogger(__name__).info("Writing the results")
         work, tables = (
             self.answers.local(),
-            {name: self.tables[name].local() for name in ("payments", "history") if name in self.tables},
+            {name: self.tables[name].local() for name in ("payments", "history", *_VIEWS) if name in self.tables},
         )
         with publish(directory, self.access, kept=[Result.model_file]) as staging:
             files = {name: staging / f"{name}.parquet" for name in ("profiles", "workings", *tables)}
@@ -148,15 +168,23 @@ class Result:
             # These two are only on their way into the model file.
             inner = [name for name in ("workings", "history") if name in parts]
             writes = [
-                partial(write_parquet, pieces, files[name], None if name == "payments" else stored.GROUP_ROWS)
+                partial(
+                    write_parquet, pieces, files[name], None if name in ("payments", "totals") else stored.GROUP_ROWS
+                )
                 for name, pieces in parts.items()
                 if self._storable or name not in inner
             ]
             together(partial(self._write_descriptions, staging), *writes)
             known = {"answers": files["profiles"], "workings": files["workings"], "history": files.get("history")}
+            known["groups"] = files.get("profiles_by")
             flat = [name for name in self._columns if name != "profile"]
             together(
                 partial(write_csv, work.pieces(flat), staging / "profiles.csv"),
+                *(
+                    partial(write_csv, tables[name].pieces(tables[name].schema.names), staging / f"{name}.csv")
+                    for name in _VIEWS
+                    if name in tables
+                ),
                 partial(
                     stored.write_model,
                     staging / self.model_file,
@@ -171,8 +199,8 @@ class Result:
     @property
     def files(self) -> list[str]:
         """The names of the files that `save` writes."""
-        optional = {"payments.parquet": "payments" in self.tables, "excluded.csv": len(self.excluded_rows) > 0}
-        return ["profiles.parquet", "profiles.csv", *filter(optional.get, optional), "run.json", self.model_file]
+        tables = [file for file in TABLE_FILES if Path(file).stem in self.tables]
+        return [*tables, *(["excluded.csv"] if len(self.excluded_rows) else []), "run.json", self.model_file]
 
     @property
     def _columns(self) -> list[str]:

@@ -43,7 +43,8 @@ def _batches(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 def _spell(table: pa.Table, *, header: bool) -> pa.Buffer:
     names = _inert(pa.array(table.column_names, pa.string())).to_pylist()
     sink = pa.BufferOutputStream()
-    cells = pa.table([_cells(column) for column in table.columns], names=names)
+    # Arrow writes stray bytes for a table whose first chunk is empty.
+    cells = pa.table([_cells(column) for column in table.columns], names=names).combine_chunks()
     csv.write_csv(cells, sink, csv.WriteOptions(include_header=header))
     return sink.getvalue()
 

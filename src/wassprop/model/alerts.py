@@ -12,9 +12,11 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import as_numbers, combine
 from wassprop.forecast.columns import joint_codes
 from wassprop.forecast.network import BATCH
+from wassprop.model import breaches
 from wassprop.model.columns import columns_of, table_of
 from wassprop.model.forecaster import PaymentForecasts
 from wassprop.model.payments import PaymentTable
+from wassprop.model.totals import PeriodTotals
 from wassprop.spelling import counted, money, one_in, times
 from wassprop.threads import in_parallel, slices
 from wassprop.transport.amounts import Amounts, as_money, six_digits
@@ -34,7 +36,10 @@ class AlertTable:
         """Without `rank`, which takes all blocks."""
         roles = [field for field in self.payments.roles if field.name != "amount"]
         figures = [(name, pa.float64()) for name in _FIGURES]
-        return pa.schema([*self.payments.place, *roles, *figures, ("reliable", pa.bool_()), ("reason", pa.string())])
+        periods = list(breaches.COLUMNS) if self.payments.model.settings.period else []
+        return pa.schema(
+            [*self.payments.place, *roles, *periods, *figures, ("reliable", pa.bool_()), ("reason", pa.string())]
+        )
 
     def table(self, asked: pa.Table, history: pa.Table, forecasts: PaymentForecasts, payments: pa.Table) -> pa.Table:
         """The alerts among the `asked` rows, whose table is `payments`."""
@@ -51,13 +56,23 @@ class AlertTable:
         usual, reasons = _reasons(asked, history, forecaster.market.rows, median, limit, forecasts.chance[rows])
         columns = columns_of(payments)
         figures = {"usual": usual, "limit": limit, "excess": six_digits(amount - limit), "reason": reasons}
-        return table_of(columns | figures, self.schema)
+        return self._filled(columns | figures)
+
+    def of_periods(self, totals: PeriodTotals, payments: pa.Table) -> pa.Table:
+        columns = breaches.breach_columns(totals, payments, str(self.payments.model.settings.period), self.rate)
+        return self._filled(columns) if columns else self.schema.empty_table()
+
+    def _filled(self, columns: dict[str, Any]) -> pa.Table:
+        """What belongs to the other kind of alert is empty."""
+        return table_of(dict.fromkeys(self.schema.names, pa.nulls(len(columns["reason"]))) | columns, self.schema)
 
 
 def ranked(alerts: pa.Table) -> pa.Table:
     """The least likely first."""
     order = [
-        (name, "ascending") for name in ("chance", "account", "period", "file", "row") if name in alerts.column_names
+        (name, "ascending")
+        for name in ("chance", "account", "currency", "period", "file", "row")
+        if name in alerts.column_names
     ]
     return alerts.sort_by(order).add_column(0, "rank", pa.array(np.arange(1, len(alerts) + 1)))
 

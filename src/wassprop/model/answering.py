@@ -1,6 +1,6 @@
 """From a block of accounts to its tables of answers: for the input of a fit, and for a later one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,16 +15,17 @@ from wassprop.features.codes import as_numbers, names_of, positions_in
 from wassprop.forecast.limit_histories import FORECAST_LEVELS
 from wassprop.forecast.limits import Limits
 from wassprop.forecast.retention import kept_history
-from wassprop.forecast.search import AccountFeatures
 from wassprop.model import change, hidden_totals
 from wassprop.model.alerts import AlertTable
 from wassprop.model.answers import UNLIKE, activity
-from wassprop.model.columns import columns_of, matrix, numbers, rearranged, table_of
+from wassprop.model.columns import columns_of, numbers, packed, rearranged, table_of
 from wassprop.model.forecaster import PaymentForecasts
+from wassprop.model.groups import GroupTable
 from wassprop.model.known import Known
 from wassprop.model.limits import lent_limits, limit_columns
 from wassprop.model.model import Model
 from wassprop.model.payments import PaymentTable
+from wassprop.model.totals import TotalTable
 
 Tables = dict[str, pa.Table]
 
@@ -40,6 +41,15 @@ class Answering:
     def model(self) -> Model:
         return self.payments.model
 
+    @cached_property
+    def totals(self) -> TotalTable | None:
+        forecaster = self.model.forecaster
+        return TotalTable(self.model, forecaster.totals) if forecaster and forecaster.totals else None
+
+    @cached_property
+    def groups(self) -> GroupTable | None:
+        return GroupTable(self.model) if self.model.settings.by else None
+
     @property
     def _fields(self) -> list[Any]:
         """The columns of the profiles beyond the model's own."""
@@ -51,18 +61,10 @@ class Answering:
         if self.model.forecaster:
             history = self.model.layout.history_schema
             schemas |= {"payments": self.payments.schema, "history": history, "hidden": hidden_totals.SUMS}
+            schemas |= {
+                name: view.schema for name, view in (("totals", self.totals), ("profiles_by", self.groups)) if view
+            }
         return schemas
-
-    def _features(self, columns: dict[str, Any]) -> AccountFeatures | None:
-        forecaster = self.model.require_forecaster()
-        return forecaster.features(columns["account"].combine_chunks(), matrix(columns["_attributes"]))
-
-    def _limits(self, accounts: Accounts, columns: dict[str, Any], hidden: FloatArray) -> Limits:
-        """`hidden` has the `FORECAST_LEVELS` of the accounts' hidden rows."""
-        forecaster = self.model.require_forecaster()
-        return forecaster.limits.limits(
-            accounts.table, accounts.rows, forecaster.prices, self._features(columns), hidden
-        )
 
     def _forecast(
         self, accounts: Accounts, columns: dict[str, Any], rows: IntArray | None, history: pa.Table, reasons: pa.Array
@@ -74,7 +76,7 @@ class Answering:
             (accounts.rows, accounts.owner) if rows is None else (accounts.rows.take(rows), accounts.owner[rows])
         )
         levels = sorted({*settings.levels, *FORECAST_LEVELS})
-        forecasts = forecaster.payments(asked, history, self._features(columns), levels)
+        forecasts = forecaster.payments(asked, history, forecaster.features_of(columns), levels)
 
         hidden = asked["amount"].is_null().to_numpy()
         first = pa.array(accounts.starts, mask=accounts.n_rows == 0)
@@ -109,7 +111,14 @@ class Reconstructing(Answering):
         forecasts, tables = self._forecast(
             accounts, columns, hidden, history.filter(needed), profiles["reason"].combine_chunks()
         )
-        columns |= limit_columns(self._limits(accounts, columns, forecasts.at(FORECAST_LEVELS)), model.settings)
+        columns["currency"], quantiles = accounts.table["currency"], forecasts.at(FORECAST_LEVELS)
+        limits = model.forecaster.account_limits(accounts, columns, quantiles)
+        columns |= limit_columns(limits, model.settings)
+        if self.totals:
+            columns["_total_state"] = packed(self.totals.states(accounts, forecasts.mean))
+            tables["totals"] = self.totals.ahead(columns)
+        if self.groups:
+            tables["profiles_by"] = self.groups.table(accounts, columns, quantiles)
         return tables | {
             "profiles": table_of(columns, self.schemas["profiles"]),
             "history": history.cast(self.schemas["history"]),
@@ -125,6 +134,11 @@ class Rescoring(Answering):
 
     known: Known
     alert_rate: float
+    covered: range = range(0)  # the periods that the input covers in full
+
+    @cached_property
+    def totals(self) -> TotalTable | None:
+        return (table := super().totals) and replace(table, covered=self.covered)
 
     @cached_property
     def alerts(self) -> AlertTable:
@@ -149,30 +163,46 @@ class Rescoring(Answering):
         keys = accounts.table["account"].unique()
         columns = self._profiles(accounts, self.known.profiles.of(keys))
         tables: Tables = {}
-        forecasts = None
         if model.forecaster:
-            history = self.known.history.of(keys)
-            stored_reasons = pc.if_else(columns["known"], columns["reason"], None).combine_chunks()
-            forecasts, tables = self._forecast(accounts, columns, None, history, stored_reasons)
-            shared = model.forecaster.shared_variance
-            columns |= change.change_columns(forecasts, accounts.amount, accounts.owner, len(accounts), shared)
-            tables |= {
-                "history": history,
-                "alerts": self.alerts.table(accounts.rows, history, forecasts, tables["payments"]),
-            }
+            tables = self._scored(accounts, columns, self.known.history.of(keys))
+        elif model.scale.money and len(unknown := np.flatnonzero(~columns["known"])):
+            self._set_limits(columns, lent_limits(model, accounts[unknown].hidden()))
         if model.scale.money:
-            if (unknown := ~columns["known"]).any():
-                blind = accounts[np.flatnonzero(unknown)].hidden()
-                if forecasts is None:
-                    limits = lent_limits(model, blind)
-                else:
-                    limits = self._limits(blind, columns, forecasts.at(FORECAST_LEVELS)[unknown[accounts.owner]])
-                for name, values in limit_columns(limits, model.settings).items():
-                    columns[name] = pc.replace_with_mask(columns[name].combine_chunks(), pa.array(unknown), values)
-            columns |= self._above(
-                accounts, np.column_stack([as_numbers(columns[name]) for name in model.settings.percentile_names])
-            )
+            limits = [as_numbers(columns[name]) for name in model.settings.percentile_names]
+            columns |= self._above(accounts, np.column_stack(limits))
         return tables | {"profiles": table_of(columns, self.schemas["profiles"])}
+
+    def _scored(self, accounts: Accounts, columns: dict[str, Any], history: pa.Table) -> Tables:
+        """The tables of forecasts. What they say of whole accounts is added to their `columns`."""
+        forecaster, unknown = self.model.require_forecaster(), ~columns["known"]
+        columns["currency"] = columns.get("currency", accounts.table["currency"])
+        stored_reasons = pc.if_else(columns["known"], columns["reason"], None).combine_chunks()
+        forecasts, tables = self._forecast(accounts, columns, None, history, stored_reasons)
+        shared = forecaster.shared_variance
+        columns |= change.change_columns(forecasts, accounts.amount, accounts.owner, len(accounts), shared)
+        alerts = [self.alerts.table(accounts.rows, history, forecasts, tables["payments"])]
+        if self.totals:
+            periods = self.totals.of_input(accounts, columns | {"reason": stored_reasons})
+            tables["totals"] = periods.table
+            alerts.append(self.alerts.of_periods(periods, tables["payments"]))
+
+        groups = [self.known.groups_of(pa.table(columns).filter(columns["known"]))] if self.groups else []
+        if unknown.any():
+            blind, quantiles = (
+                accounts[np.flatnonzero(unknown)].hidden(),
+                forecasts.at(FORECAST_LEVELS)[unknown[accounts.owner]],
+            )
+            self._set_limits(columns, forecaster.account_limits(blind, columns, quantiles))
+            if self.groups:
+                groups.append(self.groups.table(blind, columns_of(pa.table(columns).filter(unknown)), quantiles))
+        if self.groups:
+            tables["profiles_by"] = self.groups.merged(groups)
+        return tables | {"history": history, "alerts": pa.concat_tables(alerts)}
+
+    def _set_limits(self, columns: dict[str, Any], limits: Limits) -> None:
+        """Of the accounts that the model does not know."""
+        for name, values in limit_columns(limits, self.model.settings).items():
+            columns[name] = pc.replace_with_mask(columns[name].combine_chunks(), pa.array(~columns["known"]), values)
 
     def _profiles(self, accounts: Accounts, known: pa.Table) -> dict[str, Any]:
         places = positions_in(names_of(accounts.table), names_of(known))

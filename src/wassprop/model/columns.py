@@ -31,9 +31,9 @@ def packed(values: FloatArray) -> pa.Array:
     return rows.cast(pa.binary())
 
 
-def unpacked(column: pa.ChunkedArray, width: int) -> FloatArray:
+def unpacked(column: pa.Array | pa.ChunkedArray, width: int) -> FloatArray:
     """(rows, width) of a `packed` column. An empty cell is a row of NaN."""
-    values, present = np.full((len(column), width), np.nan, dtype=np.float16), column.is_valid().to_numpy()
+    values, present = np.full((len(column), width), np.nan, dtype=np.float16), np.asarray(column.is_valid())
     values[present] = np.frombuffer(b"".join(column.drop_null().to_pylist()), "<f2").reshape(-1, width)
     return values
 

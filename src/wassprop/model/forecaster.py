@@ -1,8 +1,9 @@
 """The part of a model that forecasts money."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +15,13 @@ from wassprop.forecast import attribute_features
 from wassprop.forecast.attribute_features import AttributeQuantiles
 from wassprop.forecast.columns import runs_of
 from wassprop.forecast.limit_prices import Prices
-from wassprop.forecast.limits import LimitModel
+from wassprop.forecast.limits import LimitModel, Limits
 from wassprop.forecast.market import Market
-from wassprop.forecast.mixture import Components, PaymentMixture
 from wassprop.forecast.network import BATCH, PaymentNetwork
 from wassprop.forecast.search import AccountFeatures, PaymentSearch
 from wassprop.forecast.sums import SumErrors
+from wassprop.forecast.total_model import TotalModel
+from wassprop.model.columns import matrix
 from wassprop.threads import in_parallel, slices
 
 
@@ -61,6 +63,7 @@ class Forecaster:
     shared_variance: float  # the part of a later payment's normal score that its account's other payments share
     measured: bool  # whether there were enough payments to train the network and to test it
     limits: LimitModel
+    totals: TotalModel | None = None
 
     @cached_property
     def prices(self) -> Prices:
@@ -72,6 +75,14 @@ class Forecaster:
 
     def features(self, accounts: pa.Array, attribute_values: FloatArray) -> AccountFeatures | None:
         return AccountFeatures(accounts, attribute_features.NAMES, attribute_values) if self.attributes else None
+
+    def features_of(self, profiles: Mapping[str, Any]) -> AccountFeatures | None:
+        """From the columns of profiles with their workings."""
+        return self.features(profiles["account"].combine_chunks(), matrix(profiles["_attributes"]))
+
+    def account_limits(self, accounts: Accounts, profiles: Mapping[str, Any], hidden: FloatArray) -> Limits:
+        """`hidden` has the `FORECAST_LEVELS` of the accounts' hidden rows."""
+        return self.limits.limits(accounts.table, accounts.rows, self.prices, self.features_of(profiles), hidden)
 
     def payments(
         self, asked: pa.Table, history: pa.Table, features: AccountFeatures | None, levels: Sequence[float]
@@ -91,13 +102,8 @@ class Forecaster:
             figures = np.vstack([*mixture.moments(), *mixture.log_moments(), mixture.quantiles(levels).T])[:, own]
             if np.isnan(amounts[rows]).all():
                 return np.vstack([amounts[rows], figures])
-            each = mixture if len(own) == batch.stop - batch.start else _repeated(mixture, own)
+            each = mixture if len(own) == batch.stop - batch.start else mixture.take(own)
             return np.vstack([each.chance(amounts[rows]), figures])
 
         figures = np.hstack([np.empty((5 + len(levels), 0)), *in_parallel(read, slices(len(starts) - 1, BATCH))])
         return PaymentForecasts(search, list(levels), figures[5:].T, *figures[:5])
-
-
-def _repeated(mixture: PaymentMixture, index: IntArray) -> PaymentMixture:
-    components = Components(*(values.take(index, axis=1) for values in vars(mixture.components).values()))
-    return replace(mixture, components=components, median=mixture.median[index], source=mixture.source[:, index])

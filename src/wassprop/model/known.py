@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.engines.output import LocalOutput
+from wassprop.features.codes import names_of
 from wassprop.model.by_account import ByAccount
 from wassprop.model.ranking import DEVIATION, Ranking
 
@@ -18,10 +19,18 @@ class Known:
 
     profiles: ByAccount
     history: ByAccount
+    groups: ByAccount | None = None  # their profiles by group
 
     @property
     def nbytes(self) -> int:
-        return self.profiles.nbytes + self.history.nbytes
+        return self.profiles.nbytes + self.history.nbytes + (self.groups.nbytes if self.groups else 0)
+
+    def groups_of(self, profiles: pa.Table) -> pa.Table:
+        assert self.groups is not None
+        rows = self.groups.of(profiles["account"].unique())
+        if "currency" not in rows.column_names:
+            return rows
+        return rows.filter(pc.is_in(names_of(rows), names_of(profiles)))
 
     @cached_property
     def deviations(self) -> Ranking:

@@ -5,14 +5,24 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from wassprop.arrays import BoolArray
 from wassprop.engines.blocks import Block
 from wassprop.engines.engine import key_hash_of
 from wassprop.errors import WasspropError
 from wassprop.features.accounts import Accounts
 from wassprop.features.cross_fitting import NO_FOLD, fold_of
 from wassprop.features.traits import traits_of
-from wassprop.model.answers import WORKINGS, activity, answer_schema, deviation_columns, estimated_columns, limit_names
+from wassprop.model.answers import (
+    DOUBTFUL_AMOUNTS,
+    WORKINGS,
+    activity,
+    answer_schema,
+    deviation_columns,
+    estimated_columns,
+    limit_names,
+)
 from wassprop.model.columns import columns_of, lists, rearranged, table_of
 from wassprop.model.forecaster import Forecaster
 from wassprop.model.hiding import Hiding
@@ -63,6 +73,12 @@ class Model:
         if self.forecaster is None:
             raise WasspropError("there are no forecasts of payments.", self.lacks)
         return self.forecaster
+
+    def trusts_amounts(self, currencies: pa.ChunkedArray, reasons: pa.Array | pa.ChunkedArray) -> BoolArray:
+        """Where neither a currency nor a profile's `reason` casts doubt on forecasts of money."""
+        ample = [name for name, thin in zip(self.scale.currencies, self.scale.thin, strict=False) if not thin]
+        priced = pc.is_in(currencies.cast(pa.string()), pa.array(ample, pa.string()))
+        return np.asarray(pc.and_not(priced, pc.is_in(reasons, pa.array(DOUBTFUL_AMOUNTS))))
 
     def accounts(self, block: Block) -> Accounts:
         return Accounts.of(block, self.scale, self.layout.shares)

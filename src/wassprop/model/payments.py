@@ -4,13 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray
 from wassprop.engines.ledger import Ledger
-from wassprop.model.answers import DOUBTFUL_AMOUNTS
 from wassprop.model.columns import numbers, table_of
 from wassprop.model.forecaster import PaymentForecasts
 from wassprop.model.model import Model
@@ -67,7 +64,4 @@ def forecast_columns(model: Model, asked: pa.Table, forecasts: PaymentForecasts,
 
 def _reliable(model: Model, asked: pa.Table, forecasts: PaymentForecasts, reasons: pa.Array) -> BoolArray:
     assert model.forecaster is not None
-    ample = [name for name, thin in zip(model.scale.currencies, model.scale.thin, strict=False) if not thin]
-    priced = pc.is_in(asked["currency"].cast(pa.string()), pa.array(ample, pa.string()))
-    doubted = pc.is_in(reasons, pa.array(DOUBTFUL_AMOUNTS))
-    return np.asarray(pc.and_not(priced, doubted)) & forecasts.familiar & model.forecaster.measured
+    return model.trusts_amounts(asked["currency"], reasons) & forecasts.familiar & model.forecaster.measured

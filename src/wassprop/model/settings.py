@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from wassprop.errors import WasspropError
-from wassprop.options import FRACTION, POSITIVE, Options, Rule, number, one_of, option, whole, with_commas
+from wassprop.options import FRACTION, POSITIVE, Options, Rule, number, one_of, option, several, whole, with_commas
 
 MOST_CLASSES = 64
 
@@ -23,6 +23,7 @@ _COLUMNS = replace(
     wording="two or more different columns",
     holds=lambda names: len(set(names)) == len(names) != 1,
 )
+_GROUPS = several(Rule("a column", convert=str.strip), least=0, form=dict.fromkeys)
 
 _profile, _model = partial(option, "Profiles"), partial(option, "Model")
 
@@ -35,6 +36,13 @@ class Settings(Options):
     percentiles: Sequence[float] = _profile((50.0, 85.0, 95.0, 99.0), _PERCENTILES, "A,B,C", "Percentiles in money.")
     shares: Sequence[str] = _profile(
         (), _COLUMNS, "A,B,C", "Without transactions: a histogram's columns in --accounts."
+    )
+
+    period: str | None = _profile(
+        None, one_of("day", "week", "month"), "PERIOD", "Also forecast each account's total for a day, week or month."
+    )
+    by: Sequence[str] = _profile(
+        (), _GROUPS, "COLUMN", "Also give profiles by channel, a context, hour, weekday or month. Repeat to cross them."
     )
 
     graph: str = _model("auto", _GRAPHS, "GRAPH", "learned, knn, full, mst, none, or auto: the best on held-out data.")
@@ -54,6 +62,8 @@ class Settings(Options):
             )
         if self.shares and (self.cuts is not None or self.scale == "log"):
             raise WasspropError("--shares has no amounts, so neither --cuts nor --scale log applies.")
+        if self.shares and (self.period or self.by):
+            raise WasspropError("--shares has no payments, so neither --period nor --by applies.")
 
     @property
     def n_classes(self) -> int:

@@ -15,7 +15,11 @@ from wassprop.forecast.limit_histories import LimitRules
 from wassprop.forecast.limits import LimitIntervals, LimitModel
 from wassprop.forecast.market import Market
 from wassprop.forecast.network import PaymentNetwork
+from wassprop.forecast.period_activity import Activity
+from wassprop.forecast.periods import Calendar, Period
 from wassprop.forecast.sums import SumErrors
+from wassprop.forecast.total_model import TotalModel, Units
+from wassprop.forecast.total_network import TotalNetwork
 from wassprop.model.blend import Blend
 from wassprop.model.bounds import Bounds
 from wassprop.model.forecaster import Forecaster
@@ -168,6 +172,14 @@ _LIMITS = record(
     ),
     intervals=record(LimitIntervals, confidence=NUMBER, drift=NUMBER, multiples=ARRAY),
 )
+_CALENDAR = record(Calendar, period=Codec(str, lambda name, _: Period(name)), rhythm=ARRAY)
+_TOTALS = record(
+    TotalModel,
+    activity=record(Activity, calendar=_CALENDAR, first_hour=WHOLE, last_hour=WHOLE, levels=ARRAY),
+    units=record(Units, currencies=_NAMES, logs=ARRAY, between=NUMBER, within=NUMBER),
+    network=record(TotalNetwork, names=_NAMES, mean=ARRAY, deviation=ARRAY, layers=_LAYERS),
+    reach=WHOLE,
+)
 _FORECASTER = record(
     Forecaster,
     market=Codec(lambda market: {"rows": market.rows}, lambda tree, _: Market(with_coded_text(tree["rows"]))),
@@ -177,6 +189,7 @@ _FORECASTER = record(
     shared_variance=NUMBER,
     measured=FLAG,
     limits=_LIMITS,
+    totals=optional(_TOTALS),
 )
 
 MODEL = record(

@@ -1,6 +1,7 @@
 """Write a model with the accounts that it knows, and read one of any released format."""
 
 import io
+from collections import defaultdict
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ import pyarrow as pa
 from wassprop import __version__
 from wassprop.errors import WasspropError
 from wassprop.model.by_account import ByAccount
+from wassprop.model.groups import GroupTable
 from wassprop.model.known import Known
 from wassprop.model.model import Model
 from wassprop.modelfile.archive import Archive, Tree, write_archive, write_parquet
@@ -36,7 +38,7 @@ class Stored:
 
 
 def write_model(path: Path, model: Model, reading: dict[str, Any], known: dict[str, Path | None] | None) -> None:
-    """`known` has Parquet files with the `answers`, `workings` and `history` of the accounts that it is to know."""
+    """`known` has Parquet files with the `answers`, `workings`, `history` and `groups` of the known accounts."""
     tree = {
         "constants": CONSTANTS,
         "reading": reading,
@@ -72,17 +74,14 @@ def read_model(path: str | PathLike[str]) -> Stored:
 def _stored(tree: Tree) -> Stored:
     if tree["constants"] != CONSTANTS:
         raise ValueError(tree["constants"])
-    model, known = (
-        MODEL.load(tree, {}),
-        tree["known"] or {"answers": None, "workings": None, "history": None, "stored_as": {}},
-    )
-    profiles = _by_account([known["answers"], known["workings"]], model.work_schema, known["stored_as"])
-    return Stored(
-        model, dict(tree["reading"]), Known(profiles, _by_account([known["history"]], model.layout.history_schema, {}))
-    )
+    model, known = MODEL.load(tree, {}), defaultdict(lambda: None, tree["known"] or {})
+    profiles = _by_account([known["answers"], known["workings"]], model.work_schema, known["stored_as"] or {})
+    history = _by_account([known["history"]], model.layout.history_schema, {})
+    groups = _by_account([known["groups"]], GroupTable(model).schema, {}) if model.settings.by else None
+    return Stored(model, dict(tree["reading"]), Known(profiles, history, groups))
 
 
-def _by_account(files: list[bytes], schema: pa.Schema, stored_as: dict[str, str | None]) -> ByAccount:
+def _by_account(files: list[Any], schema: pa.Schema, stored_as: dict[str, str | None]) -> ByAccount:
     if not any(files):
         write_parquet([schema.empty_table()], empty := io.BytesIO())
         files = [empty.getvalue()]

@@ -9,6 +9,12 @@ from wassprop.spelling import counted, money, number, percent
 Record = dict[str, Any]
 
 _PAYMENTS = {"later": "later ones", "hidden": "hidden among the others"}
+_ACCOUNTS = {
+    "established": "a long history",
+    "short": "a short history",
+    "blank": "withheld amounts",
+    "new": "no transactions",
+}
 _MOST_SEGMENTS = 20
 
 
@@ -31,6 +37,38 @@ class MoneyFindings:
         }
         return Table.of(
             rows, columns, "Forecasts of held-out payments. The loss is pinball loss on log amounts; lower is better."
+        )
+
+    @property
+    def limits(self) -> Table:
+        """How the percentiles of held-out accounts did."""
+        scores = (self.record["forecasts"] or {}).get("limits", {})
+        rows = [{"label": label, **scores[kind]} for kind, label in _ACCOUNTS.items() if kind in scores]
+        names = [score["name"] for score in rows[0]["percentiles"]] if rows else []
+        columns = {
+            "Accounts with": lambda row: row["label"],
+            "Tried": lambda row: number(row["accounts"]),
+            "Loss": lambda row: number(row["loss"], 3),
+            "Own history": lambda row: number(row["own_history_loss"], 3),
+            **{
+                f"Above {name}": lambda row, at=at: percent(row["percentiles"][at]["above"], 1)
+                for at, name in list(enumerate(names))[-2:]
+            },
+        }
+        caption = "The percentiles of held-out accounts against their other payments, by the same loss."
+        return Table.of(rows, columns, caption)
+
+    @property
+    def totals(self) -> str:
+        """How the forecasts of totals did. Empty if none were asked for."""
+        period, score = self.record["settings"]["period"], (self.record["forecasts"] or {}).get("totals")
+        if not score:
+            return f"The error of the totals by {period} could not be measured." if period else ""
+        tried = f"{counted(score['totals'], 'total')} of the last {counted(score['periods'], period)}"
+        return (
+            f"On {tried}, the forecasts' loss was {number(score['loss'], 3)}, against {number(score['own_loss'], 3)} "
+            f"for each account's own past totals. {percent(score['above_p95'], 1)} were above their p95, and "
+            f"{percent(score['above_p99'], 1)} above their p99."
         )
 
     def hidden(self, *, segments: bool) -> Table:

@@ -27,10 +27,12 @@ class Scoring(Summary):
         alerts = self.record["alerts"]
         if not alerts or not alerts["payments"]:
             return ""
+        periods = alerts.get("raised_by_totals", 0)
+        totals = f" Raised {periods:,} more in {counted(alerts['totals'], 'total')}." if "totals" in alerts else ""
         return (
-            f"Raised {counted(alerts['raised'], 'alert')} in {counted(alerts['payments'], 'payment')}. At a rate of "
-            f"{alerts['rate']:g}, chance alone would raise about {number(alerts['rate'] * alerts['payments'])}."
-        )
+            f"Raised {counted(alerts['raised'] - periods, 'alert')} in {counted(alerts['payments'], 'payment')}. At a "
+            f"rate of {alerts['rate']:g}, chance alone would raise about {number(alerts['rate'] * alerts['payments'])}."
+        ) + totals
 
     def alerts(self, most: int) -> Table:
         rows = self.record["alerts"]["top"][:most] if self.record["alerts"] else []

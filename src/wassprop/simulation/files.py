@@ -29,7 +29,9 @@ def write_payments(tables: Iterator[pa.Table], path: Path) -> int:
         # IBM's header has Account twice, which Parquet's readers would not accept.
         file.write(",".join(first.column_names).replace("Account.1", "Account").encode() + b"\n")
         for table in chain([first], tables):
-            csv.write_csv(_as_text(table), file, csv.WriteOptions(include_header=False, quoting_style="none"))
+            # Arrow writes stray bytes for a table whose first chunk is empty.
+            text = _as_text(table).combine_chunks()
+            csv.write_csv(text, file, csv.WriteOptions(include_header=False, quoting_style="none"))
             n_rows += table.num_rows
     return n_rows
 

@@ -43,7 +43,7 @@ def scored_period(past: Ledger, later: Ledger, settings: Settings) -> dict[str, 
 
     past = replace(past, segment_votes=None)
     training = TrainingData.of(past, settings)
-    model, *_ = fit_model(training, ForecastData.of(past, training.sample))
+    model, *_ = fit_model(training, ForecastData.of(past, training))
     fitted = Reconstructing(PaymentTable.of(model, past), any_hidden=False)
     tables = past.blocks().map(fitted.answer, fitted.schemas)
 

@@ -130,6 +130,9 @@ class Scale:
     def bins(self, amounts: FloatArray, currency: IntArray) -> IntArray:
         return self._classify(amounts, currency, np.arange(len(self.levels)))
 
+    def classes(self, amounts: FloatArray, currency: IntArray) -> IntArray:
+        return self._classify(amounts, currency, self.cuts)
+
     def cdf(self, amounts: Amounts, currency: IntArray) -> FloatArray:
         """Each account's own CDF; zero for one without amounts."""
         bins = self.bins(amounts.values, currency[amounts.owner])
@@ -145,7 +148,7 @@ class Scale:
 
     def own_shares(self, amounts: Amounts, currency: IntArray) -> FloatArray:
         """The share of each account's amounts in each class; zero for one without amounts."""
-        classes = self._classify(amounts.values, currency[amounts.owner], self.cuts)
+        classes = self.classes(amounts.values, currency[amounts.owner])
         counts = histograms(amounts.owner, classes, len(currency), self.n_classes)
         return counts / np.maximum(amounts.counts, 1)[:, None]
 

@@ -1,0 +1,71 @@
+"""Alerts for periods: the totals that their forecasts make unlikely, with the rows that make them up."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wassprop.features.codes import as_numbers
+from wassprop.forecast.total_mixture import TotalForecast
+from wassprop.model.columns import columns_of
+from wassprop.model.totals import Figures, PeriodTotals
+from wassprop.spelling import counted, money, one_in, times
+from wassprop.transport.amounts import six_digits
+
+COLUMNS = pa.schema({"period": pa.date32(), "rows": pa.string()})
+
+# A spreadsheet's cell holds 32,767 characters.
+_MOST_NAMED = 1000
+
+
+def breach_columns(totals: PeriodTotals, payments: pa.Table, period: str, rate: float) -> dict[str, Any] | None:
+    """`payments` is the table of the block's rows. `usual` is the median of a period with any payment."""
+    if not len(at := np.flatnonzero(as_numbers(totals.table["chance"]) < rate)):
+        return None
+    table = totals.table.take(at)
+    total = as_numbers(table["total"])
+
+    def read(forecast: TotalForecast, some: slice) -> Figures:
+        return {
+            "usual": six_digits(forecast.total.given.quantiles([0.5])[:, 0]),
+            "limit": six_digits(forecast.total.quantiles([1 - rate])[:, 0]),
+            "usual_count": np.maximum(forecast.count.smooth.given.quantiles([0.5])[:, 0].round(), 1),
+            "by_count": forecast.total.chance(total[some]) >= rate,
+        }
+
+    figures = totals.forecasts(at, read)
+    rows = np.flatnonzero(np.isin(totals.entry, at))
+    places = payments.select(["file", "row"]).take(rows).append_column("entry", pa.array(totals.entry[rows]))
+    places = places.sort_by([(name, "ascending") for name in ("entry", "file", "row")])
+    facts = pa.table(columns_of(table) | figures).to_pylist()
+    return columns_of(table) | {
+        "rows": [_named(list(own)) for _, own in groupby(places.to_pylist(), itemgetter("entry"))],
+        "amount": total,
+        "usual": figures["usual"],
+        "limit": figures["limit"],
+        "excess": six_digits(np.maximum(total - figures["limit"], 0)),
+        "reason": [_sentence(row, period) for row in facts],
+    }
+
+
+def _named(places: Sequence[dict[str, Any]]) -> str:
+    files = groupby(places[:_MOST_NAMED], itemgetter("file"))
+    text = "; ".join(f"{file}: {', '.join(str(place['row']) for place in own)}" for file, own in files)
+    return text + (f" and {len(places) - _MOST_NAMED:,} more" if len(places) > _MOST_NAMED else "")
+
+
+def _sentence(row: dict[str, Any], period: str) -> str:
+    when = {"day": "on {}", "week": "in the week from {}", "month": "in {:%B %Y}"}[period].format(row["period"])
+    when += "" if row["complete"] else ", of which the input has only a part,"
+    total, payments = f"{money(row['total'])} {row.get('currency', '')}".strip(), counted(row["count"], "payment")
+    chance, usual = one_in(row["chance"]), f"a {period} with any payment"
+    if row["by_count"]:
+        return (
+            f"{payments} {when} came to {total}, where {usual} usually has {row['usual_count']:,.0f} and "
+            f"{money(row['usual'])}; {chance} would have as many."
+        )
+    comparison = f"{times(row['total'] / row['usual'])} the usual {money(row['usual'])} of {usual}"
+    return f"{total} in {payments} {when} is {comparison}; {chance} would be as large."

@@ -1,0 +1,101 @@
+"""The table of profiles by group: for each account, its share, class shares and percentiles in each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.features.accounts import Accounts
+from wassprop.features.codes import as_numbers, positions_in
+from wassprop.forecast.limit_groups import GroupLimits, GroupPrices, group_limits
+from wassprop.model.columns import numbers, table_of
+from wassprop.model.grouping import Grouping
+from wassprop.model.model import Model
+
+_PRIOR_AMOUNTS = 1.0
+_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class GroupTable:
+    model: Model
+
+    @cached_property
+    def _grouping(self) -> Grouping:
+        return Grouping.of(self.model.settings.by, self.model.layout.roles)
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return ["account", "currency"][: 1 + self.model.layout.has_currency]
+
+    @cached_property
+    def _figures(self) -> dict[str, pa.DataType]:
+        shares = [f"share_{index + 1}" for index in range(self.model.scale.n_classes)]
+        counts = dict.fromkeys(("n_transactions", "n_amounts"), pa.int64())
+        return counts | dict.fromkeys(["share", *shares, *self.model.settings.percentile_names], pa.float64())
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        taken = {*self._keys, *self._figures}
+        groups = {f"by_{name}" if name.lower() in taken else name: kind for name, kind in self._grouping.types.items()}
+        return pa.schema(dict.fromkeys(self._keys, pa.string()) | groups | self._figures)
+
+    def table(self, accounts: Accounts, profiles: dict[str, Any], hidden: FloatArray) -> pa.Table:
+        """From the columns of the accounts' profiles, and the `FORECAST_LEVELS` of their hidden rows."""
+        forecaster, settings = self.model.require_forecaster(), self.model.settings
+        codes, values = self._grouping.codes([forecaster.market.rows, accounts.rows])
+        theirs, own = np.split(codes, [len(forecaster.market.rows)])
+        limits, classes = (
+            np.column_stack([as_numbers(profiles[name]) for name in names])
+            for names in (settings.percentile_names, [name for name in self._figures if name.startswith("share_")])
+        )
+        rules, prices = forecaster.limits.blend.rules, GroupPrices.of(forecaster.prices, theirs)
+        found = group_limits(rules, accounts.table, accounts.rows, own, limits, prices, hidden)
+
+        groups = int(codes.max(initial=0)) + 1
+        entry = np.searchsorted(found.account * groups + found.group, accounts.owner * groups + own)
+        counts = self._class_counts(accounts.amount, accounts.currency[accounts.owner], entry, len(found.share))
+        usual = self._market_shares(theirs, groups)[accounts.currency[found.account], found.group]
+        columns = [
+            *(accounts.table[name].take(found.account) for name in self._keys),
+            *(column.take(found.group) for column in values.values()),
+            np.bincount(entry, minlength=len(found.share)),
+            np.bincount(entry[np.asarray(accounts.rows["amount"].is_valid())], minlength=len(found.share)),
+            found.share,
+            *_raked(counts + _PRIOR_AMOUNTS * usual, found, classes).T,
+            *map(numbers, found.percentiles.T),
+        ]
+        return table_of(dict(zip(self.schema.names, columns, strict=True)), self.schema)
+
+    def merged(self, tables: list[pa.Table]) -> pa.Table:
+        """In order of key. Each account's groups stay in their order."""
+        return pa.concat_tables(tables).sort_by([(name, "ascending") for name in self._keys])
+
+    def _market_shares(self, groups: IntArray, count: int) -> FloatArray:
+        """(currencies, groups, classes). The last currency stands for an unknown one."""
+        rows, currencies = self.model.require_forecaster().market.rows, self.model.scale.currencies
+        currency = positions_in(rows["currency"].cast(pa.string()), pa.array(currencies, pa.string()))
+        counts = self._class_counts(
+            as_numbers(rows["amount"]), currency, currency * count + groups, (len(currencies) + 1) * count
+        )
+        return ((counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)).reshape(len(currencies) + 1, count, -1)
+
+    def _class_counts(self, amounts: FloatArray, currency: IntArray, entry: IntArray, entries: int) -> FloatArray:
+        scale, seen = self.model.scale, ~np.isnan(amounts) & (currency >= 0)
+        cells = entry[seen] * scale.n_classes + scale.classes(amounts[seen], currency[seen])
+        return np.bincount(cells, minlength=entries * scale.n_classes).reshape(entries, -1).astype(float)
+
+
+def _raked(counts: FloatArray, groups: GroupLimits, overall: FloatArray) -> FloatArray:
+    """Each group's class shares, by iterative proportional fitting to the account's `overall` ones."""
+    entries = np.arange(len(counts))
+    mixing = sparse.csr_array((groups.share, (groups.account, entries)), shape=(len(overall), len(entries)))
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    for _ in range(_ROUNDS):
+        shares *= (overall / np.maximum(mixing @ shares, 1e-300))[groups.account]
+        shares /= shares.sum(axis=1, keepdims=True)
+    return shares
