@@ -74,7 +74,11 @@ def test_reconstruct_accounts_for_every_row_profile_and_file(fitted):
     assert "Read 251 rows = 200 used + 50 with a hidden amount + 1 excluded" in output
     assert re.search("10 profiles: 8 observed .*, 2 reconstructed", output)
     overall = json.loads((folder / "run.json").read_bytes())["validation"]["kinds"]["blank"]["overall"]
-    assert cells(output, "withheld amounts")[:3] == ["2", f"{overall['error']:.2f}", f"{overall['baseline_error']:.2f}"]
+    assert cells(output.split("Limits, with")[0], "withheld amounts")[:3] == [
+        "2",
+        f"{overall['error']:.2f}",
+        f"{overall['baseline_error']:.2f}",
+    ]
     assert all(path.name in output for path in folder.iterdir() if path.is_file())
 
 

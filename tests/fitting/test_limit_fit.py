@@ -45,8 +45,8 @@ def test_held_out_scores_are_calibrated_and_beat_the_accounts_own_history(learne
     scores = learned[0].scores
     assert tuple(scores) == KINDS
     for kind, score in scores.items():
-        assert score.above == pytest.approx(1 - np.array(LEVELS), abs=0.01, rel=0.15)
-        assert score.held == pytest.approx([0.9] * 4, abs=0.1)
+        assert [each.above for each in score.percentiles] == pytest.approx(1 - np.array(LEVELS), abs=0.01, rel=0.15)
+        assert [each.interval_held for each in score.percentiles] == pytest.approx([0.9] * 4, abs=0.1)
         assert score.loss < (1.02 if kind == "new" else 1) * score.own_history_loss
 
 
@@ -74,7 +74,7 @@ def test_payments_without_times_are_not_taken_in_order_of_amount():
     fit, prices = fitted(frame.drop(columns="time"))
     found = limits_of(fit.model, frame.drop(columns="time"), prices)
     assert np.median(np.log(found.percentiles) - truth, axis=0) == pytest.approx(0, abs=0.12)
-    assert fit.scores["short"].above[0] == pytest.approx(0.5, abs=0.05)
+    assert fit.scores["short"].percentiles[0].above == pytest.approx(0.5, abs=0.05)
 
 
 def test_limits_of_new_accounts_scale_with_an_attribute_beyond_its_range():

@@ -57,11 +57,11 @@ def test_the_bound_holds_among_the_accounts_whose_bound_is_narrow_enough_to_use(
     rng = np.random.default_rng(0)
     hard = rng.random((8000, 1)) < 0.8
     # The easy accounts' errors are smaller, but have the longer tail.
-    errors = np.where(hard, rng.uniform(8, 12, hard.shape), rng.exponential(4, hard.shape))
+    errors = np.where(hard, rng.uniform(8, 12, hard.shape), rng.exponential(4, hard.shape))[:, 0]
     residuals = Residuals.of(1.0 * hard[:4000], errors[:4000], np.ones(4000))
     for widest, low, high in [(np.inf, 0, 0.85), (11, 0.87, 0.93)]:
-        holds = errors[4000:] <= residuals.bounds(0.9, widest)(1.0 * hard[4000:])[1]
-        assert low < holds[~hard[4000:]].mean() < high
+        holds = errors[4000:] <= residuals.bounds(0.9, widest)(1.0 * hard[4000:])
+        assert low < holds[~hard[4000:, 0]].mean() < high
 
 
 def test_an_account_beyond_the_range_of_an_attribute_that_amounts_follow_is_marked(tmp_path):

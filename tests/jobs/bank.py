@@ -1,5 +1,6 @@
 """A small bank whose every amount is known, the results that several tests share, and plain oracles."""
 
+import re
 from dataclasses import dataclass, fields
 from functools import cache
 from unittest.mock import patch
@@ -82,10 +83,10 @@ def reloaded(result, folder, *, known=True):
 
 
 def assert_same_profiles(found, expected):
-    """Equal but for the last digit of hidden totals, whose rounding follows how payments fall into batches."""
-    totals = [name for name in expected.column_names if name.startswith("hidden_total")]
-    assert found.select(expected.column_names).drop_columns(totals).equals(expected.drop_columns(totals))
-    np.testing.assert_allclose(found.select(totals).to_pandas(), expected.select(totals).to_pandas(), rtol=2e-5)
+    """Equal but for the last digit of forecasts, whose rounding follows how accounts fall into batches."""
+    money = [name for name in expected.column_names if re.match(r"hidden_total|p\d", name)]
+    assert found.select(expected.column_names).drop_columns(money).equals(expected.drop_columns(money))
+    np.testing.assert_allclose(found.select(money).to_pandas(), expected.select(money).to_pandas(), rtol=2e-5)
 
 
 def by_account(result):
@@ -113,17 +114,6 @@ def plain_profile(values):
 
 def plain_w2(a, b):
     return np.sqrt(np.mean((np.asarray(a) - b) ** 2))
-
-
-def plain_percentile(level, edges, cdf, own, weight):
-    """By bisection, the smallest amount at which own amounts and a CDF that is linear in logs reach a level."""
-    low, high = np.log(min([edges[0], *own])) - 1, np.log(max([edges[-1], *own])) + 1
-    for _ in range(60):
-        middle = (low + high) / 2
-        lent = np.interp(middle, np.log(edges), [0, *cdf, 1])
-        reached = (1 - weight) * lent + (weight * np.mean(np.log(own) <= middle) if len(own) else 0) >= level
-        low, high = (low, middle) if reached else (middle, high)
-    return np.exp(high)
 
 
 def assert_sound(result):

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from tests.jobs.bank import BANK, LARGE, MIXED, by_account, fitted, make_bank, plain_percentile, reloaded, visible
+import wassprop
+from tests.jobs.bank import BANK, LARGE, MIXED, by_account, fitted, make_bank, reloaded, visible
 from wassprop import WasspropError
 
 RUNS = [
@@ -26,15 +28,12 @@ def assert_rebuilt(found, row):
     own = 0 if found.own_profile is None else found.own_weight * found.own_profile
     np.testing.assert_allclose(own + (1 - found.own_weight) * lent, row.profile, atol=1e-5)
 
-    mixture = column(found, "mixture_weight") @ column(found, "cdf")
-    cdf = np.maximum.accumulate(found.odds * mixture / (1 - mixture + found.odds * mixture))
-    amount = 0
-    for name, weight in found.tail_weights.items():
-        mixed = plain_percentile(float(name[1:]) / 100, found.edges, cdf, found.own_amounts, weight)
-        low, high = found.limits[name]
-        assert all(np.isnan(limit) or limit in found.own_amounts for limit in (low, high))
-        amount = np.nanmax([amount, low, np.fmin(mixed, high)])
-        assert row[name] == pytest.approx(amount, rel=1e-4)
+    assert list(found.percentiles) == ["p50", "p85", "p95", "p99"]
+    for name, terms in found.percentiles.items():
+        weights, amounts = np.array([[part["weight"], part["amount"]] for part in terms["parts"].values()]).T
+        assert weights.sum() == pytest.approx(1, abs=1e-3)
+        blend = np.average(np.log(amounts), weights=weights)
+        assert row[name] == pytest.approx(np.exp(blend + terms["shift"] + terms["cap"]), rel=2e-3)
 
 
 def some_of_each_kind(bank):
@@ -99,12 +98,12 @@ def test_saved_and_predicted_accounts_can_be_rebuilt_too(graph, tmp_path):
         assert_rebuilt(prediction.explain(name).derivation, row)
 
 
-def test_peers_cannot_contradict_what_an_accounts_own_amounts_show(tmp_path):
+def test_peers_cannot_contradict_what_an_accounts_own_amounts_show():
     rows = BANK.truth.head(30).assign(account="rich", amount=1e6 + np.arange(30))
-    prediction = reloaded(fitted(), tmp_path).predict(rows)
-    row = by_account(prediction).loc["rich"]
+    result = wassprop.reconstruct(pd.concat([BANK.transactions, rows]))
+    row = by_account(result).loc["rich"]
     assert row.p50 >= 1e6
-    assert_rebuilt(prediction.explain("rich").derivation, row)
+    assert_rebuilt(result.explain("rich").derivation, row)
 
 
 def test_an_unknown_account_or_currency_is_refused():

@@ -23,7 +23,9 @@ def test_a_result_past_the_limit_is_saved_whole_but_its_model_knows_no_account(t
     model = wassprop.load(tmp_path / "model.wassprop")
     prediction = model.predict(BANK.transactions, accounts=BANK.accounts)
     assert not prediction.profiles.known.any()
-    np.testing.assert_allclose(prediction.profiles.p95, fitted().profiles.p95)
+    np.testing.assert_allclose(np.stack(prediction.profiles.profile), np.stack(fitted().profiles.profile))
+    blind = fitted().profiles.n_amounts == 0
+    np.testing.assert_allclose(prediction.profiles.p95[blind], fitted().profiles.p95[blind], rtol=2e-5)
     with pytest.raises(wassprop.WasspropError, match="too large"):
         model.explain("a0000")
 

@@ -100,7 +100,10 @@ def test_unknown_accounts_get_sound_answers_of_every_source(expected):
     sources = {"complete": "observed", "short": "blended", "blank": "reconstructed", "new": "reconstructed"}
     table = by_account(expected)
     assert table.source.to_dict() == OTHERS.kind.map(sources).to_dict()
-    assert np.log(table.p50 / OTHERS.truth.groupby("account").amount.median()).abs().mean() < 0.4
+    # Their limits read none of their amounts, so they are judged beside the best that their trades alone can give.
+    medians = np.log(OTHERS.truth.groupby("account").amount.median())
+    by_trade = medians.groupby(OTHERS.accounts.set_index("account").trade).transform("median")
+    assert (np.log(table.p50) - medians).abs().mean() < 1.25 * (by_trade - medians).abs().mean()
 
 
 @pytest.mark.parametrize("kind", ["complete", "blank", "short", "new"])

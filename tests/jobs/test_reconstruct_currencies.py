@@ -8,6 +8,7 @@ from tests.jobs.bank import (
     MIXED,
     PERCENTILES,
     YEN,
+    assert_same_profiles,
     assert_sound,
     by_account,
     fitted,
@@ -94,7 +95,7 @@ def test_rates_convert_everything_to_one_currency(tmp_path):
     model = reloaded(result, tmp_path)
     with pytest.raises(WasspropError, match="--rates"):
         model.predict(ROWS)
-    assert model.predict(ROWS, rates=RATES).table.select(result.table.column_names).equals(result.table)
+    assert_same_profiles(model.predict(ROWS, rates=RATES).table, result.table)
 
 
 def test_a_missing_rate_is_named():

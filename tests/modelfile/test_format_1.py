@@ -11,11 +11,20 @@ import wassprop
 
 DATA = Path(__file__).parents[1] / "data/format-1"
 NAMES = ["log-currencies", "knn", "none", "landmarks-shift", "shares"]
+LIMITS = r"^(above_)?p\d"
 
 
 def predicted(model, name):
     payments = DATA / name / "payments.csv"
     return model.predict(payments if payments.exists() else None, accounts=DATA / name / "accounts.csv")
+
+
+def assert_alike(found, expected, atol):
+    """That release let an unknown account's amounts set its limits, so only those without any can be compared."""
+    same = expected.columns.drop(expected.filter(regex=LIMITS).columns)
+    pd.testing.assert_frame_equal(found[same], expected[same], rtol=2e-3, atol=atol)
+    points, blind = expected.filter(regex=r"^p\d+$").columns, expected.source == "reconstructed"
+    np.testing.assert_allclose(found[points][blind], expected[points][blind], rtol=2e-3)
 
 
 def assert_answers(found, expected):
@@ -24,7 +33,7 @@ def assert_answers(found, expected):
     np.testing.assert_allclose(np.stack(found.profile), np.stack(expected.profile), atol=0.02)
     np.testing.assert_allclose(np.stack(found.profile).mean(axis=1), np.stack(expected.profile).mean(axis=1), atol=2e-4)
     columns = expected.columns.drop("profile")
-    pd.testing.assert_frame_equal(found[columns], expected[columns], rtol=2e-3, atol=1e-4)
+    assert_alike(found[columns], expected[columns], atol=1e-4)
     pd.testing.assert_frame_equal(found[found.known][columns], expected[expected.known][columns], check_exact=True)
 
 
@@ -39,7 +48,8 @@ def test_the_learned_graph_in_both_forms_gives_the_answers_of_that_release():
     table = predicted(wassprop.load(DATA / "learned/model.wassprop"), "learned").table.to_pandas()
     found = table.assign(profile_mean=np.stack(table.profile).mean(axis=1, dtype=float))[expected.columns]
     assert set(expected.source) >= {"observed", "blended", "reconstructed"}
-    pd.testing.assert_frame_equal(found, expected, rtol=2e-3, atol=1e-3)
+    assert_alike(found, expected, atol=1e-3)
+    assert table.filter(regex=LIMITS).notna().all(axis=None)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -51,6 +51,7 @@ def test_the_first_screen_answers_in_plain_words_and_the_rest_follows_in_order(s
         box = tab.get_by_text(words).first.bounding_box()
         assert box["y"] + box["height"] < 800, words
     assert tab.locator("h2").all_inner_texts() == [
+        "Forecasts of money",
         "True against reconstructed",
         "The candidates",
         "Do the error bounds hold?",

@@ -10,18 +10,10 @@ from wassprop import WasspropError
 
 
 def rebuilt_percentile(numbers, name):
-    """Follow the steps that the page gives, by bisection."""
-    mixture = sum(peer["mixture_weight"] * np.array(peer["cdf"]) for peer in numbers["peers"])
-    odds, own, weight = np.array(numbers["odds"]), np.array(numbers["own_amounts"]), numbers["tail_weights"][name]
-    lent = np.r_[0, np.maximum.accumulate(odds * mixture / (1 - mixture + odds * mixture)), 1]
-    low, high = -50.0, 50.0
-    for _ in range(60):
-        middle = (low + high) / 2
-        share = (1 - weight) * np.interp(middle, np.log(numbers["edges"]), lent)
-        share += weight * (np.log(own) <= middle).sum() / max(len(own), 1)
-        low, high = (low, middle) if share >= float(name[1:]) / 100 else (middle, high)
-    least, most = numbers["limits"][name]
-    return np.clip(np.exp(high), least or 0, most or np.inf)
+    """Follow the step that the page gives."""
+    terms = numbers["percentiles"][name]
+    blend = sum(part["weight"] * np.log(part["amount"]) for part in terms["parts"].values())
+    return np.exp(blend + terms["shift"] + terms["cap"])
 
 
 @pytest.mark.parametrize("source", ["observed", "blended", "reconstructed"])
@@ -33,24 +25,22 @@ def test_the_saved_numbers_rebuild_the_profile_and_p95(source, tmp_path):
     lent = sum(peer["weight"] * np.array(peer["profile"]) for peer in numbers["peers"]) + numbers["adjustment"]
     own = numbers["own_weight"]
     assert own * np.array(numbers["own_profile"] or 0) + (1 - own) * lent == pytest.approx(row["profile"], abs=1e-5)
-    assert rebuilt_percentile(numbers, "p95") == pytest.approx(row["p95"], rel=1e-4)
+    assert rebuilt_percentile(numbers, "p95") == pytest.approx(row["p95"], rel=2e-3)
 
 
-def test_the_confidence_and_the_limits_reach_the_text_and_the_saved_numbers(tmp_path):
-    wassprop.reconstruct(pa.table(runs.payments(200, 24, withheld=30)), confidence=0.875).save(tmp_path)
+def test_the_confidence_and_what_held_a_percentile_reach_the_text_and_the_saved_numbers(tmp_path):
+    rows = pa.table(runs.payments(200, 24, withheld=30))
+    rich = pa.table({"account": ["rich"] * 30, "counterparty": ["shop"] * 30, "amount": 1e6 + np.arange(30)})
+    wassprop.reconstruct(pa.concat_tables([rows, rich]), confidence=0.875).save(tmp_path)
     model = wassprop.load(tmp_path / "model.wassprop")
-    withheld = model.explain("a0")
+    page, path = (withheld := model.explain("a0")).save(tmp_path)
     assert "At 87.5% confidence, its error bound" in repr(withheld)
-    assert "limit" not in repr(withheld)
-    numbers = json.loads(withheld.save(tmp_path)[1].read_bytes())
-    assert (numbers["confidence"], numbers["limits"]["p50"]) == (0.875, [None, None])
+    assert "what its amounts allow" not in page.read_text(encoding="utf-8")
+    assert json.loads(path.read_bytes())["confidence"] == 0.875
 
-    rich = model.predict(pa.table({"account": ["rich"] * 30, "amount": 1e6 + np.arange(30)})).explain("rich")
-    page, path = rich.save(tmp_path)
-    numbers = json.loads(path.read_bytes())
-    assert numbers["limits"]["p50"][0] == rich.answer["p50"] == rebuilt_percentile(numbers, "p50")
-    assert "At a limit that its own amounts set: p50" in repr(rich)
-    assert "At least" in page.read_text(encoding="utf-8")
+    page, path = model.explain("rich").save(tmp_path)
+    assert rebuilt_percentile(json.loads(path.read_bytes()), "p50") == pytest.approx(1e6, rel=2e-3)
+    assert "what its amounts allow" in page.read_text(encoding="utf-8")
 
 
 def test_every_key_gets_files_of_its_own_inside_the_folder(tmp_path):
@@ -82,11 +72,9 @@ def test_the_text_gives_the_weights_and_no_control_code():
     assert "\x1b" not in repr(explanation)
 
 
-def test_a_short_history_shows_its_amounts_and_the_percentiles_that_fall_on_them(tmp_path):
+def test_a_short_history_shows_its_amounts(tmp_path):
     runs.result("noise").save(tmp_path)
     rows = pa.table({"account": ["z"] * 15, "amount": [12.5] + [700.0] * 14})
     why = wassprop.load(tmp_path / "model.wassprop").predict(rows).explain("z")
     assert "Its own amounts: 12.50; 700;" in repr(why)
-    names = [name for name in ("p50", "p85", "p95", "p99") if why.answer[name] == 700]
-    assert f"these fall on one: {', '.join(names)}." in repr(why)
     assert "Its own amounts" not in repr(runs.result("noise").explain("a0"))

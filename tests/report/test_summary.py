@@ -144,6 +144,6 @@ def test_a_later_excess_is_a_caution_if_it_matters_and_is_beyond_chance(payments
     assert ("more often than expected: p95" in scored(payments, above, 4)) == named
 
 
-def test_counts_of_mostly_unknown_accounts_are_said_to_be_no_test():
-    assert "no test" in scored(100, 5, 0)
-    assert "no test" not in scored(100, 5, 4) + scored(0, 0, 0)
+def test_mostly_unknown_accounts_are_a_caution_about_their_keys():
+    assert "keys are spelled" in scored(100, 5, 0)
+    assert "keys are spelled" not in scored(100, 5, 4) + scored(0, 0, 0)

@@ -49,11 +49,3 @@ def test_exceedances_and_pinball_losses_follow_their_definitions(rows, forecasts
             assert above[n, column] == sum(amount > forecast for amount in own)
             loss = sum(max(level * gap, (level - 1) * gap) for gap in gaps) / max(len(own), 1)
             assert losses[n, column] == pytest.approx(loss, abs=1e-9)
-
-
-@pytest.mark.parametrize("count", [1, 5, 30, 60, 400])
-def test_a_true_quantile_almost_never_lies_outside_its_plausible_range(count):
-    levels, uniform = np.array([0.1, 0.5, 0.95, 0.99]), np.sort(np.random.default_rng(0).random((2000, count)))
-    low, high = Amounts(uniform.ravel(), np.full(2000, count)).plausible(levels)
-    assert ((levels < low) | (levels > high)).mean(axis=0).max() < 0.01
-    assert np.isnan(low[:, 1]).all() == (count <= 5)

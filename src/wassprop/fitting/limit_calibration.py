@@ -1,6 +1,7 @@
 """Calibrating the intervals of the limits on held-out examples.
 
-An example shows its true percentile only through a few payments, so their sampling error is taken out of its miss.
+An example shows its true percentile only through a few payments. For an established account their sampling error would
+swamp what its history tells, so it is taken out of the miss.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from scipy.special import ndtri
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.fitting.limit_examples import LimitExamples
 from wassprop.forecast.limit_histories import LimitRules
+from wassprop.forecast.limit_inputs import ESTABLISHED, LimitInputs
 from wassprop.forecast.limits import LimitIntervals, standard_errors
 
 _FEWEST_PAYMENTS = 8
@@ -44,10 +46,10 @@ class TruePercentiles:
         variance = reached * (1 - reached) * 2 * np.pi * np.exp(ndtri(reached) ** 2)
         return cls(logs, deviation * np.sqrt(variance / (sizes + 2)), sizes >= _FEWEST_PAYMENTS)
 
-    def misses(self, logs: FloatArray, confidence: float) -> FloatArray:
+    def misses(self, logs: FloatArray, inputs: LimitInputs, confidence: float) -> FloatArray:
         """How far above these limits the true percentiles are, at the edge of an interval."""
-        gap = self.logs - logs
-        return np.sign(gap) * np.sqrt(np.maximum(gap**2 - (ndtri((1 + confidence) / 2) * self.noise) ** 2, 0))
+        gap, noise = self.logs - logs, self.noise * (inputs.amounts >= ESTABLISHED)
+        return np.sign(gap) * np.sqrt(np.maximum(gap**2 - (ndtri((1 + confidence) / 2) * noise) ** 2, 0))
 
 
 def calibrate(

@@ -51,7 +51,7 @@ def fit_limits(
         ).logs
     truth = TruePercentiles.of(examples, rules)
     answered = np.isfinite(logs).all(axis=0)
-    misses, usable = truth.misses(logs, confidence), truth.usable & answered
+    misses, usable = truth.misses(logs, inputs, confidence), truth.usable & answered
     # Each half of the accounts is checked against intervals that the other half calibrated.
     held, half = np.zeros(logs.shape, dtype=bool), examples.key // MEMBERS % 2 == 0
     for side in (half, ~half):

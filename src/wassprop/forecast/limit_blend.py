@@ -41,7 +41,8 @@ class LimitTerms:
     @classmethod
     def of_compact(cls, compact: FloatArray, logs: FloatArray) -> "LimitTerms":
         stacked = compact.astype(float).reshape(-1, *logs.shape)
-        return cls(stacked[: len(PARTS)] + logs, stacked[len(PARTS) : -2], stacked[-2], stacked[-1], logs)
+        weights = stacked[len(PARTS) : -2]
+        return cls(stacked[: len(PARTS)] + logs, weights / weights.sum(axis=0), stacked[-2], stacked[-1], logs)
 
 
 @dataclass(frozen=True)

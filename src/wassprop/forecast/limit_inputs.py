@@ -37,6 +37,7 @@ KINDS = ("established", "short", "blank", "new")
 ESTABLISHED = 20
 
 _LEAST_SPREAD = 0.05
+_SAME = 1e-6
 _BOUNDED = 3  # with this many amounts expected beyond a level, the order statistics bound it
 
 
@@ -139,9 +140,17 @@ def limit_inputs(
     outer = {"lowest": 0, "highest": -1}
     for part in ("latest", "recent", "all", "counterparties", "peers"):
         named |= {f"{part}_{name}": relative(parts[PARTS.index(part), at]) for name, at in outer.items()}
+    bounds = _bounds(own, rules)
+    if prices is not None:
+        # Where every payment of a currency is the same, such as a fee, so is every limit.
+        least, most = prices.knots.take(histories.currency, axis=0)[:, [0, -1]].T
+        fixed = (most - least < _SAME) & (
+            histories.count(np.abs(histories.logs - origin.take(histories.owner)) > _SAME) == 0
+        )
+        bounds[..., fixed] = origin[fixed]
     kind = np.select([own.visible >= ESTABLISHED, own.visible > 0, rows > 0], [0, 1, 2], 3)
     names, columns = (*named, *attributes), np.array([*named.values(), *attributes.values()], dtype=np.float32)
-    history = own.visible, own.forecast, kind, own.extremes, _bounds(own, rules)
+    history = own.visible, own.forecast, kind, own.extremes, bounds
     return LimitInputs(names, columns, parts, origin, spread, *history)
 
 

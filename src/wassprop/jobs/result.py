@@ -132,7 +132,7 @@ class Result:
         cuts = dict(zip(scale.currencies, scale.edges[:, scale.cuts + 1].tolist(), strict=True)) if scale.money else {}
         too_many = (
             f"There are more than {stored.MOST_KNOWN:,} profiles, so {self.model_file} holds none of them: predict "
-            "works out every account anew, and accounts can be explained only from the result in Python."
+            "treats every account as unknown, and accounts can be explained only from the result in Python."
         )
         return {
             "versions": versions(),

@@ -113,7 +113,7 @@ class Reconstructing(Answering):
         )
         columns["currency"], quantiles = accounts.table["currency"], forecasts.at(FORECAST_LEVELS)
         limits = model.forecaster.account_limits(accounts, columns, quantiles)
-        columns |= limit_columns(limits, model.settings)
+        columns |= limit_columns(limits, columns, model.settings)
         if self.totals:
             columns["_total_state"] = packed(self.totals.states(accounts, forecasts.mean))
             tables["totals"] = self.totals.ahead(columns)
@@ -201,8 +201,10 @@ class Rescoring(Answering):
 
     def _set_limits(self, columns: dict[str, Any], limits: Limits) -> None:
         """Of the accounts that the model does not know."""
-        for name, values in limit_columns(limits, self.model.settings).items():
-            columns[name] = pc.replace_with_mask(columns[name].combine_chunks(), pa.array(~columns["known"]), values)
+        unknown = pa.array(~columns["known"])
+        profiles = {name: columns[name].filter(unknown) for name in ("source", "error_bound")}
+        for name, values in limit_columns(limits, profiles, self.model.settings).items():
+            columns[name] = pc.replace_with_mask(pa.chunked_array([columns[name].combine_chunks()]), unknown, values)
 
     def _profiles(self, accounts: Accounts, known: pa.Table) -> dict[str, Any]:
         places = positions_in(names_of(accounts.table), names_of(known))

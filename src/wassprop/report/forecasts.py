@@ -46,7 +46,7 @@ class MoneyFindings:
         rows = [{"label": label, **scores[kind]} for kind, label in _ACCOUNTS.items() if kind in scores]
         names = [score["name"] for score in rows[0]["percentiles"]] if rows else []
         columns = {
-            "Accounts with": lambda row: row["label"],
+            "Limits, with": lambda row: row["label"],
             "Tried": lambda row: number(row["accounts"]),
             "Loss": lambda row: number(row["loss"], 3),
             "Own history": lambda row: number(row["own_history_loss"], 3),

@@ -1,0 +1,142 @@
+"""`--period` and `--by`, through reconstruct, a saved model and predict."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wassprop
+from tests.jobs.bank import SHARES, reloaded
+from wassprop import WasspropError
+
+SIZES = {"card": 40.0, "cash": 150.0, "wire": 1200.0}
+CARDS = [f"c{number:03}" for number in range(240)]
+
+
+def spending(start, days, seed):
+    """Cards that pay on about one day in three, at sizes that follow the channel and their own level."""
+    rng, level = np.random.default_rng(seed), np.random.default_rng(0).normal(0, 0.4, len(CARDS))
+    n = len(CARDS) * days // 3
+    card, channel = rng.integers(len(CARDS), size=n), rng.choice(list(SIZES), n, p=[0.75, 0.2, 0.05])
+    return pd.DataFrame(
+        {
+            "account": np.array(CARDS)[card],
+            "amount": (pd.Series(channel).map(SIZES) * rng.lognormal(level[card], 0.4)).round(2),
+            "channel": channel,
+            "time": pd.Timestamp(start) + pd.to_timedelta(rng.integers(days * 24, size=n), unit="h"),
+        }
+    )
+
+
+PAST, LATER = spending("2024-01-01", 140, 1), spending("2024-05-20", 17, 2)
+PAST.loc[PAST.account >= "c220", "amount"] = np.nan
+LISTED = pd.DataFrame({"account": [*CARDS, "unused"], "kind": "purchasing"})
+
+
+@pytest.fixture(scope="module")
+def weekly():
+    return wassprop.reconstruct(PAST, accounts=LISTED, period="week", by="channel")
+
+
+@pytest.fixture(scope="module")
+def model(weekly, tmp_path_factory):
+    return reloaded(weekly, tmp_path_factory.mktemp("weekly"))
+
+
+def test_the_next_week_is_forecast_for_every_account_and_exceeded_as_often_as_said(weekly):
+    totals = weekly.totals.set_index("account")
+    assert list(totals.index) == list(LISTED.account)
+    assert set(totals.period.astype(str)) == {"2024-05-20"}
+    week = LATER[LATER.time < "2024-05-27"].groupby("account").amount.sum().reindex(CARDS, fill_value=0)
+    assert 0.02 < (week > totals.total_p95[CARDS]).mean() < 0.09
+    assert totals.expected_total[CARDS[220:]].mean() == pytest.approx(totals.expected_total[CARDS].mean(), rel=0.3)
+    assert not totals.reliable["unused"]
+    assert weekly.record()["forecasts"]["totals"]["loss"] < weekly.record()["forecasts"]["totals"]["own_loss"]
+
+
+def test_predict_sums_each_period_and_repeats_the_forecast_of_the_first(weekly, model):
+    totals = model.predict(LATER).totals.assign(period=lambda frame: pd.to_datetime(frame.period))
+    weeks = LATER.groupby(["account", LATER.time.dt.to_period("W").dt.start_time]).amount.agg(["sum", "size"])
+    assert list(zip(totals.account, totals.period, strict=True)) == list(weeks.index)
+    np.testing.assert_allclose(totals[["total", "count"]], weeks)
+    assert (totals.complete == (totals.period < "2024-06-03")).all()
+    first = totals[totals.period == "2024-05-20"].set_index("account")
+    np.testing.assert_allclose(first.total_p95, weekly.totals.set_index("account").total_p95[first.index], rtol=2e-5)
+
+
+def test_a_purchase_split_into_six_ordinary_payments_is_an_alert_that_names_its_rows(tmp_path):
+    model = reloaded(wassprop.reconstruct(PAST, period="day"), tmp_path)
+    usual = PAST[(PAST.account == "c007") & (PAST.channel == "cash")].amount.median()
+    split = pd.DataFrame(
+        {"account": "c007", "amount": [usual] * 6, "channel": "cash", "time": pd.Timestamp("2024-05-22 10:00")}
+    )
+    prediction = model.predict(pd.concat([split, LATER[LATER.account != "c007"]]))
+    (alert,) = prediction.alerts[prediction.alerts.account == "c007"].itertuples()
+    assert (str(alert.period), alert.amount) == ("2024-05-22", pytest.approx(6 * usual))
+    assert alert.rows.endswith(": 1, 2, 3, 4, 5, 6")
+    assert "6 payments on 2024-05-22" in alert.reason
+    assert prediction.payments.set_index("account").chance["c007"].min() > 0.1
+
+
+def test_an_unknown_accounts_amounts_raise_none_of_its_limits(model):
+    rows = LATER[LATER.account == "c001"].assign(account="stranger")
+    plain, huge = model.predict(rows), model.predict(rows.assign(amount=rows.amount * 1000))
+    for table in ("totals", "profiles_by", "profiles"):
+        limits = [getattr(prediction, table).filter(regex=r"^(total_|count_)?p\d") for prediction in (plain, huge)]
+        pd.testing.assert_frame_equal(*limits)
+    assert huge.alerts.period.notna().sum() == len(huge.totals)
+
+
+def test_groups_have_their_own_sizes_and_mix_to_the_whole_account(weekly):
+    groups, profiles = weekly.profiles_by, weekly.profiles.set_index("account")
+    counts = PAST.groupby(["account", "channel"]).size()
+    assert groups.set_index(["account", "channel"]).n_transactions[counts.index].equals(counts.rename("n_transactions"))
+    np.testing.assert_allclose(groups.groupby("account").share.sum(), 1)
+    mixed = groups[SHARES].mul(groups.share, axis=0).groupby(groups.account).sum()
+    np.testing.assert_allclose(mixed, profiles[SHARES], atol=0.01)
+    for among in (groups.account < "c220", groups.account >= "c220"):
+        np.testing.assert_allclose(groups[among].groupby("channel").p50.median(), list(SIZES.values()), rtol=0.25)
+    np.testing.assert_allclose(groups[groups.account == "unused"].share, [0.75, 0.2, 0.05], atol=0.02)
+
+
+def test_known_accounts_keep_their_groups_in_a_saved_model(weekly, model):
+    found = model.predict(pd.concat([LATER, LATER.head(3).assign(account="a stranger", channel="cheque")])).profiles_by
+    assert found.account.is_monotonic_increasing
+    assert "cheque" in set(found[found.account == "a stranger"].channel)
+    stored = weekly.profiles_by[weekly.profiles_by.account.isin(LATER.account)]
+    pd.testing.assert_frame_equal(
+        found[found.account != "a stranger"].reset_index(drop=True), stored.reset_index(drop=True)
+    )
+
+
+def test_parts_of_the_time_cross_with_columns_and_gaps_are_a_group(tmp_path):
+    rows = PAST.head(1500).assign(Shop=lambda frame: np.where(frame.index % 3, "=north", None))
+    result = wassprop.reconstruct(rows, context="Shop", by=["shop", "weekday"], graph="none")
+    counts = rows.groupby([rows.Shop.fillna(""), rows.time.dt.day_name()]).size()
+    groups = result.profiles_by
+    assert groups.groupby([groups.Shop.fillna(""), "weekday"]).n_transactions.sum().to_dict() == counts.to_dict()
+    result.save(tmp_path)
+    assert '"\'=north"' in (tmp_path / "profiles_by.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        (PAST.drop(columns="time"), {"period": "day"}, "needs the time"),
+        (PAST[PAST.time < "2024-02-10"], {"period": "month"}, "at least 2 whole months"),
+        (PAST.drop(columns="channel"), {"by": "channel"}, "--channel"),
+        (PAST.assign(shop="a"), {"by": "till"}, '--context "till"'),
+        (PAST.assign(time=PAST.time.dt.normalize()), {"by": "hour"}, "dates alone"),
+        (PAST.assign(till=PAST.index.astype(str)), {"by": "till", "context": "till"}, "more than 1,000 groups"),
+    ],
+    ids=["no time", "short", "no channel", "no context", "no hours", "many"],
+)
+def test_what_cannot_be_answered_is_refused_with_the_cause(rows, options, message):
+    with pytest.raises(WasspropError, match=message):
+        wassprop.reconstruct(rows, graph="none", **options)
+
+
+def test_views_that_were_not_asked_for_name_their_option():
+    result = wassprop.reconstruct(PAST.head(200))
+    for name, option in (("totals", "--period"), ("profiles_by", "--by")):
+        with pytest.raises(WasspropError, match=option):
+            getattr(result, name)
