@@ -196,3 +196,12 @@ def test_files_without_times_or_counterparties_are_forecast_too(lacking, tmp_pat
     payments = reloaded(result, tmp_path).predict(LATER.drop(columns=lacking)).payments
     assert not set(lacking) & set(payments)
     assert 0.02 < (payments.amount > payments.p95).mean() < 0.09
+
+
+def test_one_odd_payment_ranks_below_a_change_of_habit(model):
+    odd, changed = LATER.account[LATER.account.isin(BANK.of_kind("complete"))].value_counts().index[:2]
+    factor = np.where(LATER.account == changed, 6.0, 1)
+    factor[(LATER.account == odd).argmax()] = 1e12
+    table = by_account(model.predict(LATER.assign(amount=LATER.amount * factor)))
+    assert table.change_rank.idxmax() == changed
+    assert table.change[odd] > table.change[changed]

@@ -178,8 +178,7 @@ class Rescoring(Answering):
         columns["currency"] = columns.get("currency", accounts.table["currency"])
         stored_reasons = pc.if_else(columns["known"], columns["reason"], None).combine_chunks()
         forecasts, tables = self._forecast(accounts, columns, None, history, stored_reasons)
-        shared = forecaster.shared_variance
-        columns |= change.change_columns(forecasts, accounts.amount, accounts.owner, len(accounts), shared)
+        columns |= change.change_columns(forecaster, forecasts, accounts.amount, accounts.owner, len(accounts))
         alerts = [self.alerts.table(accounts.rows, history, forecasts, tables["payments"])]
         if self.totals:
             periods = self.totals.of_input(accounts, columns | {"reason": stored_reasons})

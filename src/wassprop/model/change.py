@@ -7,32 +7,39 @@ import pyarrow as pa
 
 from wassprop.arrays import IntArray
 from wassprop.model.columns import numbers
-from wassprop.model.forecaster import PaymentForecasts
+from wassprop.model.forecaster import Forecaster, PaymentForecasts
 
 COLUMNS = pa.schema({"change": pa.float64(), "change_rank": pa.float64(), "_change_score": pa.float64()})
 
 # In log amounts. However sure a forecast is, a difference of a few percent says little about the account.
 _LEAST_DEVIATION = 0.25
+# One odd payment is an alert, and no change: in a score it counts for at most so many deviations.
+_MOST_DEVIATIONS = 3
 
 
 def change_columns(
-    forecasts: PaymentForecasts, amounts: np.ndarray, owner: IntArray, n: int, shared_variance: float
+    forecaster: Forecaster, forecasts: PaymentForecasts, amounts: np.ndarray, owner: IntArray, n: int
 ) -> dict[str, Any]:
     """`change` is the mean of log amount less forecast, in which the surer forecasts count for more.
 
     Its score is its size in standard errors. Those shrink with the number of payments, down to what an account's
-    ordinary drift leaves. The rank takes all accounts, and is filled in later.
+    ordinary drift leaves, which is more where its past showed little. The rank takes all accounts, and comes later.
     """
     gaps = np.log(amounts) - forecasts.log_mean
     seen = ~np.isnan(gaps)
     deviation = np.hypot(forecasts.log_deviation[seen], _LEAST_DEVIATION)
-    precision, root, total = (
-        np.bincount(owner[seen], values, n) for values in (deviation**-2, 1 / deviation, gaps[seen] / deviation**2)
+    scores = gaps[seen] / deviation
+    precision, root, total, evidence = (
+        np.bincount(owner[seen], values / deviation, n)
+        for values in (1 / deviation, 1, scores, scores.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS))
     )
-    precision = np.where(precision > 0, precision, np.nan)
-    error = np.sqrt((1 - shared_variance) * precision + shared_variance * root**2)
+    precision, history = np.where(precision > 0, precision, np.nan), np.zeros(n)
+    history[owner] = forecasts.history
+    drift, blank = forecaster.shared_variance, forecaster.sums.correlation[0]
+    shared = drift + (1 - drift) * blank / (1 + history)
+    error = np.sqrt((1 - shared) * precision + shared * root**2)
     return {
         "change": numbers(total / precision),
         "change_rank": pa.nulls(n),
-        "_change_score": numbers(np.abs(total) / error),
+        "_change_score": numbers(np.abs(evidence) / error),
     }
