@@ -5,17 +5,17 @@ from collections import defaultdict
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pytest
 
 import wassprop
 from tests.study import reference
 from tests.study.payments import QUICK
 from wassprop.errors import WasspropError
-from wassprop.report.study import error_figures, tables
+from wassprop.report.study import backtest as shown
 from wassprop.study import backtest
 
 SIZES = {50: 80.0, 85: 300.0, 95: 700.0, 99: 2000.0}
+GROWTH = 1.5  # of the sizes, from one date to the next
 
 
 @pytest.fixture(scope="module")
@@ -31,23 +31,48 @@ def staggered(payments):
 def scored(staggered):
     seen = []
 
-    def constant_profiles(ledger, graph, cuts, protocol):
-        seen.append((ledger.collect(ledger.rows)["time"].to_numpy().max(), cuts))
-        accounts = ledger.collect(ledger.attributes)["account"]
-        sizes = {f"p{percentile}": [size] * len(accounts) for percentile, size in SIZES.items()}
-        return pa.table({"account": accounts, "profile": [[2.5] * 128] * len(accounts), **sizes})
+    def constant_forecasts(past, later, settings):
+        seen.append((past.collect(past.rows)["time"].to_numpy().max(), settings.cuts))
+        sizes = {f"p{percentile}": pl.lit(size * GROWTH ** (len(seen) - 1)) for percentile, size in SIZES.items()}
+        profiles = pl.from_arrow(past.collect(past.attributes)).with_columns(profile=[2.5] * 128, **sizes)
+        payments = pl.from_arrow(later.collect(later.rows)).with_columns(chance=10 / pl.col("amount"), **sizes)
+        return {"profiles": profiles.to_arrow()}, {"payments": payments.to_arrow()}
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(backtest, "fitted_profiles", constant_profiles)
+        patch.setattr(backtest, "fit_and_predict", constant_forecasts)
         return wassprop.evaluate(staggered, **QUICK, backtest=True, backtest_dates=2, min_amounts=15).study, seen
+
+
+def histories(frame, row):
+    """The earlier and later amounts of each account of a row's kind. A new one has everyone's earlier ones."""
+    past, future = defaultdict(list), defaultdict(list)
+    for account, amount, time in frame.select("account", "amount", "time").iter_rows():
+        if time <= row["end"]:
+            (past if time <= row["date"] else future)[account].append(amount)
+    everyone = [amount for own in past.values() for amount in own]
+    for account, paid in future.items():
+        if row["accounts_were"] == ("observed" if len(own := past[account]) >= 15 else "short" if own else "new"):
+            yield own or everyone, paid
+
+
+def quantile(amounts, level):
+    return sorted(amounts)[math.ceil(level * len(amounts) - 1e-9) - 1]
+
+
+def pinball(amount, size):
+    return 0.85 * math.log(amount / size) if amount > size else 0.15 * math.log(size / amount)
+
+
+def our_size(study, row):
+    return SIZES[85] * (1 if row["date"] == study.backtest.drift[0]["date"] else GROWTH)
 
 
 def test_each_fit_sees_no_later_row_and_the_cuts_are_the_first_dates(staggered, scored):
     study, seen = scored
-    dates = [row["date"] for row in study.drift]
+    dates = [row["date"] for row in study.backtest.drift]
     assert all(latest <= np.datetime64(date) for (latest, _), date in zip(seen, dates, strict=True))
     first = reference.quartiles(staggered.filter(pl.col("time") <= dates[0])["amount"])
-    assert all(cuts.tolist() == first for _, cuts in seen)
+    assert all(list(cuts) == first for _, cuts in seen)
 
 
 def test_scores_agree_with_a_plain_loop(staggered, scored):
@@ -57,31 +82,53 @@ def test_scores_agree_with_a_plain_loop(staggered, scored):
         classes = [sum(amount > cut for cut in cuts) for amount in amounts]
         return reference.quantile_function([classes.count(k) / len(amounts) for k in range(4)])
 
-    assert {row["accounts_were"] for row in study.backtest} == {"observed", "short", "new"}
-    for row in study.backtest:
-        past, future, scores = defaultdict(list), defaultdict(list), []
-        for account, amount, time in staggered.select("account", "amount", "time").iter_rows():
-            if time <= row["end"]:
-                (past if time <= row["date"] else future)[account].append(amount)
-        for account, paid in future.items():
-            own = sorted(past[account])
-            if len(paid) < 5 or row["accounts_were"] != ("observed" if len(own) >= 15 else "short" if own else "new"):
+    assert {row["accounts_were"] for row in study.backtest.limits} == {"observed", "short", "new"}
+    for row in study.backtest.limits:
+        scores, carried = [], row["method"] != "wassprop"
+        for own, paid in histories(staggered, row):
+            if len(paid) < 5:
                 continue
-            carried = row["method"] == "own-history"
-            size = own[math.ceil(0.85 * len(own)) - 1] if carried else SIZES[85]
-            losses = [0.85 * math.log(a / size) if a > size else 0.15 * math.log(size / a) for a in paid]
+            size = quantile(own, 0.85) if carried else our_size(study, row)
+            losses = [pinball(amount, size) for amount in paid]
             gap = (profile(own) if carried else 2.5) - profile(paid)
             scores.append([math.sqrt(np.mean(gap**2)), np.mean(losses), np.mean([a > size for a in paid])])
         assert row["accounts"] == len(scores)
         assert [row["w2"], row["pinball_p85"], row["above_p85"]] == pytest.approx(np.mean(scores, axis=0))
 
 
+def test_payments_and_their_alerts_agree_with_a_plain_loop(staggered, scored):
+    study, _ = scored
+    assert len(study.backtest.payments) >= 10
+    for row in study.backtest.payments:
+        losses, alerts, carried = [], 0, row["method"] != "wassprop"
+        for own, paid in histories(staggered, row):
+            losses += [pinball(amount, quantile(own, 0.85) if carried else our_size(study, row)) for amount in paid]
+            alerts += sum(amount > (quantile(own, 0.995) if carried else 2000) for amount in paid)
+        assert (row["payments"], row["alerts"]) == (len(losses), alerts)
+        assert [row["pinball_p85"], row["expected_alerts"]] == pytest.approx([np.mean(losses), len(losses) / 200])
+
+
+def test_limits_move_only_where_there_was_one_before(staggered, scored):
+    study, _ = scored
+    first, second = (row["date"] for row in study.backtest.drift)
+    rows = {(row["date"], row["accounts_were"], row["method"]): row for row in study.backtest.limits}
+    assert rows[first, "observed", "wassprop"]["moved_p95"] is None
+    ours, own = (rows[second, "observed", method] for method in ("wassprop", "own-history"))
+    assert [ours["moved_p95"], ours["jumped_p95"]] == pytest.approx([math.log(GROWTH), 1])
+    moves = []
+    for _, paid in staggered.filter(pl.col("time") <= own["end"]).group_by("account"):
+        before, now = (paid.filter(pl.col("time") <= date)["amount"] for date in (first, second))
+        if len(before) and len(now) >= 15 and len(paid) - len(now) >= 5:
+            moves.append(abs(math.log(quantile(now, 0.5) / quantile(before, 0.5))))
+    assert [own["had_limits"], own["moved_p50"]] == pytest.approx([len(moves), np.mean(moves)])
+
+
 def test_drift_shows_when_amounts_change(scored):
     study, _ = scored
-    calm, changed = (row["w1_from_start"] for row in study.drift)
+    calm, changed = (row["w1_from_start"] for row in study.backtest.drift)
     assert changed > 0.5 > 2 * calm
-    assert tables.drift_table(study).rows[1][-1] == f"{changed:.3f}"
-    assert list(error_figures.backtest(study).axes[2].lines[0].get_ydata()) == [calm, changed]
+    assert shown.period_table(study.backtest).rows[1][-1] == f"{changed:.3f}"
+    assert list(shown.profiles(study.backtest, study.protocol).axes[3].lines[0].get_ydata()) == [calm, changed]
 
 
 def test_a_backtest_without_times_is_refused(payments):

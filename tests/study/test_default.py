@@ -41,3 +41,6 @@ def test_the_backtest_scores_the_model_on_each_kind_of_account(default):
     scores = default.table("backtest").filter(method="wassprop")
     assert scores["accounts_were"].to_list() == ["observed", "short", "new"]
     assert scores["above_p50"].to_list() == pytest.approx([0.5] * 3, abs=0.2)
+    payments = default.table("backtest_payments").filter(method="wassprop")
+    assert payments["above_p50"].to_list() == pytest.approx([0.5] * 3, abs=0.2)
+    assert payments["payments"].sum() == default.table("drift")["payments"].item()

@@ -25,15 +25,15 @@ def planted(payments):
 
 @pytest.fixture(scope="module")
 def studied(planted):
-    fits, scored_period = [], detection.scored_period
+    fits, fit_and_predict = [], detection.fit_and_predict
 
     def watched(past, later, settings):
-        tables = scored_period(past, later, settings)
-        fits.append((pl.from_arrow(past.collect(past.rows)), pl.from_arrow(tables["payments"])))
+        tables = fit_and_predict(past, later, settings)
+        fits.append((pl.from_arrow(past.collect(past.rows)), pl.from_arrow(tables[1]["payments"])))
         return tables
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(detection, "scored_period", watched)
+        patch.setattr(detection, "fit_and_predict", watched)
         return wassprop.evaluate(planted, label="flag", **OPTIONS), fits
 
 

@@ -71,7 +71,7 @@ def test_the_model_is_scored_in_logs_and_no_method_reads_a_hidden_amount(result)
 
 
 def test_the_backtest_and_its_drift_are_in_logs(frame, result):
-    (drift,) = result.study.drift
+    (drift,) = result.study.backtest.drift
     past, future = frame.filter(pl.col("time") <= drift["date"]), frame.filter(pl.col("time") > drift["date"])
     assert drift["w1_from_start"] == pytest.approx(wasserstein_distance(past["amount"].log(), future["amount"].log()))
     pairs = [[part.filter(account=key)["amount"] for part in (past, future)] for key in frame["account"].unique()]

@@ -40,9 +40,10 @@ def command(
 
 def summarize(result: "Evaluation") -> None:
     from wassprop.cli import closing
+    from wassprop.report.study.backtest import score_tables
     from wassprop.report.study.barycenters import barycenter_verdict
     from wassprop.report.study.detection import ranking_table
-    from wassprop.report.study.tables import backtest_table, result_table
+    from wassprop.report.study.tables import result_table
     from wassprop.study.findings import headline
 
     study = result.study
@@ -51,7 +52,7 @@ def summarize(result: "Evaluation") -> None:
     for note in result.notes:
         terminal.paragraph(f"Note: {note}")
     tables = [result_table(study, regime) for regime in study.protocol.regimes]
-    for table in tables + ([backtest_table(study)] if study.backtest else []):
+    for table in tables + (score_tables(study.backtest, study.protocol) if study.backtest else []):
         closing.show(table)
     terminal.say()
     terminal.paragraph(headline(study))

@@ -138,9 +138,9 @@ class Evaluation:
             "audit": study.audit,
             "attributes": study.attributes,
             "sinkhorn": study.barycenters,
-            "backtest": study.backtest,
-            "drift": study.drift,
         }
+        if scores := study.backtest:
+            rows |= {"backtest": scores.limits, "backtest_payments": scores.payments, "drift": scores.drift}
         if found := study.detection:
             rows |= {"detection": found.rows, "detection_masked": found.masked, "alert_rates": found.lines}
         tables = {f"sample_{sample.number}".removesuffix("_1"): sample.table for sample in study.samples}

@@ -140,7 +140,7 @@ def _figures(study: Study, files: Collection[str]) -> Verdict:
     names = ["profiles", "methods", "error_boxes", *(f"cases_{graph}" for graph in [*graphs, *protocol.learned_graphs])]
     names += ["networks"] if {"knn", "mst"} & set(graphs) else []
     names += [f"error_by_rate_{regime}" for regime in protocol.regimes if len(protocol.rates) > 1]
-    names += ["backtest"] if protocol.backtest else []
+    names += ["backtest", "backtest_payments"] if protocol.backtest else []
     names += ["detection"] if protocol.label else []
     names += ["sinkhorn"] if "sinkhorn" in protocol.methods else []
     required = [f"{name}.{kind}" for name in names for kind in ("png", "pdf")]

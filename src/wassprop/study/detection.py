@@ -20,7 +20,7 @@ from wassprop.study.detection_scores import CaseRanking, line_rows, ranking_rows
 from wassprop.study.masks import draw_masks
 from wassprop.study.population import StudyPopulation, tabulate
 from wassprop.study.protocol import Protocol
-from wassprop.study.refitting import scored_period
+from wassprop.study.refitting import fit_and_predict
 from wassprop.study.sampling import StudySample, in_order, restricted
 from wassprop.study.summaries import Row
 
@@ -63,7 +63,7 @@ class _Payments:
         if masked[past].all():
             raise WasspropError("the mask hides every earlier amount.", "Choose another --mask, or a lower --rate.")
         period = ledger.after(start).until(times[later].max().item())
-        tables = scored_period(ledger.until(start).hide(accounts.filter(hidden)), period, self.protocol.model)
+        _, tables = fit_and_predict(ledger.until(start).hide(accounts.filter(hidden)), period, self.protocol.model)
         forecasts = tables["payments"].take(positions_in(_places(self.rows.filter(later)), _places(tables["payments"])))
         profiles, found = in_order(tables["profiles"], accounts), {}
         for name, unseen in {HISTORY_HIDDEN: masked & past, ALL_HIDDEN: masked}.items():

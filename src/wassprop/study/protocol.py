@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Literal
 
 from wassprop.errors import WasspropError
-from wassprop.model.settings import Settings
+from wassprop.model.settings import AlertOptions, Settings
 from wassprop.options import (
     FLAG,
     FRACTION,
@@ -125,6 +125,7 @@ class Protocol(Options):
     label: str | None = _study(None, TEXT, "COLUMN", "Marks known bad cases. Also test whether wassprop finds them.")
     backtest: bool = _study(False, FLAG, None, "Also fit up to rolling dates, and score what follows.")
     backtest_dates: int = setting(4, whole(1, 50))
+    alert_rate: float = _study(AlertOptions.alert_rate, FRACTION, "SHARE", "The backtest counts alerts at this rate.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -9,10 +9,17 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.engines.ledger import Ledger
+from wassprop.engines.output import Output
 from wassprop.model.settings import AlertOptions, Settings
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import TrialPrediction
 from wassprop.study.sampling import StudySample, in_order
+
+Tables = dict[str, pa.Table]
+
+
+def settings_for(graph: str, cuts: FloatArray, protocol: Protocol) -> Settings:
+    return replace(protocol.model, graph=graph, classes=None, cuts=cuts.tolist())
 
 
 def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Protocol) -> pa.Table:
@@ -23,14 +30,14 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
     from wassprop.model.answering import Reconstructing
     from wassprop.model.payments import PaymentTable
 
-    settings = replace(protocol.model, graph=graph, classes=None, cuts=cuts.tolist())
+    settings = settings_for(graph, cuts, protocol)
     model, _ = fit(TrainingData.of(replace(ledger, segment_votes=None), settings))
     answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden=False)
     return ledger.blocks().map(answering.answer, answering.schemas)["profiles"].local().rows
 
 
-def scored_period(past: Ledger, later: Ledger, settings: Settings) -> dict[str, pa.Table]:
-    """The tables of `predict` for the `later` rows, from the model that `reconstruct` fits on the `past` ones."""
+def fit_and_predict(past: Ledger, later: Ledger, settings: Settings) -> tuple[Tables, Tables]:
+    """The tables of `reconstruct` for the `past` rows, and those of `predict` for the `later` ones."""
     from wassprop.fitting.forecaster import ForecastData, fit_model
     from wassprop.fitting.training_data import TrainingData
     from wassprop.model.answering import Reconstructing, Rescoring
@@ -56,7 +63,11 @@ def scored_period(past: Ledger, later: Ledger, settings: Settings) -> dict[str, 
     scoring = Rescoring(payments, False, Known(stored("profiles"), stored("history")), AlertOptions().alert_rate)
     scored = later.blocks().map(scoring.answer, scoring.schemas)
     scored["profiles"] = scored["profiles"].map(Ranking.among(scored["profiles"], *CHANGE).fill)
-    return {name: table.local().rows for name, table in scored.items()}
+    return _fetched(tables), _fetched(scored)
+
+
+def _fetched(outputs: dict[str, Output]) -> Tables:
+    return {name: output.local().rows for name, output in outputs.items()}
 
 
 def profile_matrix(profiles: pa.Table) -> FloatArray:

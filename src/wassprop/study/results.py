@@ -6,6 +6,7 @@ from statistics import fmean
 import pyarrow as pa
 from scipy import sparse
 
+from wassprop.study.backtest import Backtest
 from wassprop.study.detection import Detection
 from wassprop.study.protocol import CONTROL, Protocol
 from wassprop.study.records import Mask, StudyCandidate, Trial
@@ -35,8 +36,7 @@ class Study:
     audit: list[Row]
     attributes: list[Row]
     barycenters: list[Row]
-    backtest: list[Row]
-    drift: list[Row]
+    backtest: Backtest | None
     detection: Detection | None
 
     @property

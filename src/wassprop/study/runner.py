@@ -35,7 +35,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     skipped, graph_notes = oversized(samples, protocol)
     # These come first, since they may be refused.
     detection = run_detection(population, protocol) if protocol.label else None
-    backtest, drift = run_backtest(population.ledger, protocol) if protocol.backtest else ([], [])
+    backtest = run_backtest(population.ledger, protocol) if protocol.backtest else None
 
     first, audited = samples[0], next(mask for mask in masks if mask.rate == protocol.focus)
     trials, measures, before, drawable, barycenters = [], [], {}, {}, []
@@ -77,7 +77,6 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         attributes=audit.attribute_rows(first),
         barycenters=barycenters,
         backtest=backtest,
-        drift=drift,
         detection=detection,
     )
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -16,7 +15,7 @@ from wassprop.study.results import Study
 from wassprop.study.summaries import Row, candidate_of
 
 _GRAPHS = (*SIMILARITY_GRAPHS, LEARNED_GRAPHS[0], *PAYMENT_GRAPHS, LEARNED_GRAPHS[1])
-_FLOOR = {"color": style.INK, "linestyle": ":", "linewidth": 1.1, "label": "noise floor"}
+FLOOR = {"color": style.INK, "linestyle": ":", "linewidth": 1.1, "label": "noise floor"}
 _CONTROL = {"color": style.GRAY, "linestyle": "--", "linewidth": 1.1, "label": "no graph (control)"}
 _MOST_MASKS = 25
 
@@ -29,10 +28,10 @@ def error_by_rate(study: Study, regime: str) -> Figure:
             for candidate in contenders:
                 rows = [row for row in study.summary if candidate_of(row) == candidate]
                 look = look_of(candidate.graph) | {"label": candidate.graph}
-                axes.errorbar(rates, _column(rows, metric), _whiskers(rows, metric), capsize=2, elinewidth=0.9, **look)
+                axes.errorbar(rates, column(rows, metric), _whiskers(rows, metric), capsize=2, elinewidth=0.9, **look)
             control = [study.control(rate) for rate in rates]
-            axes.plot(rates, _column(control, metric), **_CONTROL)
-            axes.plot(rates, _column(control, f"{metric}_floor"), **_FLOOR)
+            axes.plot(rates, column(control, metric), **_CONTROL)
+            axes.plot(rates, column(control, f"{metric}_floor"), **FLOOR)
             axes.set(xticks=rates, xlabel="Accounts hidden", title=f"Mean {metric.upper()}")
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         panels[0].set(ylim=(0, None), ylabel=f"Error, in {study.protocol.unit}")
@@ -50,7 +49,7 @@ def methods(study: Study) -> Figure:
                 look = look_of(row["graph"]) if candidate_of(row).uses_graph else {"color": style.GRAY, "marker": "o"}
                 axes.errorbar([row[metric]], [place], xerr=_whiskers([row], metric), capsize=3, elinewidth=1, **look)
             axes.axvline(control[metric], **_CONTROL)
-            axes.axvline(control[f"{metric}_floor"], **_FLOOR)
+            axes.axvline(control[f"{metric}_floor"], **FLOOR)
             axes.set(xlabel=f"Mean {metric.upper()}, in {study.protocol.unit}")
         panels[0].set_yticks(range(len(rows)), [candidate_of(row).label for row in rows])
         panels[0].set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, None))
@@ -75,7 +74,7 @@ def error_boxes(study: Study) -> Figure:
             # Outliers that coincide are drawn once, or a large study would store a million dots.
             heights = np.unique(np.round(flier.get_ydata(), 3))
             flier.set_data(np.resize(flier.get_xdata(), len(heights)), heights)
-        axes.axhline(control["w1_floor"], **_FLOOR)
+        axes.axhline(control["w1_floor"], **FLOOR)
         axes.set(ylabel=f"W1 of one hidden account, in {protocol.unit}")
         axes.grid(False, axis="x")
         _legend(figure, axes, f"{protocol.main_method}, {_setting(study)}")
@@ -94,9 +93,9 @@ def hidden_groups(study: Study) -> Figure:
     with style.new_figure(1, len(scores), size=size, sharey=True, squeeze=False) as (figure, (panels,)):
         for axes, score in zip(panels, scores, strict=True):
             for each in contenders:
-                axes.plot(_column(rows[each], score), places, linestyle="", label=each.graph, **look_of(each.graph))
-        for score, look, marker in ((protocol.metric, _CONTROL, "x"), (f"{protocol.metric}_floor", _FLOOR, "|")):
-            panels[0].plot(_column(rows[control], score), places, **look | {"linestyle": "", "marker": marker})
+                axes.plot(column(rows[each], score), places, linestyle="", label=each.graph, **look_of(each.graph))
+        for score, look, marker in ((protocol.metric, _CONTROL, "x"), (f"{protocol.metric}_floor", FLOOR, "|")):
+            panels[0].plot(column(rows[control], score), places, **look | {"linestyle": "", "marker": marker})
         labels = [f"{style.plain(row['groups'], 34)}  ({row['hidden']:,})" for row in rows[control]]
         panels[0].set_yticks(places, labels, fontsize=7.5)
         panels[0].set(
@@ -111,39 +110,13 @@ def hidden_groups(study: Study) -> Figure:
     return figure
 
 
-def backtest(study: Study) -> Figure:
-    percentile = f"p{study.protocol.tail_percentile:g}"
-    with style.new_figure(1, 3, size=(7.2, 3.2), sharex=True) as (figure, (error, above, drift)):
-        for source, color, marker in zip(("observed", "short", "new"), style.PALETTE, style.MARKERS, strict=False):
-            for method, line in (("wassprop", "-"), ("own-history", "--")):
-                if rows := [row for row in study.backtest if (row["accounts_were"], row["method"]) == (source, method)]:
-                    look = {"color": color, "marker": marker, "linestyle": line, "linewidth": 1.2}
-                    look["markerfacecolor"] = color if method == "wassprop" else "white"
-                    error.plot(_column(rows, "date"), _column(rows, "w2"), label=f"{source}, {method}", **look)
-                    above.plot(_column(rows, "date"), _column(rows, f"above_{percentile}"), **look)
-        dates = _column(study.drift, "date")
-        error.plot(dates, _column(study.drift, "w2_floor"), **_FLOOR)
-        above.axhline(1 - study.protocol.tail_percentile / 100, color=style.INK, linewidth=0.8)
-        above.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-        drift.plot(dates, _column(study.drift, "w1_from_start"), color=style.INK, marker="o", linewidth=1.2)
-        titles = ("W2 in the next period", f"Payments above {percentile}", "Drift of all payments, W1")
-        for axes, title in zip((error, above, drift), titles, strict=True):
-            axes.set(title=title, ylim=(0, 1.08 * axes.get_ylim()[1]))
-        for axes in (error, drift):
-            axes.set(ylabel=f"In {study.protocol.unit}")
-        locator = AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
-        error.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-        figure.legend(*error.get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    return figure
-
-
 def look_of(graph: str) -> dict[str, Any]:
     """Each graph keeps its color and shape from figure to figure."""
     place = _GRAPHS.index(graph)
     return {"color": style.PALETTE[place], "marker": style.MARKERS[place]}
 
 
-def _column(rows: Sequence[Row], name: str) -> list[Any]:
+def column(rows: Sequence[Row], name: str) -> list[Any]:
     return [row[name] for row in rows]
 
 

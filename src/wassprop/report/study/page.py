@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from wassprop.report import style
 from wassprop.report.page import render
-from wassprop.report.study import barycenters, detection, error_figures, figures, tables
+from wassprop.report.study import backtest, barycenters, detection, error_figures, figures, tables
 from wassprop.study.checks import Check
 from wassprop.study.detection_verdict import verdict
 from wassprop.study.findings import cautions, headline
@@ -46,6 +46,7 @@ def study_page(
         protocol=study.protocol,
         settings=study.protocol.record(),
         tables=tables,
+        backtest=backtest,
         barycenters=barycenters,
         detection=detection,
         verdict=verdict(study.detection) if study.detection else [],
@@ -81,5 +82,7 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure, str]]:
         yield "sinkhorn", barycenters.by_strength(study), "Both barycenters, from the same weights on one mask."
     if study.detection:
         yield "detection", detection.cases_found(study.detection), "Cases found against alerts raised."
-    if study.drift:
-        yield "backtest", error_figures.backtest(study), "Each point is the period that follows its date."
+    if study.backtest:
+        caption = "Each point is the period that follows its date."
+        yield "backtest", backtest.profiles(study.backtest, protocol), caption
+        yield "backtest_payments", backtest.forecasts(study.backtest.payments, "payments", protocol), caption

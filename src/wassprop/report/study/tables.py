@@ -1,10 +1,8 @@
 """A study's tables as text, for the report and the terminal."""
 
-import numpy as np
-
 from wassprop.report.page import Table
 from wassprop.report.study.cells import Columns, interval_of, number_of, percent_of, table_of, text_of
-from wassprop.spelling import money, number
+from wassprop.spelling import number
 from wassprop.study.protocol import METRICS
 from wassprop.study.results import Study
 from wassprop.study.summaries import Row, candidate_of
@@ -153,41 +151,3 @@ def audit_table(study: Study) -> Table:
     contenders = [each for regime in study.protocol.regimes for each in study.contenders(regime)]
     rows = [row for row in study.audit if candidate_of(row) in contenders]
     return table_of(rows, columns, "The rerun; audit.csv has every method.")
-
-
-def backtest_table(study: Study) -> Table:
-    """Scores over all dates, in which each scored account of each date counts once."""
-    names = [f"p{percentile:g}" for percentile in study.protocol.model.percentiles]
-    rows = []
-    for kind in ("observed", "short", "new"):
-        for method in ("wassprop", "own-history"):
-            if found := [row for row in study.backtest if (row["accounts_were"], row["method"]) == (kind, method)]:
-                weights = [row["accounts"] for row in found]
-                keys = ["w2", "w2_floor", *(f"{score}_{name}" for score in ("pinball", "above") for name in names)]
-                means = {key: np.average([row[key] for row in found], weights=weights) for key in keys}
-                means["pinball"] = np.mean([means[f"pinball_{name}"] for name in names])
-                rows.append({"kind": kind, "method": method, "accounts": sum(weights), **means})
-    columns = {
-        "Accounts were": text_of("kind"),
-        "Forecast": text_of("method"),
-        "Scored": number_of("accounts"),
-        "W2": number_of("w2", 3),
-        "Noise floor": number_of("w2_floor", 3),
-        "Pinball": number_of("pinball", 3),
-        **{f"Above {name}": percent_of(f"above_{name}") for name in names},
-    }
-    return table_of(
-        rows, columns, "Backtest, over all dates. The pinball loss is on log amounts, over all percentiles."
-    )
-
-
-def drift_table(study: Study) -> Table:
-    columns: Columns = {
-        "After": lambda row: f"{row['date']:%Y-%m-%d %H:%M}",
-        "Up to": lambda row: f"{row['end']:%Y-%m-%d %H:%M}",
-        "Payments": number_of("payments"),
-        "Median amount": lambda row: money(row["median_amount"]),
-        "From new accounts": percent_of("from_new_accounts", 0),
-        "W1 from the start": number_of("w1_from_start", 3),
-    }
-    return table_of(study.drift, columns, "Drift: each period's payments against those up to the first date.")
