@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import kstest
 from sklearn.metrics import average_precision_score
 
 from wassprop.study.detection import Detection
@@ -32,10 +33,20 @@ def test_a_line_through_a_tie_takes_its_share_of_the_cases():
     assert found["recall_at_0.01"] == pytest.approx(3 / 7)
 
 
-def test_on_random_labels_no_ranking_beats_a_random_order():
-    for rng in map(np.random.default_rng, range(5)):
-        sentence = said(rng.normal(size=(4, 600)), rng.random(600) < 0.05, np.arange(600) // 3)
-        assert sentence.endswith("No ranking beats a random order, and wassprop adds nothing.")
+@pytest.mark.parametrize("together", [1, 6])
+def test_on_random_labels_a_ranking_hardly_ever_beats_a_random_order(together):
+    sentences = []
+    for rng in map(np.random.default_rng, range(10)):
+        *scores, draw = np.repeat(rng.random((5, 600 // together)), together, axis=1)
+        sentences.append(said(scores, draw < 0.2, np.arange(600) // 6))
+    # At a level of 5%, three false findings in ten have a chance of 1%.
+    assert sum(not each.endswith("a random order, and wassprop adds nothing.") for each in sentences) < 3
+
+
+def test_random_labels_get_uniform_p_values():
+    rng = np.random.default_rng(0)
+    rankings = (CaseRanking.of(rng.random(400), rng.random(400) < 0.05) for _ in range(200))
+    assert kstest([ranking.p_value(rng.integers(400, size=99)) for ranking in rankings], "uniform").pvalue > 0.01
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.study.detection_rankings import METHODS, RIVALS, Scores
@@ -41,40 +42,58 @@ class CaseRanking:
         caught = np.interp(raised, alerts, found)
         return np.r_[average, np.column_stack([caught / raised, caught / found[-1]]).ravel()]
 
+    def p_value(self, shifts: IntArray) -> float:
+        """How often the labels do as well once shifted along the entries, which keeps an account's cases together."""
+        alerts, cases = np.bincount(self.group).cumsum(), np.flatnonzero(self.bad)
+
+        def summed_precision(shift: int) -> float:
+            groups = np.sort(self.group[(cases + shift) % len(self.group)])
+            return float(np.sum(np.searchsorted(groups, groups, side="right") / alerts[groups]))
+
+        ours = summed_precision(0)
+        return (1 + sum(summed_precision(shift) >= ours for shift in shifts)) / (1 + len(shifts))
+
 
 def ranking_rows(scores: Scores, bad: BoolArray, accounts: IntArray, alpha: float, seed: int) -> list[Row]:
-    """A row for each ranking, of entries among which there is a case. All meet the same resamples."""
+    """A row for each ranking, of entries in order of account, among which is a case. All meet the same resamples."""
     rankings = [CaseRanking.of(scores[method], bad) for method in METHODS]
     owner = np.unique(accounts, return_inverse=True)[1]
     rng, affected = np.random.default_rng(seed), len(np.unique(owner[bad]))
 
     def measured(weights: FloatArray) -> FloatArray:
-        """(rankings, measures), and in a last column the average precision beyond that of a random order."""
-        found = np.array([ranking.measures(weights) for ranking in rankings])
-        return np.column_stack([found, found[:, 0] - weights[bad].sum() / weights.sum()])
+        return np.array([ranking.measures(weights) for ranking in rankings])
 
     # The Bayesian bootstrap, whose weights never lose all the cases.
     point = measured(np.ones(len(bad)))
     draws = np.array([measured(rng.exponential(size=owner.max() + 1)[owner]) for _ in range(_RESAMPLES)])
+    shifts, rows = rng.integers(len(bad), size=_RESAMPLES), []
 
     def interval(name: str, value: float, values: FloatArray) -> Row:
         low, high = np.quantile(values, [alpha / 2, 1 - alpha / 2]).tolist()
         return {name: float(value), f"{name}_low": low, f"{name}_high": high}
 
-    rows = []
     for at, method in enumerate(METHODS):
-        row: Row = {"method": method}
-        for index, name in enumerate(MEASURES):
+        average = point[at, 0]
+        row: Row = {"method": method} | interval(MEASURES[0], average, _reflected(draws[:, at, 0], average))
+        for index, name in enumerate(MEASURES[1:], 1):
             row |= interval(name, point[at, index], draws[:, at, index])
         row |= dict.fromkeys(("gain", "gain_low", "gain_high"))
         if method in RIVALS:
             rival = METHODS.index(RIVALS[method])
-            row |= interval("gain", point[at, 0] - point[rival, 0], draws[:, at, 0] - draws[:, rival, 0])
+            row |= interval("gain", average - point[rival, 0], draws[:, at, 0] - draws[:, rival, 0])
         # Bonferroni's correction, or one of four rankings would too often seem to find random labels.
-        beats = bool(np.quantile(draws[:, at, -1], alpha / 2 / len(METHODS)) > 1e-12)
-        row |= {"random": float(bad.mean()), "beats_random": beats if affected >= _FEWEST_ACCOUNTS else None}
+        # The test is exact for independent labels, and the interval allows for those that an account's rows share.
+        random = float(bad.mean())
+        beats = rankings[at].p_value(shifts) <= alpha / len(METHODS) and row["average_precision_low"] > random
+        row |= {"random": random, "beats_random": beats if affected >= _FEWEST_ACCOUNTS else None}
         rows.append(row | {"ranked": len(bad), "cases": int(bad.sum()), "accounts_with_cases": affected})
     return rows
+
+
+def _reflected(draws: FloatArray, average: float) -> FloatArray:
+    """The basic bootstrap, in logits. Average precision is biased upward, and its resamples are so twice."""
+    center, resampled = (logit(np.clip(values, 1e-12, 1 - 1e-12)) for values in (average, draws))
+    return expit(2 * center - resampled).round(9)
 
 
 def line_rows(chance: FloatArray, bad: BoolArray) -> list[Row]:
