@@ -31,7 +31,7 @@ def staggered(payments):
 def scored(staggered):
     seen = []
 
-    def constant_forecasts(past, later, settings):
+    def constant_forecasts(past, later, settings, end):
         seen.append((past.collect(past.rows)["time"].to_numpy().max(), settings.cuts))
         sizes = {f"p{percentile}": pl.lit(size * GROWTH ** (len(seen) - 1)) for percentile, size in SIZES.items()}
         profiles = pl.from_arrow(past.collect(past.attributes)).with_columns(profile=[2.5] * 128, **sizes)

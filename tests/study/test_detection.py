@@ -27,8 +27,8 @@ def planted(payments):
 def studied(planted):
     fits, fit_and_predict = [], detection.fit_and_predict
 
-    def watched(past, later, settings):
-        tables = fit_and_predict(past, later, settings)
+    def watched(past, *more):
+        tables = fit_and_predict(past, *more)
         fits.append((pl.from_arrow(past.collect(past.rows)), pl.from_arrow(tables[1]["payments"])))
         return tables
 

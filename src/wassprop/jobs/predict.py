@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -16,24 +15,19 @@ import pyarrow.parquet as pq
 from wassprop.access import Access
 from wassprop.engines.duck import DuckDBEngine
 from wassprop.engines.engine import Frame
-from wassprop.engines.ledger import Ledger
 from wassprop.engines.output import Output, query_name
 from wassprop.errors import WasspropError
-from wassprop.forecast.periods import hour_of
 from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import TABLE_FILES, Result
 from wassprop.jobs.spreadsheet import write_csv
 from wassprop.model.alerts import ranked
-from wassprop.model.answering import Rescoring
 from wassprop.model.comparables import derive_payment
 from wassprop.model.explanation import derive
 from wassprop.model.grouping import check_groups
 from wassprop.model.known import Known
-from wassprop.model.model import Model
 from wassprop.model.one_payment import forecast_one
-from wassprop.model.payments import PaymentTable
-from wassprop.model.ranking import CHANGE, Ranking
+from wassprop.model.scoring import score_ledger
 from wassprop.model.settings import AlertOptions
 from wassprop.modelfile.stored import Stored, read_model
 from wassprop.options import split
@@ -152,16 +146,7 @@ class SavedModel:
                     f"the model's known profiles take over {_MOST_SENT / 1e9:g} GB, too much to send to each executor.",
                     "Score files with DuckDB, or run reconstruct on Spark with the later rows included.",
                 )
-            answering = Rescoring(
-                PaymentTable.of(model, ledger),
-                ledger.reconciliation.hidden > 0,
-                self.stored.known,
-                rate,
-                _covered(model, ledger, reading.cutoff()),
-            )
-            tables = ledger.blocks().map(answering.answer, answering.schemas)
-            if model.forecaster:
-                tables["profiles"] = tables["profiles"].map(Ranking.among(tables["profiles"], *CHANGE).fill)
+            tables = score_ledger(model, self.stored.known, ledger, rate, reading.cutoff())
             used = repeatable({key: getattr(reading, key) for key in given})
             data = ledger.record()
             data["notes"] += self._overlap(tables["profiles"]) + (
@@ -228,13 +213,6 @@ class SavedModel:
 
     def __repr__(self) -> str:
         return f"<SavedModel: knows {len(self.stored.known.profiles):,} profiles>"
-
-
-def _covered(model: Model, ledger: Ledger, end: datetime | None) -> range:
-    """The periods that the input covers in full."""
-    if not (model.forecaster and model.forecaster.totals and (span := ledger.span())):
-        return range(0)
-    return model.forecaster.totals.activity.calendar.whole(hour_of(span[0]), hour_of(end or span[1]))
 
 
 def load(path: str | PathLike[str]) -> SavedModel:

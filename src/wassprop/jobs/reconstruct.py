@@ -1,6 +1,5 @@
 """`reconstruct`: transactions in, a profile for every account out."""
 
-import logging
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,16 +7,11 @@ from typing import Any
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import query_name
-from wassprop.errors import WasspropError
-from wassprop.fitting.forecaster import ForecastData, ForecastScores, fit_model
-from wassprop.fitting.training_data import TrainingData
+from wassprop.fitting.forecaster import ForecastScores
+from wassprop.fitting.reconstruction import fit_ledger
 from wassprop.fitting.validation import Validation
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import TABLE_FILES, Result
-from wassprop.model.answering import Reconstructing
-from wassprop.model.grouping import check_groups
-from wassprop.model.payments import PaymentTable
-from wassprop.model.ranking import DEVIATION, Ranking
 from wassprop.model.settings import Settings
 from wassprop.options import split
 from wassprop.reading.opening import open_ledger
@@ -84,22 +78,16 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     chosen, given = split(options, Settings.options(), READING)
     settings, reading = Settings(**chosen), Reading(**given)
     with open_ledger(transactions, accounts, reading) as ledger:
-        if settings.period and "time" not in ledger.roles:
-            raise WasspropError("--period needs the time of each payment.", "Name its column with --time.")
-        check_groups(ledger, settings.by)
-        training = TrainingData.of(ledger, settings)
-        forecasting = ForecastData.of(ledger, training, reading.cutoff()) if not settings.shares else None
-        any_hidden = ledger.reconciliation.hidden > 0
-        # The first blocks are prepared while the model is fitted, which leaves cores idle.
-        blocks = (ledger.with_segments() if any_hidden and ledger.segment_votes is not None else ledger).blocks()
-        model, validation, scores = fit_model(training, forecasting)
-        del training, forecasting
-        logging.getLogger(__name__).info("Reconstructing every account")
-        answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden)
-        tables = blocks.map(answering.answer, answering.schemas)
-        if model.scale.money:
-            tables["profiles"] = tables["profiles"].map(Ranking.among(tables["profiles"], *DEVIATION).fill)
+        fitted = fit_ledger(ledger, settings, reading.cutoff())
         used = ledger.found | repeatable({key: getattr(reading, key) for key in given})
         return Reconstruction(
-            model, tables, used, ledger.record(), ledger.excluded(), ledger.native, ledger.access, validation, scores
+            fitted.model,
+            fitted.tables,
+            used,
+            ledger.record(),
+            ledger.excluded(),
+            ledger.native,
+            ledger.access,
+            fitted.validation,
+            fitted.scores,
         )

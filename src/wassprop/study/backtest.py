@@ -42,7 +42,7 @@ def run_backtest(ledger: Ledger, protocol: Protocol) -> Backtest:
         spans = time <= date, (time > date) & (time <= end)
         past, future = (PeriodPayments.of(rows.filter(span), accounts, cuts) for span in spans)
         at = BacktestDate(date, end, accounts, past, future, protocol)
-        fitted, scored = fit_and_predict(ledger.until(date), ledger.after(date).until(end), settings)
+        fitted, scored = fit_and_predict(ledger.until(date), ledger.after(date).until(end), settings, date)
         profiles = DatedProfiles.of(at, fitted["profiles"])
         found.limits.extend(limit_rows(profiles, before))
         found.payments.extend(payment_rows(at, scored["payments"]))

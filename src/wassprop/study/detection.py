@@ -63,7 +63,9 @@ class _Payments:
         if masked[past].all():
             raise WasspropError("the mask hides every earlier amount.", "Choose another --mask, or a lower --rate.")
         period = ledger.after(start).until(times[later].max().item())
-        _, tables = fit_and_predict(ledger.until(start).hide(accounts.filter(hidden)), period, self.protocol.model)
+        _, tables = fit_and_predict(
+            ledger.until(start).hide(accounts.filter(hidden)), period, self.protocol.model, start
+        )
         forecasts = tables["payments"].take(positions_in(_places(self.rows.filter(later)), _places(tables["payments"])))
         profiles, found = in_order(tables["profiles"], accounts), {}
         for name, unseen in {HISTORY_HIDDEN: masked & past, ALL_HIDDEN: masked}.items():

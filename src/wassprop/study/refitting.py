@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -36,34 +37,26 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
     return ledger.blocks().map(answering.answer, answering.schemas)["profiles"].local().rows
 
 
-def fit_and_predict(past: Ledger, later: Ledger, settings: Settings) -> tuple[Tables, Tables]:
-    """The tables of `reconstruct` for the `past` rows, and those of `predict` for the `later` ones."""
-    from wassprop.fitting.forecaster import ForecastData, fit_model
-    from wassprop.fitting.training_data import TrainingData
-    from wassprop.model.answering import Reconstructing, Rescoring
+def fit_and_predict(past: Ledger, later: Ledger, settings: Settings, end: datetime) -> tuple[Tables, Tables]:
+    """The tables of `reconstruct` for the `past` rows, which run to `end`, and of `predict` for the `later` ones."""
+    from wassprop.fitting.reconstruction import fit_ledger
     from wassprop.model.by_account import ByAccount
     from wassprop.model.known import Known
-    from wassprop.model.payments import PaymentTable
-    from wassprop.model.ranking import CHANGE, Ranking
+    from wassprop.model.scoring import score_ledger
     from wassprop.modelfile.archive import write_parquet
     from wassprop.modelfile.stored import GROUP_ROWS
 
-    past = replace(past, segment_votes=None)
-    training = TrainingData.of(past, settings)
-    model, *_ = fit_model(training, ForecastData.of(past, training))
-    fitted = Reconstructing(PaymentTable.of(model, past), any_hidden=False)
-    tables = past.blocks().map(fitted.answer, fitted.schemas)
+    fitted = fit_ledger(replace(past, segment_votes=None), settings, end)
+    tables = _fetched(fitted.tables)
 
     def stored(name: str) -> ByAccount:
-        write_parquet([tables[name].local().rows], file := io.BytesIO(), GROUP_ROWS)
+        write_parquet([tables[name]], file := io.BytesIO(), GROUP_ROWS)
         return ByAccount([file.getvalue()], tables[name].schema, {})
 
     # Two files may have one name, so each goes by its number.
-    payments = PaymentTable(model, tuple(map(str, range(len(later.inputs)))), has_id=False)
-    scoring = Rescoring(payments, False, Known(stored("profiles"), stored("history")), AlertOptions().alert_rate)
-    scored = later.blocks().map(scoring.answer, scoring.schemas)
-    scored["profiles"] = scored["profiles"].map(Ranking.among(scored["profiles"], *CHANGE).fill)
-    return _fetched(tables), _fetched(scored)
+    later = replace(later, inputs=tuple({"name": str(number)} for number in range(len(later.inputs))))
+    known = Known(stored("profiles"), stored("history"))
+    return tables, _fetched(score_ledger(fitted.model, known, later, AlertOptions.alert_rate))
 
 
 def _fetched(outputs: dict[str, Output]) -> Tables:

@@ -1,0 +1,36 @@
+"""From a fitted model and a later ledger to their tables of answers. `predict` and the studies share this."""
+
+from datetime import datetime
+
+from wassprop.engines.ledger import Ledger
+from wassprop.engines.output import Output
+from wassprop.forecast.periods import hour_of
+from wassprop.model.answering import Rescoring
+from wassprop.model.known import Known
+from wassprop.model.model import Model
+from wassprop.model.payments import PaymentTable
+from wassprop.model.ranking import CHANGE, Ranking
+
+
+def score_ledger(
+    model: Model, known: Known, ledger: Ledger, alert_rate: float, end: datetime | None = None
+) -> dict[str, Output]:
+    """Of a ledger in the model's layout. `end` is the last moment that it covers, if that is known."""
+    answering = Rescoring(
+        PaymentTable.of(model, ledger),
+        ledger.reconciliation.hidden > 0,
+        known,
+        alert_rate,
+        _covered(model, ledger, end),
+    )
+    tables = ledger.blocks().map(answering.answer, answering.schemas)
+    if model.forecaster:
+        tables["profiles"] = tables["profiles"].map(Ranking.among(tables["profiles"], *CHANGE).fill)
+    return tables
+
+
+def _covered(model: Model, ledger: Ledger, end: datetime | None) -> range:
+    """The periods that the input covers in full."""
+    if not (model.forecaster and model.forecaster.totals and (span := ledger.span())):
+        return range(0)
+    return model.forecaster.totals.activity.calendar.whole(hour_of(span[0]), hour_of(end or span[1]))
