@@ -27,6 +27,7 @@ class TruePercentiles:
     """Estimates from each example's payments, (levels, examples)."""
 
     logs: FloatArray
+    counted: FloatArray  # the payment at each level, with nothing assumed of the tail
     noise: FloatArray  # their standard errors
     usable: BoolArray  # whether the example has enough payments
 
@@ -43,35 +44,41 @@ class TruePercentiles:
         logs = np.interp(first + place, np.arange(len(excess)), truth.logs) + deviation * (
             ndtri(levels) - ndtri(reached)
         )
+        counted = truth.logs.take(first + np.ceil(levels * sizes - 1e-9).astype(np.int64) - 1)
         variance = reached * (1 - reached) * 2 * np.pi * np.exp(ndtri(reached) ** 2)
-        return cls(logs, deviation * np.sqrt(variance / (sizes + 2)), sizes >= _FEWEST_PAYMENTS)
+        return cls(logs, counted, deviation * np.sqrt(variance / (sizes + 2)), sizes >= _FEWEST_PAYMENTS)
 
     def misses(self, logs: FloatArray, inputs: LimitInputs, confidence: float) -> FloatArray:
-        """How far above these limits the true percentiles are, at the edge of an interval."""
-        gap, noise = self.logs - logs, self.noise * (inputs.amounts >= ESTABLISHED)
-        return np.sign(gap) * np.sqrt(np.maximum(gap**2 - (ndtri((1 + confidence) / 2) * noise) ** 2, 0))
+        """(2, levels, examples): how far an interval must reach below and above these limits.
+
+        A capped card or a recurring bill has no normal tail. Unless a long history says which estimate is right, an
+        interval has to hold both.
+        """
+        established = inputs.amounts >= ESTABLISHED
+        other = np.where(established, self.logs, self.counted)
+        gap = np.stack([logs - np.minimum(self.logs, other), np.maximum(self.logs, other) - logs])
+        noise = ndtri((1 + confidence) / 2) * self.noise * established
+        return np.sign(gap) * np.sqrt(np.maximum(gap**2 - noise**2, 0))
 
 
 def calibrate(
     examples: LimitExamples, misses: FloatArray, among: BoolArray, rules: LimitRules, confidence: float
 ) -> LimitIntervals:
-    """The calibrated intervals of the drift with the best interval score."""
-    inputs, misses = examples.inputs.take(np.flatnonzero(among)), misses[:, among]
-    default, tail = LimitIntervals.untrained(rules, confidence), (1 - confidence) / 2
+    """For each kind of account, the calibrated intervals of the drift with the best interval score."""
+    intervals, tail = LimitIntervals.untrained(rules, confidence), (1 - confidence) / 2
     if among.sum() < _PRIOR_EXAMPLES:
-        return default
-    candidates = []
-    for drift in _DRIFTS:
-        errors, multiples = standard_errors(inputs, rules, drift), default.multiples.copy()
-        sides = np.stack([-misses, misses])
-        for kind in np.unique(inputs.kind):
-            ratios = (sides / errors)[..., inputs.kind == kind]
-            count = ratios.shape[-1]
-            found = np.quantile(ratios, min((1 - tail) * (1 + 1 / count), 1), axis=-1)
-            trust = min(count * tail / 2, 1)
-            found = np.maximum(found, _LEAST_MULTIPLES[kind] * multiples[..., kind])
-            multiples[..., kind] = np.maximum(found, trust * found + (1 - trust) * multiples[..., kind])
-        reach = multiples[..., inputs.kind] * errors
-        score = float((reach + np.maximum(sides - reach, 0) / tail).sum())
-        candidates.append((score, LimitIntervals(confidence, drift, multiples)))
-    return min(candidates, key=lambda candidate: candidate[0])[1]
+        return intervals
+    drifts, multiples = intervals.drifts.copy(), intervals.multiples.copy()
+    for kind in np.unique(examples.inputs.kind[among]):
+        at, default = np.flatnonzero(among & (examples.inputs.kind == kind)), intervals.multiples[..., kind]
+        inputs, missed, trust = examples.inputs.take(at), misses[..., at], min(len(at) * tail / 2, 1)
+        candidates = []
+        for drift in _DRIFTS:
+            errors = standard_errors(inputs, rules, drift)
+            found = np.quantile(missed / errors, min((1 - tail) * (1 + 1 / len(at)), 1), axis=-1)
+            found = np.maximum(found, _LEAST_MULTIPLES[kind] * default)
+            found = np.maximum(found, trust * found + (1 - trust) * default)
+            reach = found[..., None] * errors
+            candidates.append((float((reach + np.maximum(missed - reach, 0) / tail).sum()), drift, found))
+        _, drifts[kind], multiples[..., kind] = min(candidates, key=lambda candidate: candidate[0])
+    return LimitIntervals(confidence, drifts, multiples)

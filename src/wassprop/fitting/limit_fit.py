@@ -56,7 +56,7 @@ def fit_limits(
     held, half = np.zeros(logs.shape, dtype=bool), examples.key // MEMBERS % 2 == 0
     for side in (half, ~half):
         low, high = calibrate(examples, misses, usable & ~side, rules, confidence).around(logs, inputs, rules)
-        held |= side & (low - 1e-9 <= logs + misses) & (logs + misses <= high + 1e-9)
+        held |= side & (low - 1e-9 <= logs - misses[0]) & (logs + misses[1] <= high + 1e-9)
     model = LimitModel(blend, calibrate(examples, misses, usable, rules, confidence))
     origin = prices.market.index.medians[prices.codes(pa.table({"currency": [currency]}), "currency")[0]]
     return LimitFit(model, score_limits(examples, logs, truth, held, inputs.origin == origin, rules))

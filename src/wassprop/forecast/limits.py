@@ -26,17 +26,19 @@ class LimitIntervals:
     """An interval reaches a multiple of the limit's `standard_errors` to either side."""
 
     confidence: float
-    drift: float  # the error, in spreads, that no length of history removes
+    drifts: FloatArray  # (KINDS,): the error, in spreads, that no length of history removes
     multiples: FloatArray  # (2, levels, KINDS): below and above
 
     @classmethod
     def untrained(cls, rules: LimitRules, confidence: float) -> "LimitIntervals":
-        return cls(confidence, _DRIFT, np.full((2, len(rules.levels), len(KINDS)), ndtri((1 + confidence) / 2)))
+        multiples = np.full((2, len(rules.levels), len(KINDS)), ndtri((1 + confidence) / 2))
+        return cls(confidence, np.full(len(KINDS), _DRIFT), multiples)
 
     def around(self, logs: FloatArray, inputs: LimitInputs, rules: LimitRules) -> FloatArray:
         """(2, levels, accounts). The ends ascend with the level, and pass no bound by more than drift explains."""
-        reach = self.multiples[..., inputs.kind] * standard_errors(inputs, rules, self.drift)
-        slack = 2 * ndtri((1 + self.confidence) / 2) * self.drift * inputs.spread
+        drift = self.drifts[inputs.kind]
+        reach = self.multiples[..., inputs.kind] * standard_errors(inputs, rules, drift)
+        slack = 2 * ndtri((1 + self.confidence) / 2) * drift * inputs.spread
         # The more amounts lie beyond a level, the less can drift carry it past them all.
         levels, (least, greatest) = np.array(rules.levels)[:, None], inputs.bounds
         below, above = (slack / np.sqrt(1 + inputs.amounts * tail) for tail in (levels, 1 - levels))
@@ -49,7 +51,7 @@ class LimitIntervals:
         return np.stack([np.maximum.accumulate(low, axis=0), np.minimum.accumulate(high[::-1], axis=0)[::-1]])
 
 
-def standard_errors(inputs: LimitInputs, rules: LimitRules, drift: float) -> FloatArray:
+def standard_errors(inputs: LimitInputs, rules: LimitRules, drift: FloatArray | float) -> FloatArray:
     """(levels, accounts): that of a normal's quantile, from the account's amounts and what it borrows."""
     # Hidden payments take away from what the visible ones say of them all.
     amounts = (inputs.amounts + rules.prior_amounts * (inputs.forecast > 0)) / (

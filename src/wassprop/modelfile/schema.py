@@ -170,7 +170,7 @@ _LIMITS = record(
     blend=record(
         LimitBlend, rules=_LIMIT_RULES, names=_NAMES, mean=ARRAY, deviation=ARRAY, slopes=ARRAY, layers=_LAYERS
     ),
-    intervals=record(LimitIntervals, confidence=NUMBER, drift=NUMBER, multiples=ARRAY),
+    intervals=record(LimitIntervals, confidence=NUMBER, drifts=ARRAY, multiples=ARRAY),
 )
 _CALENDAR = record(Calendar, period=Codec(str, lambda name, _: Period(name)), rhythm=ARRAY)
 _TOTALS = record(
