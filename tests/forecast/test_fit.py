@@ -173,3 +173,14 @@ def test_shared_variance_is_recovered():
     rng, account = np.random.default_rng(0), np.repeat(np.arange(4000), np.arange(4000) % 20 + 1)
     scores = 0.3**0.5 * rng.normal(size=4000)[account] + 0.7**0.5 * rng.normal(size=len(account))
     assert shared_variance(account, scores, prior=0.1) == pytest.approx(0.3, abs=0.03)
+
+
+def test_the_markets_drift_widens_only_forecasts_after_its_last_payment(fit):
+    asked = FRAME[~LATER].head(50)
+    for time, widened in ((START + pd.Timedelta(days=100), False), (NOW, True)):
+        steady, drifting = (
+            forecast(replace(fit.network, drift=drift), block(asked.assign(time=time)), ROWS, MARKET).components.width
+            for drift in (0, 0.3)
+        )
+        # A logistic bump of width w has the variance (pi w)^2 / 3. The last is the fixed far tail.
+        np.testing.assert_allclose((drifting**2 - steady**2)[:-1] * np.pi**2 / 3, 0.09 * widened, atol=1e-5)

@@ -80,18 +80,20 @@ def fit_forecaster(data: ForecastData, settings: Settings, layout: Layout) -> tu
         keys = accounts.table["account"].combine_chunks().cast(pa.string())
         features = AccountFeatures(keys, attribute_features.NAMES, attributes.predict(accounts))
     segments = None if data.segments is None else data.segments[accounts.owner]
-    payments = fit_payments(accounts.rows, data.market, settings.seed, features, segments)
+    prices, currency = Prices.of(data.market), accounts.scale.currencies[0]
+    drift = float(np.sqrt(2) * prices.index[prices.codes(pa.table({"currency": [currency]}), "currency")[0], 1:].std())
+    payments = fit_payments(accounts.rows, data.market, settings.seed, features, segments, drift)
     measured = bool(payments.network.payment.weights[-1].any() and (payments.later or payments.hidden))
     market = Market(data.market.rows.select(layout.history_schema.names))
     limits = fit_limits(
         accounts.rows,
-        Prices.of(data.market),
+        prices,
         payments.network,
         tuple(settings.levels),
         settings.confidence,
         settings.seed,
         features,
-        accounts.scale.currencies[0],
+        currency,
     )
     forecaster = Forecaster(
         market, attributes, payments.network, payments.sums, payments.shared_variance, measured, limits.model

@@ -1,6 +1,6 @@
 """Fit the forecast of single payments, and measure it on payments that were held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +34,12 @@ class PaymentFit:
 
 
 def fit_payments(
-    rows: pa.Table, market: Market, seed: int, features: AccountFeatures | None = None, segments: IntArray | None = None
+    rows: pa.Table,
+    market: Market,
+    seed: int,
+    features: AccountFeatures | None = None,
+    segments: IntArray | None = None,
+    drift: float = 0.0,
 ) -> PaymentFit:
     """Learn from a block's `rows`, hidden ones included. `segments` has a code for the segment of each row's account.
 
@@ -48,6 +53,6 @@ def fit_payments(
     later = PaymentMask(later.asked & some, later.hidden, later.until)
     if not many:
         hidden = sample.scattered(0, 0.06, holding)
-    network = train_payments(sample, later.asked | hidden.asked, training)
+    network = replace(train_payments(sample, later.asked | hidden.asked, training), drift=drift)
     scores = [score_payments(network, sample.masked(mask, _SCORED, scoring)) for mask in (later, hidden)]
     return PaymentFit(network, fit_sum_errors(sample, network, segments, scoring), *scores)

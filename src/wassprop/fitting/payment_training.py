@@ -41,12 +41,13 @@ def train_payments(sample: PaymentSample, held: BoolArray, rng: np.random.Genera
     _, names, _ = payment_inputs(PaymentSearch.of(nothing, nothing, sample.market, sample.features), slice(0))
     if len(runs) * _RUN < _FEWEST_EXAMPLES:
         mean, deviation = np.zeros(len(names), np.float32), np.ones(len(names), np.float32)
-        return PaymentNetwork(names, mean, deviation, *untrained_layers(len(names), (1, 1), rng, last=0))
+        payment, comparable = untrained_layers(len(names), (1, 1), rng, last=0)
+        return PaymentNetwork(names, mean, deviation, payment, comparable)
 
     some = np.ma.masked_invalid(np.hstack([run.inputs.columns for run in runs[:: len(runs) // 300 + 1]]), copy=False)
     mean, deviation = some.mean(axis=1).filled(0), np.maximum(some.std(axis=1).filled(1), 0.1)
     start = untrained_layers(len(names), _RECIPE.layers, rng, last=0.1)
-    network = PaymentNetwork(names, mean.astype(np.float32), deviation.astype(np.float32), *start)
+    network = PaymentNetwork(names, mean.astype(np.float32), deviation.astype(np.float32), start[0], start[1])
     for run in runs:
         run.inputs.columns[:] = network.standardized(run.inputs.columns)
     per_batch = _RECIPE.batch // _RUN

@@ -15,7 +15,7 @@ _BISECTIONS = 10
 _MARGIN = 1e-4
 _SQUEEZE = 5
 _CAP_LEVEL = 0.998
-_LOGISTIC_VARIANCE = np.pi**2 / 3
+LOGISTIC_VARIANCE = np.pi**2 / 3
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class PaymentMixture:
         counts as the lognormal of its variance, and no component counts for more than the 99.8th percentile.
         """
         parts, cap = self.components, self._solve(np.array([_CAP_LEVEL]))[0][0]
-        variance, top = _LOGISTIC_VARIANCE * parts.width**2, cap.astype(np.float32)
+        variance, top = LOGISTIC_VARIANCE * parts.width**2, cap.astype(np.float32)
         bumps, repeats = np.minimum(parts.location + variance / 2 - top, 0), np.exp(np.minimum(parts.logs - top, 0))
         mean = _total(parts.weight, np.exp(bumps)) + _total(parts.repeat, repeats)
         square = _total(parts.weight, np.exp(bumps + np.minimum(bumps + variance, 0))) + _total(
@@ -96,7 +96,7 @@ class PaymentMixture:
     def _log_moments(self) -> tuple[FloatArray, FloatArray]:
         parts = self.components
         mean = _total(parts.weight, parts.location) + _total(parts.repeat, parts.logs)
-        variance = _total(parts.weight, (parts.location - mean) ** 2 + _LOGISTIC_VARIANCE * parts.width**2)
+        variance = _total(parts.weight, (parts.location - mean) ** 2 + LOGISTIC_VARIANCE * parts.width**2)
         return mean, np.sqrt(variance + _total(parts.repeat, (parts.logs - mean) ** 2))
 
     def _above(self, logs: FloatArray, rows: IntArray | slice = slice(None)) -> tuple[FloatArray, FloatArray]:

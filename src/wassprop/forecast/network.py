@@ -12,7 +12,7 @@ import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.forecast.inputs import OWN, POOLS, TRAITS, PaymentInputs, payment_inputs
-from wassprop.forecast.mixture import Components, PaymentMixture
+from wassprop.forecast.mixture import LOGISTIC_VARIANCE, Components, PaymentMixture
 from wassprop.forecast.pools import SLOTS
 from wassprop.forecast.search import PaymentSearch
 from wassprop.networks.layers import Layers
@@ -32,6 +32,7 @@ _COMPARABLE_WIDTH = float(np.log(0.3))
 _NARROWEST, _WIDEST = 0.002, 1.0
 _ABSENT = -40.0
 _MOST_DEVIATIONS = 5
+_DRIFT_DAYS = 7
 # A fixed, faint and wide component keeps the far tail from resting on what training never saw.
 _TAIL_WEIGHT, _TAIL_WIDTH = 1e-4, 0.6
 
@@ -43,6 +44,7 @@ class PaymentNetwork:
     deviation: FloatArray
     payment: Layers
     comparable: Layers
+    drift: float = 0.0  # the standard deviation of how far all log amounts move together between two times
 
     def standardized(self, columns: FloatArray) -> FloatArray:
         """Gaps are at the mean, and nothing is far from it."""
@@ -55,10 +57,12 @@ class PaymentNetwork:
         inputs, _, found = payment_inputs(search, rows)
         parts = ForwardPass.of((self.payment, self.comparable), self.standardized(inputs.columns), inputs).components
         ones = np.ones((1, len(inputs.center)), dtype=np.float32)
+        # Training sees too few dates to learn how far a whole market can move.
+        drift = self.drift * np.sqrt(np.minimum(search.ahead[rows] / _DRIFT_DAYS, 1) / LOGISTIC_VARIANCE)
         parts = Components(
             np.concatenate([parts.weight * (1 - _TAIL_WEIGHT), _TAIL_WEIGHT * ones]),
             np.concatenate([parts.location, inputs.center * ones]),
-            np.concatenate([parts.width, _TAIL_WIDTH * ones]),
+            np.concatenate([np.sqrt(parts.width**2 + (drift**2).astype(np.float32)), _TAIL_WIDTH * ones]),
             parts.repeat * (1 - _TAIL_WEIGHT),
             parts.logs,
         )

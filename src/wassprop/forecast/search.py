@@ -40,6 +40,7 @@ class PaymentSearch:
     median: FloatArray  # the log amount that the others are relative to; NaN in a currency without amounts
     usual: FloatArray
     level: FloatArray
+    ahead: FloatArray  # days after the market's last payment, or 0
     facts: dict[str, FloatArray]  # further input columns, by name
     features: AccountFeatures | None
     feature_rows: IntArray
@@ -70,7 +71,12 @@ class PaymentSearch:
             accounts, codes = columns.joint_codes([asked], "account")
             rows = positions_in(accounts, features.accounts).take(codes)
         facts = _facts(keys, timeless, usual[after], own) | _habits(own, keys.scope, usual[after])
-        asked_values = median[after], usual[after], level[after]
+        asked_values = (
+            median[after],
+            usual[after],
+            level[after],
+            np.maximum(keys.minute - index.latest, 0) / columns.DAY,
+        )
         return cls(own, index.payments, keys, market_keys.take(after), *asked_values, facts, features, rows)
 
     def ceiling(self, rows: IntArray | slice) -> FloatArray:

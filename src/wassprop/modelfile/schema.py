@@ -184,7 +184,9 @@ _FORECASTER = record(
     Forecaster,
     market=Codec(lambda market: {"rows": market.rows}, lambda tree, _: Market(with_coded_text(tree["rows"]))),
     attributes=optional(record(AttributeQuantiles, encoders=_ATTRIBUTES, inputs=_NAMES, network=_NETWORK, seed=WHOLE)),
-    network=record(PaymentNetwork, names=_NAMES, mean=ARRAY, deviation=ARRAY, payment=_LAYERS, comparable=_LAYERS),
+    network=record(
+        PaymentNetwork, names=_NAMES, mean=ARRAY, deviation=ARRAY, payment=_LAYERS, comparable=_LAYERS, drift=NUMBER
+    ),
     sums=record(SumErrors, correlation=_NUMBERS, stretch=_NUMBERS, shared=_NUMBERS, shared_if_unseen=NUMBER),
     shared_variance=NUMBER,
     measured=FLAG,
