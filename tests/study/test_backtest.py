@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -144,3 +145,37 @@ def test_rows_after_as_of_change_no_result(staggered):
     )
     assert first.sample.equals(second.sample)
     assert first.errors.equals(second.errors)
+
+
+def test_totals_agree_with_reconstruct_and_a_plain_loop(staggered):
+    options = {"period": "month", "backtest": True, "backtest_dates": 1, "min_amounts": 12, "graph": "knn"}
+    frame = staggered.filter(~pl.col("account").str.ends_with("1") | (pl.col("time") >= pl.datetime(2024, 4, 1)))
+    result = wassprop.evaluate(frame, **QUICK, **options)
+    rows = result.table("backtest_totals")
+    assert rows["date"].unique().to_list() == [datetime(2024, 3, 31, 23, 59, 59, 999999)]
+    assert rows["accounts_were"].unique(maintain_order=True).to_list() == ["observed", "short", "new"]
+
+    past = frame.filter(pl.col("time").dt.month() < 4)
+    fitted = wassprop.reconstruct(past, period="month", min_amounts=12, seed=123, as_of="2024-03-31")
+    ours, usual, losses = (
+        dict(fitted.totals.select("account", "total_p85").rows()),
+        past["amount"].median(),
+        defaultdict(list),
+    )
+    for (account,), paid in frame.filter(pl.col("account").is_in(list(ours))).group_by("account"):
+        months = paid["time"].dt.month()
+        *own, total = (paid.filter(months == month)["amount"].sum() for month in range(months.min(), 5))
+        kind = "observed" if (months < 4).sum() >= 12 else "short"
+        for method, size in (("wassprop", ours[account]), ("own-history", quantile(own, 0.85))):
+            losses[kind, method].append(pinball(usual + total, usual + size))
+    for (kind, method), found in losses.items():
+        row = rows.filter(accounts_were=kind, method=method).row(0, named=True)
+        assert (row["totals"], row["pinball_p85"]) == pytest.approx((len(found), np.mean(found)), rel=1e-4)
+    assert shown.forecast_table(result.study.backtest.totals, "totals", result.study.protocol).rows
+
+
+def test_a_period_needs_a_backtest_with_a_whole_one_to_score(payments):
+    with pytest.raises(WasspropError, match="--backtest"):
+        wassprop.evaluate(payments, **QUICK, period="month")
+    with pytest.raises(WasspropError, match="whole month"):
+        wassprop.evaluate(payments, **QUICK, period="month", backtest=True, as_of="2024-02-20", min_amounts=5)

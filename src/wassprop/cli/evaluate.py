@@ -41,7 +41,7 @@ def command(
 def summarize(result: "Evaluation") -> None:
     from wassprop.cli import closing
     from wassprop.report.study.backtest import score_tables
-    from wassprop.report.study.barycenters import barycenter_verdict
+    from wassprop.report.study.barycenters import barycenter_verdict, joint_table, joint_verdict
     from wassprop.report.study.detection import ranking_table
     from wassprop.report.study.tables import result_table
     from wassprop.study.findings import headline
@@ -58,6 +58,10 @@ def summarize(result: "Evaluation") -> None:
     terminal.paragraph(headline(study))
     if study.barycenters:
         terminal.paragraph(barycenter_verdict(study))
+    if study.joint:
+        closing.show(joint_table(study))
+        terminal.say()
+        terminal.paragraph(joint_verdict(study))
     if study.detection and result.verdict:
         closing.show(ranking_table(study.detection))
         terminal.say()

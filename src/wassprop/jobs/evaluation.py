@@ -138,9 +138,11 @@ class Evaluation:
             "audit": study.audit,
             "attributes": study.attributes,
             "sinkhorn": study.barycenters,
+            "joint": study.joint,
         }
         if scores := study.backtest:
-            rows |= {"backtest": scores.limits, "backtest_payments": scores.payments, "drift": scores.drift}
+            rows |= {"backtest": scores.limits, "backtest_payments": scores.payments, "backtest_totals": scores.totals}
+            rows["drift"] = scores.drift
         if found := study.detection:
             rows |= {"detection": found.rows, "detection_masked": found.masked, "alert_rates": found.lines}
         tables = {f"sample_{sample.number}".removesuffix("_1"): sample.table for sample in study.samples}

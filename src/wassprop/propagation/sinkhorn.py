@@ -22,8 +22,10 @@ class Lenders:
     twins: IntArray  # each hidden account's place in `peers`
 
     @classmethod
-    def of(cls, graph: Graph, observed: BoolArray, shares: FloatArray, *, ridge: float) -> "Lenders":
-        """The hidden rows of `shares` (n, bins) are never read."""
+    def of(
+        cls, graph: Graph, observed: BoolArray, shares: FloatArray, *, ridge: float, most: int | None = None
+    ) -> "Lenders":
+        """The hidden rows of `shares` (n, bins) are never read. An account keeps its `most` heaviest histograms."""
         harmonic, hidden = Harmonic(graph, observed, ridge=ridge), np.flatnonzero(~observed)
         histograms, kind = np.unique(shares[observed], axis=0, return_inverse=True)
         _, first, twins = np.unique(graph.twins.group[hidden], return_index=True, return_inverse=True)
@@ -31,6 +33,7 @@ class Lenders:
         for node in hidden[first]:
             weights = np.bincount(kind, harmonic.peer_weights(np.eye(1, len(observed), node)[0])[observed])
             lending = np.flatnonzero(weights > _NEGLIGIBLE * weights.max())
+            lending = lending[np.argsort(-weights[lending], kind="stable")[:most]]
             peers.append((lending, weights[lending] / weights[lending].sum()))
         return cls(histograms, peers, twins)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.engines.ledger import Ledger
-from wassprop.study.backtest_forecasts import payment_rows
+from wassprop.study.backtest_forecasts import payment_rows, total_rows
 from wassprop.study.backtest_periods import BacktestDate, PeriodPayments, rolling_dates
 from wassprop.study.backtest_profiles import DatedProfiles, drift_row, limit_rows
 from wassprop.study.population import choose_cuts
@@ -25,14 +25,15 @@ class Backtest:
 
     limits: list[Row] = field(default_factory=list)
     payments: list[Row] = field(default_factory=list)
+    totals: list[Row] = field(default_factory=list)
     drift: list[Row] = field(default_factory=list)
 
 
 def run_backtest(ledger: Ledger, protocol: Protocol) -> Backtest:
-    dates = rolling_dates(ledger, protocol.backtest_dates)
+    dates = rolling_dates(ledger, protocol.backtest_dates, protocol.model.period)
     # Every date uses the first date's cuts, so that no later amount leaks in and the errors are comparable.
     cuts = choose_cuts(ledger.until(dates[0]), protocol)
-    settings = settings_for((*protocol.learned_graphs, "auto")[0], cuts, protocol)
+    settings = replace(settings_for(protocol.model_graph, cuts, protocol), period=protocol.model.period)
     rows = ledger.collect(ledger.rows.drop_nulls("time").select("account", "amount", "time"))
     accounts, time = rows["account"].unique().sort().cast(pa.string()), pc.field("time")
     start = PeriodPayments.of(rows.filter(time <= dates[0]), accounts, cuts)
@@ -46,6 +47,8 @@ def run_backtest(ledger: Ledger, protocol: Protocol) -> Backtest:
         profiles = DatedProfiles.of(at, fitted["profiles"])
         found.limits.extend(limit_rows(profiles, before))
         found.payments.extend(payment_rows(at, scored["payments"]))
+        if settings.period:
+            found.totals.extend(total_rows(at, rows, fitted["totals"], scored["totals"]))
         found.drift.append(drift_row(at, start))
         before = profiles
     return found

@@ -11,6 +11,7 @@ import pyarrow as pa
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
+from wassprop.forecast.periods import Period, hours_of
 from wassprop.study.protocol import Protocol
 from wassprop.study.sampling import amounts_of
 from wassprop.study.summaries import Row
@@ -70,8 +71,11 @@ class BacktestDate:
                 yield {"date": self.date, "end": self.end, "accounts_were": kind, "method": method}, covered
 
 
-def rolling_dates(ledger: Ledger, count: int) -> list[datetime]:
-    """The ends of the first half of the payments and of `count` equally busy periods after it."""
+def rolling_dates(ledger: Ledger, count: int, period: str | None) -> list[datetime]:
+    """The ends of the first half of the payments and of `count` equally busy periods after it.
+
+    With a `period`, each moves back to the end of the last whole one.
+    """
     if "time" not in ledger.roles:
         raise WasspropError("a backtest needs the time of each payment.", "Name its column with --time.")
     dated = ledger.rows.drop_nulls("time").with_columns(hour=nw.col("time").dt.truncate("1h"))
@@ -80,4 +84,14 @@ def rolling_dates(ledger: Ledger, count: int) -> list[datetime]:
     ends = np.unique(np.searchsorted(paid, np.linspace(0.5, 1, count + 1) * paid[-1])) if len(paid) else paid
     if len(ends) < 2:
         raise WasspropError("a backtest needs a later period to score, but half of the payments share the last hour.")
-    return hours["time"].take(ends).to_pylist()
+    if not period:
+        return hours["time"].take(ends).to_pylist()
+    calendar = Period(period)
+    periods = calendar.of(hours_of(hours)[0] // 24)
+    starts = calendar.first_day(np.setdiff1d(periods[ends], periods[:1]))
+    if len(starts) < 2:
+        raise WasspropError(
+            f"a backtest of totals needs a whole {period} to score in the later half of the payments.",
+            "Give a longer history, or a shorter --period.",
+        )
+    return (starts.astype("M8[D]") - np.timedelta64(1, "us")).tolist()

@@ -143,6 +143,7 @@ def _figures(study: Study, files: Collection[str]) -> Verdict:
     names += ["backtest", "backtest_payments"] if protocol.backtest else []
     names += ["detection"] if protocol.label else []
     names += ["sinkhorn"] if "sinkhorn" in protocol.methods else []
+    names += ["backtest_totals"] if protocol.model.period else []
     required = [f"{name}.{kind}" for name in names for kind in ("png", "pdf")]
     return _count(sum(name not in files for name in required), len(required), "required figure files are drawn")
 

@@ -64,7 +64,10 @@ class _Payments:
             raise WasspropError("the mask hides every earlier amount.", "Choose another --mask, or a lower --rate.")
         period = ledger.after(start).until(times[later].max().item())
         _, tables = fit_and_predict(
-            ledger.until(start).hide(accounts.filter(hidden)), period, self.protocol.model, start
+            ledger.until(start).hide(accounts.filter(hidden)),
+            period,
+            replace(self.protocol.model, period=None, by=()),
+            start,
         )
         forecasts = tables["payments"].take(positions_in(_places(self.rows.filter(later)), _places(tables["payments"])))
         profiles, found = in_order(tables["profiles"], accounts), {}

@@ -1,7 +1,7 @@
 """A protocol: every setting of a study. The defaults are wassprop's own study."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -36,6 +36,9 @@ METRICS = ("w1", "w2")
 MODEL_OPTIONS = {
     name: Settings.options()[name]
     for name in ("classes", "cuts", "scale", "percentiles", "features", "min_amounts", "confidence", "seed")
+} | {
+    "period": replace(Settings.options()["period"], help="Also backtest totals for a day, week or month."),
+    "by": replace(Settings.options()["by"], help="Also compare joint histograms of class and this group. Repeats."),
 }
 
 _SIZE = Rule(
@@ -107,7 +110,7 @@ class Protocol(Options):
         name="method",
     )
     ridge: float = setting(1e-10, POSITIVE)
-    strongest: int = setting(30, whole(1, 1000))  # neighbors of each account in `iterative`
+    strongest: int = setting(30, whole(1, 1000))  # neighbors of each account in `iterative`, and in joint barycenters
     tolerance: float = setting(1e-6, POSITIVE)  # the change at which `iterative` stops
     max_sweeps: int = setting(50, whole(1, 10_000))
     # A quantile this near a class boundary goes up.
@@ -131,8 +134,10 @@ class Protocol(Options):
         super().__post_init__()
         if not set(self.methods) & set(GRAPH_METHODS):
             raise WasspropError("none of the methods uses a graph.", f"Add one of {', '.join(GRAPH_METHODS)}.")
-        if "sinkhorn" in self.methods and self.log:
-            raise WasspropError("sinkhorn works on classes.", "Leave out --scale log.")
+        if self.needs_pot and self.log:
+            raise WasspropError("sinkhorn and --by work on classes.", "Leave out --scale log.")
+        if self.model.period and not self.backtest:
+            raise WasspropError("totals are scored by the backtest.", "Add --backtest, or leave out --period.")
         if not self.fixed_graphs:
             raise WasspropError("a study needs a graph to compare learned ones with.", "Add one, such as --graph knn.")
         if self.samples > 1 and (self.sampling == "busiest" or self.sample_size == "all"):
@@ -189,6 +194,15 @@ class Protocol(Options):
     def learned_graphs(self) -> tuple[str, ...]:
         """The graphs that are fitted anew inside each mask."""
         return tuple(graph for graph in self.graphs if graph in LEARNED_GRAPHS)
+
+    @property
+    def model_graph(self) -> str:
+        """The graph of the models that forecast."""
+        return (*self.learned_graphs, "auto")[0]
+
+    @property
+    def needs_pot(self) -> bool:
+        return "sinkhorn" in self.methods or bool(self.model.by)
 
     @property
     def mask_kind(self) -> str:

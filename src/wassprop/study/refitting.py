@@ -20,7 +20,8 @@ Tables = dict[str, pa.Table]
 
 
 def settings_for(graph: str, cuts: FloatArray, protocol: Protocol) -> Settings:
-    return replace(protocol.model, graph=graph, classes=None, cuts=cuts.tolist())
+    """Without totals and groups, which only one part of a study needs each."""
+    return replace(protocol.model, graph=graph, classes=None, cuts=cuts.tolist(), period=None, by=())
 
 
 def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Protocol) -> pa.Table:
@@ -35,6 +36,13 @@ def fitted_profiles(ledger: Ledger, graph: str, cuts: FloatArray, protocol: Prot
     model, _ = fit(TrainingData.of(replace(ledger, segment_votes=None), settings))
     answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden=False)
     return ledger.blocks().map(answering.answer, answering.schemas)["profiles"].local().rows
+
+
+def fitted_tables(ledger: Ledger, settings: Settings) -> Tables:
+    """The tables of `reconstruct`."""
+    from wassprop.fitting.reconstruction import fit_ledger
+
+    return _fetched(fit_ledger(replace(ledger, segment_votes=None), settings).tables)
 
 
 def fit_and_predict(past: Ledger, later: Ledger, settings: Settings, end: datetime) -> tuple[Tables, Tables]:

@@ -36,6 +36,7 @@ class Study:
     audit: list[Row]
     attributes: list[Row]
     barycenters: list[Row]
+    joint: list[Row]
     backtest: Backtest | None
     detection: Detection | None
 

@@ -4,11 +4,13 @@ import logging
 
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
+from wassprop.model.grouping import check_groups
 from wassprop.study import audit
 from wassprop.study.backtest import run_backtest
 from wassprop.study.barycenters import barycenter_rows
 from wassprop.study.comparisons import comparison_rows
 from wassprop.study.detection import run_detection
+from wassprop.study.joint import joint_rows
 from wassprop.study.masks import draw_masks
 from wassprop.study.population import prepare, step, whole_table
 from wassprop.study.protocol import Protocol
@@ -24,9 +26,9 @@ _logger = logging.getLogger(__name__)
 
 
 def run_study(ledger: Ledger, protocol: Protocol) -> Study:
-    sinkhorn = "sinkhorn" in protocol.methods
-    if sinkhorn:
+    if protocol.needs_pot:
         require_pot()
+    check_groups(ledger, protocol.model.by)
     _logger.info("Tabulating the accounts")
     population = prepare(ledger, protocol)
     samples, sample_notes = draw_samples(population, protocol)
@@ -38,7 +40,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
     backtest = run_backtest(population.ledger, protocol) if protocol.backtest else None
 
     first, audited = samples[0], next(mask for mask in masks if mask.rate == protocol.focus)
-    trials, measures, before, drawable, barycenters = [], [], {}, {}, []
+    trials, measures, before, drawable, barycenters, joint = [], [], {}, {}, [], []
     for sample in samples:
         graphs = build_graphs(sample, protocol, skipped)
         own_masks = [mask for mask in masks if mask.sample == sample.number]
@@ -48,7 +50,8 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         if sample is first:
             names: list[str] = [name for name in ("knn", "mst") if name in protocol.graphs]
             before, drawable = kept, {name: graphs[protocol.regimes[0], name].graph.matrix() for name in names}
-            barycenters = barycenter_rows(first, graphs, audited, protocol) if sinkhorn else []
+            barycenters = barycenter_rows(first, graphs, audited, protocol) if "sinkhorn" in protocol.methods else []
+            joint = joint_rows(first, graphs, audited, protocol) if protocol.model.by else []
 
     _logger.info("Running one mask again with its hidden amounts scrambled")
     scrambled = audit.scrambled(first, audited.hidden, protocol)
@@ -76,6 +79,7 @@ def run_study(ledger: Ledger, protocol: Protocol) -> Study:
         audit=audit.rerun_rows(before, after),
         attributes=audit.attribute_rows(first),
         barycenters=barycenters,
+        joint=joint,
         backtest=backtest,
         detection=detection,
     )

@@ -14,7 +14,9 @@ def require_pot() -> ModuleType:
     try:
         import ot
     except ImportError:
-        raise WasspropError("sinkhorn needs POT.", 'Install it with: pip install "wassprop[sinkhorn]"') from None
+        raise WasspropError(
+            "sinkhorn and a study with --by need POT.", 'Install it with: pip install "wassprop[sinkhorn]"'
+        ) from None
     return ot
 
 

@@ -150,4 +150,5 @@ def period_table(backtest: Backtest) -> Table:
 
 
 def score_tables(backtest: Backtest, protocol: Protocol) -> list[Table]:
-    return [limit_table(backtest, protocol), forecast_table(backtest.payments, "payments", protocol)]
+    units = {"payments": backtest.payments, "totals": backtest.totals}
+    return [limit_table(backtest, protocol), *(forecast_table(rows, unit, protocol) for unit, rows in units.items())]

@@ -10,6 +10,7 @@ from wassprop.report.page import Table
 from wassprop.report.study.cells import Columns, interval_of, number_of, table_of, text_of
 from wassprop.report.study.error_figures import look_of
 from wassprop.report.study.figures import warn
+from wassprop.study.joint import OURS, SAME_PEERS
 from wassprop.study.protocol import METRICS
 from wassprop.study.results import Study
 from wassprop.study.summaries import Row
@@ -66,3 +67,28 @@ def barycenter_verdict(study: Study) -> str:
         if found.startswith("beats"):
             sentences.append(f"With that rounded to whole classes, Sinkhorn {outcome(f'{metric}_excess_whole', 'it')}.")
     return " ".join(sentences)
+
+
+def joint_table(study: Study) -> Table:
+    columns: Columns = {
+        "Method": text_of("method"),
+        "Graph": text_of("graph"),
+        "Strength": _regularization,
+        "W2": number_of("w2", 3),
+        f"Less {OURS}": interval_of("w2_excess"),
+        f"Less {SAME_PEERS}": interval_of("w2_excess_exact"),
+    }
+    caption = f"Joint histograms of class and {study.joint[0]['groups']} groups, on one mask."
+    return table_of(study.joint, columns, caption)
+
+
+def joint_verdict(study: Study) -> str:
+    ours, best = study.joint[0], min((row for row in study.joint if row["regularization"]), key=lambda row: row["w2"])
+
+    def against(key: str) -> str:
+        return "beats" if (best[f"{key}_high"] or 0) < 0 else "loses to" if (best[f"{key}_low"] or 0) > 0 else "ties"
+
+    return (
+        f"On joint histograms, Sinkhorn at its best (W2 {best['w2']:.3f}) {against('w2_excess')} wassprop's joint "
+        f"profile ({ours['w2']:.3f}), and {against('w2_excess_exact')} the exact margins from the same peers."
+    )

@@ -86,3 +86,5 @@ def _figures(study: Study) -> Iterator[tuple[str, Figure, str]]:
         caption = "Each point is the period that follows its date."
         yield "backtest", backtest.profiles(study.backtest, protocol), caption
         yield "backtest_payments", backtest.forecasts(study.backtest.payments, "payments", protocol), caption
+        if study.backtest.totals:
+            yield "backtest_totals", backtest.forecasts(study.backtest.totals, "totals", protocol), caption
