@@ -6,7 +6,7 @@ from scipy.stats import norm
 from tests.forecast.cards import block
 from tests.forecast.spenders import LEVELS, fitted, limits_of, listed, payments, spenders
 from wassprop.forecast import limits as module
-from wassprop.forecast.limit_blend import LimitTerms
+from wassprop.forecast.limit_blend import TERMS, LimitTerms
 from wassprop.forecast.limit_histories import FORECAST_LEVELS
 from wassprop.forecast.limit_inputs import KINDS, PARTS
 from wassprop.forecast.limit_prices import Prices
@@ -121,15 +121,29 @@ def test_each_currency_has_its_own_limits_and_one_without_amounts_has_none():
     assert [KINDS[kind] for kind in found.kind[[0, 1, 5, -1]]] == ["blank", "short", "established", "new"]
 
 
-def test_without_a_market_suggestions_give_way_to_an_accounts_own_amounts():
-    amounts, suggested = np.random.default_rng(0).lognormal(3, 0.5, 400), 6 + 0.5 * norm.ppf(LEVELS)
+def test_without_a_market_what_peers_lend_gives_way_to_an_accounts_own_amounts():
+    amounts, lent = np.random.default_rng(0).lognormal(3, 0.5, 400), 6 + 0.5 * norm.ppf(LEVELS)
     rows = block(pd.concat([payments("long", amounts), payments("short", amounts[:2])]))
-    found = DEFAULT.limits(listed(rows, ("new", "")), rows, suggested=np.tile(suggested, (3, 1)))
+    found = DEFAULT.limits(listed(rows, ("new", "")), rows, lent=np.tile(lent, (3, 1)))
     long, new, short = np.log(found.percentiles)
-    assert long == pytest.approx(suggested - 3, abs=0.2)
-    assert new == pytest.approx(suggested)
+    assert long == pytest.approx(lent - 3, abs=0.2)
+    assert new == pytest.approx(lent)
     assert ((long < short) & (short < new)).all()
 
 
 def test_no_accounts_give_no_limits(setting):
     assert limits_of(setting[0], FRAME[:0], setting[1]).percentiles.shape == (0, len(LEVELS))
+
+
+def test_the_graph_counts_for_less_as_amounts_grow_and_cannot_carry_a_limit_far(trained):
+    (model, prices), amounts = trained, np.random.default_rng(0).lognormal(4, 0.5, 100)
+    rows = block(pd.concat(payments(f"{n:03}", amounts[:n]) for n in (1, 5, 100)))
+    accounts = listed(rows, ("000", ""))
+    alone = model.limits(accounts, rows, prices).percentiles
+    near, far, absent = (model.limits(accounts, rows, prices, lent=np.log(alone) + gap) for gap in (-0.2, 9, np.nan))
+    weights = terms_of(near).weights[TERMS.index("graph")]
+    assert (np.diff(weights) < 0).all()
+    assert weights[:, -1].max() < 0.01
+    assert np.log(near.percentiles / alone)[0] == pytest.approx(-0.17, abs=0.02)
+    assert (far.percentiles < np.e * alone).all()
+    assert np.array_equal(absent.percentiles, alone)

@@ -113,3 +113,39 @@ def test_an_unknown_account_or_currency_is_refused():
         fitted().explain("a0000", "EUR")
     with pytest.raises(WasspropError, match="--currency"):
         fitted("MIXED").explain("a0000", "CHF")
+
+
+def test_the_graphs_part_of_a_percentile_is_that_quantile_of_the_listed_peers():
+    for account in some_of_each_kind(BANK)[4:]:
+        found = fitted(graph="learned").explain(account).derivation
+        mixed = column(found, "mixture_weight") @ column(found, "cdf")
+        cdf = np.maximum.accumulate(found.odds * mixed / (1 - mixed + found.odds * mixed))
+        for name, terms in found.percentiles.items():
+            expected = np.exp(np.interp(int(name[1:]) / 100, [0, *cdf, 1], np.log(found.edges)))
+            assert terms["parts"]["graph"]["amount"] == pytest.approx(expected, rel=2e-3)
+
+
+@pytest.mark.parametrize("graph", ["knn", "none"])
+def test_only_the_learned_graph_lends_to_the_percentiles(graph):
+    found = fitted(graph=graph).explain(BANK.of_kind("blank")[0]).derivation
+    assert "graph" not in found.percentiles["p95"]["parts"]
+
+
+@pytest.mark.parametrize("kind", ["complete", "short", "blank"])
+def test_the_other_payers_of_its_counterparties_are_named(kind, tmp_path):
+    account, rows = MIXED.of_kind(kind)[0], MIXED.transactions
+    own = rows[rows.account == account]
+    others = rows[(rows.account != account) & (rows.currency == own.currency.iloc[0])].dropna(subset="amount")
+    explanation = fitted("MIXED").explain(account)
+    found = explanation.derivation.counterparties
+    assert found.equals(reloaded(fitted("MIXED"), tmp_path).explain(account).derivation.counterparties)
+
+    shares = own.counterparty.value_counts(normalize=True)
+    assert shares[found["counterparty"].to_pylist()].is_monotonic_decreasing
+    assert len(found) == (5 if kind == "blank" else len(shares))
+    for row in found.to_pylist():
+        theirs = others[others.counterparty == row["counterparty"]]
+        assert row["share"] == (None if kind == "blank" else pytest.approx(shares[row["counterparty"]]))
+        assert row["payers"] == sorted(set(theirs.account))
+        assert row["median"] == (pytest.approx(theirs.amount.median()) if len(theirs) else None)
+    assert "Other payers" in explanation.reasons.page()

@@ -1,6 +1,7 @@
 """A limit is a weighted mean of its parts in logs, plus a shift, held within what the account's history allows.
 
 A network adjusts the weights and gives the shift. Outputs of zero leave a default that trusts history as it grows.
+The graph is fitted beside that network, so what its peers lend is mixed in afterward, by a fixed rule.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from wassprop.arrays import FloatArray
 from wassprop.forecast.limit_histories import LimitRules
 from wassprop.forecast.limit_inputs import PARTS, LimitInputs
 from wassprop.networks.layers import Layers
+
+TERMS = (*PARTS, "graph")
 
 OUTPUTS = len(PARTS) + 1
 """For each level: what is added to the logit of each part, and the shift in spreads."""
@@ -27,7 +30,7 @@ _BORROWED = np.array([0.3, 0.4, 0.1, 0.6])[:, None, None]
 class LimitTerms:
     """How limits come about: `logs` is the sum of `weights` times `parts`, plus `shift`, plus `cap`."""
 
-    parts: FloatArray  # (PARTS, levels, accounts); NaN, with a weight of 0, where a part is absent
+    parts: FloatArray  # (TERMS, levels, accounts); NaN, with a weight of 0, where a part is absent
     weights: FloatArray
     shift: FloatArray  # (levels, accounts)
     cap: FloatArray  # what it took to stay within the history's bounds, and above the level before
@@ -41,8 +44,8 @@ class LimitTerms:
     @classmethod
     def of_compact(cls, compact: FloatArray, logs: FloatArray) -> "LimitTerms":
         stacked = compact.astype(float).reshape(-1, *logs.shape)
-        weights = stacked[len(PARTS) : -2]
-        return cls(stacked[: len(PARTS)] + logs, weights / weights.sum(axis=0), stacked[-2], stacked[-1], logs)
+        weights = stacked[len(TERMS) : -2]
+        return cls(stacked[: len(TERMS)] + logs, weights / weights.sum(axis=0), stacked[-2], stacked[-1], logs)
 
 
 @dataclass(frozen=True)
@@ -86,17 +89,30 @@ class LimitBlend:
         logits = np.where(np.isnan(parts), np.float32(_ABSENT), np.log(weights))
         return values.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), parts, logits
 
-    def terms(self, inputs: LimitInputs, member: int | None = None) -> LimitTerms:
-        """By the mean output of the networks, or by one of them."""
+    def terms(self, inputs: LimitInputs, member: int | None = None, lent: FloatArray | None = None) -> LimitTerms:
+        """By the mean output of the networks, or by one of them. `lent` is the graph's part, (levels, accounts)."""
         values, parts, logits = self.prepared(inputs)
         outputs = self.layers.forward(values[None])[-1]
         outputs = (outputs.mean(axis=0) if member is None else outputs[member]).T.reshape(OUTPUTS, *parts.shape[1:])
         present = ~np.isnan(parts)
         weights = softmax((logits + outputs[:-1]).astype(float)) * present
-        shift = np.where(present.any(axis=0), SHIFT * inputs.spread * outputs[-1], np.nan)
+        shift = SHIFT * inputs.spread * outputs[-1]
         blend = np.einsum("pln,pln->ln", weights, np.where(present, parts, 0)) + shift
+        blend[~present.any(axis=0)] = np.nan
+
+        lent = np.full_like(blend, np.nan) if lent is None else lent.astype(float)
+        graph = self._graph_weight(inputs, blend, lent)
+        blend = np.where(graph == 1, lent, blend + graph * np.nan_to_num(lent - blend))
         logs = np.maximum.accumulate(blend.clip(*inputs.bounds), axis=0)
-        return LimitTerms(parts, weights, shift, logs - blend, logs)
+        parts, weights = np.concatenate([parts, lent[None]]), np.concatenate([weights * (1 - graph), graph[None]])
+        return LimitTerms(parts, weights, shift * (1 - graph), logs - blend, logs)
+
+    def _graph_weight(self, inputs: LimitInputs, blend: FloatArray, lent: FloatArray) -> FloatArray:
+        """It fades as own amounts grow, and with the distance from the rest, so that no huge peer lifts a limit."""
+        rules = self.rules
+        weight = rules.graph_weight / (1 + (inputs.amounts / rules.graph_amounts) ** 2)
+        weight = weight / np.hypot(1, (lent - blend) / rules.graph_reach)
+        return np.select([np.isnan(lent), np.isnan(blend)], [0, 1], weight)
 
 
 def softmax(logits: FloatArray, axis: int = 0) -> FloatArray:

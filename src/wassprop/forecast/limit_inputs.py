@@ -80,13 +80,9 @@ def limit_inputs(
     rules: LimitRules,
     prices: Prices | None,
     attributes: dict[str, FloatArray],
-    suggested: FloatArray | None = None,
     now: IntArray | None = None,
 ) -> LimitInputs:
-    """`suggested` log quantiles, (accounts, levels), stand for what all others pay.
-
-    `now` is the minute at which each account is seen, by default the market's last.
-    """
+    """`now` is the minute at which each account is seen, by default the market's last."""
     own, levels, count = OwnAmounts.of(histories, rules), np.array(rules.levels), len(histories.payer)
     rows, gaps = histories.count(), np.full(count, np.nan)
     starts = np.append(0, np.cumsum(rows)).astype(np.int64)
@@ -110,8 +106,7 @@ def limit_inputs(
     spread = _filled(deviation, lent[1], others[1], rules.prior_spread) + _LEAST_SPREAD
     lognormal = own.means[1] + ndtri(levels)[:, None] * deviation * np.sqrt(1 + 1 / (1 + freedom))
     scaled = lent[2:] + (own.means[1] - lent[0]) * (amounts / (amounts + 1))
-    everyone = others[2:] if suggested is None else suggested.T
-    parts = np.stack([*own.quantiles, lognormal, scaled, lent[2:], peers[2:], everyone, np.full_like(scaled, np.nan)])
+    parts = np.stack([*own.quantiles, lognormal, scaled, lent[2:], peers[2:], others[2:], np.full_like(scaled, np.nan)])
 
     def relative(logs: FloatArray) -> FloatArray:
         return np.arcsinh(((logs - center) / spread).astype(np.float32))

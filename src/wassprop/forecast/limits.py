@@ -76,7 +76,7 @@ class LimitModel:
     """`rows` are all rows of the `accounts`, and both tables are in a block's order.
 
     `forecasts` has the `FORECAST_LEVELS` of each hidden row, in money; without them, hidden rows count only for their
-    counterparties. `suggested` log quantiles, (accounts, levels), take the place of what all others pay.
+    counterparties. `lent` has the log quantiles of each account's peers in the graph, (accounts, levels), or NaN.
     """
 
     blend: LimitBlend
@@ -94,15 +94,15 @@ class LimitModel:
         prices: Prices | None = None,
         features: AccountFeatures | None = None,
         forecasts: FloatArray | None = None,
-        suggested: FloatArray | None = None,
+        lent: FloatArray | None = None,
     ) -> Limits:
         histories, attributes = LimitHistories.of(accounts, rows, prices, forecasts), attributes_of(accounts, features)
 
         def answer(job: tuple[slice, LimitHistories]) -> tuple[FloatArray, IntArray, FloatArray]:
             (part, some), rules = job, self.blend.rules
             own = {name: values[part] for name, values in attributes.items()}
-            inputs = limit_inputs(some, rules, prices, own, None if suggested is None else suggested[part])
-            terms = self.blend.terms(inputs)
+            inputs = limit_inputs(some, rules, prices, own)
+            terms = self.blend.terms(inputs, lent=None if lent is None else lent[part].T)
             ends = self.intervals.around(terms.logs, inputs, rules)
             return money(np.stack([terms.logs, *ends])), inputs.kind, terms.compact()
 

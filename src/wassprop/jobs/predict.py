@@ -176,10 +176,11 @@ class SavedModel:
 
     def explain(self, account: str, currency: str | None = None) -> Explanation:
         """The peers and weights behind the stored profile of an account that the model knows."""
-        profiles = self._known.profiles.of(pa.array([str(account)]))
+        key = pa.array([str(account)])
+        profiles, history = self._known.profiles.of(key), self._known.history.of(key)
         # Without the account, the others show how keys are spelled.
         profiles = profiles if len(profiles) else self._known.profiles.read(["account"])
-        return Explanation(derive(self.stored.model, profiles, str(account), currency), pa.table, self.access)
+        return Explanation(derive(self.stored.model, profiles, history, str(account), currency), pa.table, self.access)
 
     def explain_payment(self, payments: Path, account: str, row: int, file: str | None = None) -> PaymentExplanation:
         """The comparable payments behind one row of the payments.parquet that was saved with this file."""

@@ -121,7 +121,8 @@ class Result:
             return PaymentExplanation(found, self.native, self.access)
         # Without the account, a few others show how keys are spelled.
         profiles = profiles if len(profiles) else self.answers.query(lambda frame: frame.head(3))
-        return Explanation(derive(self.model, profiles, str(account), currency), self.native, self.access)
+        history = self._of(account, "history") if self.model.forecaster else None
+        return Explanation(derive(self.model, profiles, history, str(account), currency), self.native, self.access)
 
     def _of(self, account: str, table: str) -> pa.Table:
         return self.tables[table].query(lambda frame: frame.filter(nw.col("account") == str(account)))

@@ -18,11 +18,11 @@ from wassprop.forecast.retention import kept_history
 from wassprop.model import change, hidden_totals
 from wassprop.model.alerts import AlertTable
 from wassprop.model.answers import UNLIKE, activity
-from wassprop.model.columns import columns_of, numbers, packed, rearranged, table_of
+from wassprop.model.columns import columns_of, matrix, numbers, packed, rearranged, table_of
 from wassprop.model.forecaster import PaymentForecasts
 from wassprop.model.groups import GroupTable
 from wassprop.model.known import Known
-from wassprop.model.limits import lent_limits, limit_columns
+from wassprop.model.limits import blind_limits, lent_limits, limit_columns
 from wassprop.model.model import Model
 from wassprop.model.payments import PaymentTable
 from wassprop.model.totals import TotalTable
@@ -112,7 +112,7 @@ class Reconstructing(Answering):
             accounts, columns, hidden, history.filter(needed), profiles["reason"].combine_chunks()
         )
         columns["currency"], quantiles = accounts.table["currency"], forecasts.at(FORECAST_LEVELS)
-        limits = model.forecaster.account_limits(accounts, columns, quantiles)
+        limits = model.forecaster.account_limits(accounts, columns, quantiles, matrix(columns["_lent"]))
         columns |= limit_columns(limits, columns, model.settings)
         if self.totals:
             columns["_total_state"] = packed(self.totals.states(accounts, forecasts.mean))
@@ -191,7 +191,7 @@ class Rescoring(Answering):
                 accounts[np.flatnonzero(unknown)].hidden(),
                 forecasts.at(FORECAST_LEVELS)[unknown[accounts.owner]],
             )
-            self._set_limits(columns, forecaster.account_limits(blind, columns, quantiles))
+            self._set_limits(columns, blind_limits(self.model, blind, columns, quantiles))
             if self.groups:
                 groups.append(self.groups.table(blind, columns_of(pa.table(columns).filter(unknown)), quantiles))
         if self.groups:

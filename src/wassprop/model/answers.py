@@ -27,6 +27,7 @@ WORKINGS = pa.schema(
         "_amounts": pa.list_(pa.float64()),
         "_attributes": pa.list_(pa.float32()),
         "_traits": pa.list_(pa.string()),
+        "_lent": pa.list_(pa.float32()),
         "_limit_terms": pa.binary(),
         "_total_state": pa.binary(),
     }
@@ -97,7 +98,7 @@ def estimated_columns(
     ]
     reason = _first(doubts)
     source = _first([observed, inputs.own.counts > 0, estimate.reached & (inputs.currency >= 0), ~observed])
-    position = estimate.borrowers.position
+    position, lent = estimate.borrowers.position, plan.blend.lent_logs(estimate.cdf, inputs.currency, settings.levels)
     return {
         "source": words(SOURCES, source),
         "profile": lists(profile.ravel(), np.full(len(at), GRID.size)),
@@ -106,6 +107,7 @@ def estimated_columns(
         "reliable": reason < 0,
         "reason": words(REASONS, reason),
         "_position": lists(position.ravel(), np.full(len(at), position.shape[1])),
+        "_lent": lists(lent.ravel(), np.full(len(at), lent.shape[1])),
     }
 
 

@@ -1,11 +1,13 @@
 """How one kind of account is estimated: from its peers, and as far as they go, from its own amounts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.peers.inputs import Inputs
+from wassprop.peers.nearest import NearestPeers
 from wassprop.peers.weights import Borrowers, PeerEstimate, PeerMethod
 from wassprop.threads import slices
 from wassprop.transport.scale import Scale
@@ -19,6 +21,7 @@ class Estimate:
     reached: BoolArray
     profile: FloatArray
     shares: FloatArray
+    cdf: FloatArray  # the mixture of the peers
     difficulty: FloatArray  # what an error bound depends on
 
 
@@ -44,6 +47,17 @@ class Blend:
     def borrow(self, inputs: Inputs) -> PeerEstimate:
         return self.peers.estimate(self.peers.borrowers(inputs))
 
+    def lent_logs(self, cdf: FloatArray, currency: IntArray, levels: Sequence[float]) -> FloatArray:
+        """(accounts, levels): the log quantiles that peers lend to the limits, or NaN.
+
+        Only the learned graph lends, since no other reads all that is known of an account.
+        """
+        lends = isinstance(self.peers, NearestPeers) & self.scale.money & ~self.scale.thin[currency]
+        logs = np.full((len(cdf), len(levels)), np.nan, dtype=np.float32)
+        if lends.any():
+            logs[lends] = self.scale.log_quantiles(cdf[lends], currency[lends], levels)
+        return logs
+
     def profiles(self, inputs: Inputs, lent: PeerEstimate) -> tuple[FloatArray, FloatArray]:
         """The profile and the class shares."""
         scale, some = self.scale, np.flatnonzero(inputs.own.counts)
@@ -68,4 +82,4 @@ class Blend:
         difficulty = np.column_stack(
             [np.log(lent.spread + floor), np.log(width + 0.1), *sizes, self.own_weight(counts)]
         )
-        return Estimate(borrowers, lent.reached, *self.profiles(inputs, lent), difficulty)
+        return Estimate(borrowers, lent.reached, *self.profiles(inputs, lent), lent.cdf, difficulty)

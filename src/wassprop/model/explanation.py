@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
 from wassprop.features.codes import names_of
-from wassprop.forecast.limit_blend import LimitTerms
-from wassprop.forecast.limit_inputs import PARTS
+from wassprop.forecast.limit_blend import TERMS, LimitTerms
+from wassprop.model.counterparties import COUNTERPARTIES, other_payers
 from wassprop.model.model import Model
 from wassprop.peers.inputs import Kind
 from wassprop.peers.weights import Borrowers, GraphChoice
@@ -41,8 +41,9 @@ class Derivation:
     own_profile: FloatArray | None
     own_amounts: FloatArray
     edges: FloatArray | None
-    odds: FloatArray  # the class shares' CDF is F = sum(mixture_weight * cdf), moved to odds F / (1 - F + odds F)
+    odds: FloatArray  # peers lend the CDF F = sum(mixture_weight * cdf), moved to odds F / (1 - F + odds F)
     percentiles: dict[str, dict[str, Any]]  # `parts`, `shift` and `cap`; empty if a model of format 1 stored them
+    counterparties: pa.Table  # counterparty, its share of the visible payments, and its other payers with their median
     traits: list[str]
     log: bool  # whether profiles are in log amounts, and not in classes
 
@@ -52,8 +53,10 @@ class Derivation:
         return float(1 / (self.peers["weight"].to_numpy() ** 2).sum())
 
 
-def derive(model: Model, known: pa.Table, account: str, currency: str | None = None) -> Derivation:
-    """Work one account's answers out again from its stored workings."""
+def derive(
+    model: Model, known: pa.Table, history: pa.Table | None, account: str, currency: str | None = None
+) -> Derivation:
+    """Work one account's answers out again from its stored workings and its kept `history`."""
     row = _row(known, account, currency)
     scale, roster, answer = model.scale, model.roster, row.to_pylist()[0]
     name = answer.get("currency", "")
@@ -90,6 +93,10 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
     }
     observed = answer["source"] == "observed"
     own_profile = scale.own_profile(own, scale.own_shares(own, code))[0] if len(own.values) else None
+    counterparties = COUNTERPARTIES.empty_table()
+    if model.forecaster and history is not None and "counterparty" in model.layout.labels:
+        usual = [trait.removeprefix(payee) for trait in answer["_traits"] if trait.startswith(payee)]
+        counterparties = other_payers(model.forecaster.market, history, account, name, usual)
     return Derivation(
         answer={key: answer[key] for key in model.schema.names},
         confidence=model.settings.confidence,
@@ -103,6 +110,7 @@ def derive(model: Model, known: pa.Table, account: str, currency: str | None = N
         edges=scale.edges[code[0]] if scale.money and code[0] >= 0 else None,
         odds=links.odds[0],
         percentiles=_percentiles(answer, model.settings.percentile_names if scale.money else []),
+        counterparties=counterparties,
         traits=answer["_traits"],
         log=scale.log,
     )
@@ -119,7 +127,7 @@ def _percentiles(answer: dict[str, Any], names: list[str]) -> dict[str, dict[str
         name: {
             "parts": {
                 part: {"amount": float(np.exp(log)), "weight": float(weight)}
-                for part, log, weight in zip(PARTS, terms.parts[:, at, 0], terms.weights[:, at, 0], strict=True)
+                for part, log, weight in zip(TERMS, terms.parts[:, at, 0], terms.weights[:, at, 0], strict=True)
                 if weight > 0
             },
             "shift": float(terms.shift[at, 0]),

@@ -80,9 +80,11 @@ class Forecaster:
         """From the columns of profiles with their workings."""
         return self.features(profiles["account"].combine_chunks(), matrix(profiles["_attributes"]))
 
-    def account_limits(self, accounts: Accounts, profiles: Mapping[str, Any], hidden: FloatArray) -> Limits:
-        """`hidden` has the `FORECAST_LEVELS` of the accounts' hidden rows."""
-        return self.limits.limits(accounts.table, accounts.rows, self.prices, self.features_of(profiles), hidden)
+    def account_limits(
+        self, accounts: Accounts, profiles: Mapping[str, Any], hidden: FloatArray, lent: FloatArray
+    ) -> Limits:
+        """`hidden` has the `FORECAST_LEVELS` of the accounts' hidden rows, and `lent` their `Blend.lent_logs`."""
+        return self.limits.limits(accounts.table, accounts.rows, self.prices, self.features_of(profiles), hidden, lent)
 
     def payments(
         self, asked: pa.Table, history: pa.Table, features: AccountFeatures | None, levels: Sequence[float]

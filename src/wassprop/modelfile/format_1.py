@@ -15,6 +15,7 @@ _STORED_AS = {
     "_key_hash": "_draw",
     "_position": "_point",
     "_attributes": None,
+    "_lent": None,
     "_limit_terms": None,
     "_total_state": None,
 }

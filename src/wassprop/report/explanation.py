@@ -12,6 +12,7 @@ from wassprop.report.page import Bar, Table, render
 from wassprop.spelling import counted, money, number, percent
 
 _PEERS_ON_PAGE = 20
+_COUNTERPARTIES_ON_PAGE = 12
 _TRAITS = 8
 _BRIEF_ATTRIBUTES = 2
 _MOST_AMOUNTS = 20
@@ -25,6 +26,7 @@ _PARTS = {
     "peers": "All payments of those others",
     "others": "All other accounts",
     "attributes": "Accounts with its attributes",
+    "graph": "Its peers in the graph",
 }
 _STEPS = {"shift": "Then a learned correction", "cap": "Then kept within what its amounts allow"}
 
@@ -109,6 +111,18 @@ class Reasons:
         caption = "Each percentile is the geometric mean of these estimates, at the weights in brackets."
         return Table(["Estimate from", *terms], rows, caption)
 
+    def counterparties(self, most: int = _COUNTERPARTIES_ON_PAGE) -> Table:
+        """Who is behind the estimates from others at its counterparties."""
+        rows = self.derivation.counterparties.to_pylist()
+        columns = {
+            "Counterparty": lambda row: row["counterparty"],
+            "Its visible payments": lambda row: "" if row["share"] is None else percent(row["share"]),
+            "Other payers": lambda row: number(len(row["payers"])),
+            "Their usual payment": lambda row: money(row["median"]),
+        }
+        caption = f"The commonest {most} of {len(rows):,} counterparties. " if len(rows) > most else ""
+        return Table.of(rows[:most], columns, caption + "The JSON file names the other payers.")
+
     @property
     def shared(self) -> Table:
         """The account's traits that most of its peers' weight shares."""
@@ -137,7 +151,7 @@ class Reasons:
         return Table.of(rows, columns, caption if len(rows) < len(self._peers) else "Every peer.")
 
     def summary(self) -> list[Table]:
-        return [self.percentiles, self.parts, self.shared, self.peers(8, traits=False)]
+        return [self.percentiles, self.parts, self.counterparties(5), self.shared, self.peers(8, traits=False)]
 
     def page(self) -> str:
         from wassprop.report.figures import lending
