@@ -81,6 +81,12 @@ def test_as_of_makes_the_last_month_whole():
     assert len(fit(rows, span=through("2021-03-31"))[0].activity.whole) == 3
 
 
+def test_a_period_far_beyond_the_last_payments_is_not_reliable():
+    rows = some(np.datetime64("2021-07-01") > TIME)
+    for end, reliable in (("2021-07-31", True), ("2022-07-31", False)):
+        assert (forecast_of(fit(rows, span=through(end))[0], rows).reliable == reliable).all()
+
+
 def test_too_few_periods_are_refused_or_marked():
     for last in ("2021-01-20", "2021-02-20"):
         with pytest.raises(WasspropError, match="at least 2 whole months"):

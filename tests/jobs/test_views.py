@@ -10,17 +10,18 @@ from wassprop import WasspropError
 
 SIZES = {"card": 40.0, "cash": 150.0, "wire": 1200.0}
 CARDS = [f"c{number:03}" for number in range(240)]
+MIX, LEVELS = [0.75, 0.2, 0.05], np.random.default_rng(0).normal(0, 0.4, len(CARDS))
 
 
 def spending(start, days, seed):
     """Cards that pay on about one day in three, at sizes that follow the channel and their own level."""
-    rng, level = np.random.default_rng(seed), np.random.default_rng(0).normal(0, 0.4, len(CARDS))
+    rng = np.random.default_rng(seed)
     n = len(CARDS) * days // 3
-    card, channel = rng.integers(len(CARDS), size=n), rng.choice(list(SIZES), n, p=[0.75, 0.2, 0.05])
+    card, channel = rng.integers(len(CARDS), size=n), rng.choice(list(SIZES), n, p=MIX)
     return pd.DataFrame(
         {
             "account": np.array(CARDS)[card],
-            "amount": (pd.Series(channel).map(SIZES) * rng.lognormal(level[card], 0.4)).round(2),
+            "amount": (pd.Series(channel).map(SIZES) * rng.lognormal(LEVELS[card], 0.4)).round(2),
             "channel": channel,
             "time": pd.Timestamp(start) + pd.to_timedelta(rng.integers(days * 24, size=n), unit="h"),
         }
@@ -51,6 +52,56 @@ def test_the_next_week_is_forecast_for_every_account_and_exceeded_as_often_as_sa
     assert totals.expected_total[CARDS[220:]].mean() == pytest.approx(totals.expected_total[CARDS].mean(), rel=0.3)
     assert not totals.reliable["unused"]
     assert weekly.record()["forecasts"]["totals"]["loss"] < weekly.record()["forecasts"]["totals"]["own_loss"]
+
+
+def test_the_means_add_up_to_what_the_process_is_expected_to_pay(weekly):
+    count = 7 / 3
+    each = count * np.dot(MIX, list(SIZES.values())) * np.exp(LEVELS + 0.4**2 / 2)
+    totals = weekly.totals.set_index("account").loc[CARDS]
+    assert totals.expected_total.sum() == pytest.approx(each.sum(), rel=0.15)
+    assert totals.expected_count.mean() == pytest.approx(count, rel=0.05)
+    assert totals.chance_of_any.mean() == pytest.approx(1 - np.exp(-count), abs=0.02)
+
+
+def test_rows_dated_far_from_the_rest_decide_neither_the_next_period_nor_what_is_complete(model):
+    strays = PAST.head(2).assign(time=pd.to_datetime(["1970-01-01", "2042-05-01"]))
+    result = wassprop.reconstruct(pd.concat([PAST.iloc[::4], strays]), period="week", graph="none")
+    assert set(result.totals.period.astype(str)) == {"2024-05-20"}
+    assert any("leave out 2 rows" in note for note in result.record()["notes"])
+    totals = model.predict(pd.concat([LATER, strays])).totals
+    assert set(totals.period[totals.complete].astype(str)) == {"2024-05-20", "2024-05-27"}
+
+
+def test_a_period_that_the_models_data_began_is_neither_complete_nor_reliable(tmp_path):
+    early = PAST.time < "2024-05-09"
+    model = reloaded(wassprop.reconstruct(PAST[early].iloc[::2], period="week", graph="none"), tmp_path)
+    totals = model.predict(PAST[~early]).totals
+    begun = totals.period.astype(str) == "2024-05-06"
+    assert begun.any()
+    assert not totals[begun][["complete", "reliable"]].any(axis=None)
+    assert totals[~begun][["complete", "reliable"]].all(axis=None)
+
+
+def test_hidden_amounts_are_counted_but_make_no_total_and_no_alert(model):
+    prediction = model.predict(LATER.assign(amount=np.nan))
+    assert prediction.totals["count"].sum() == len(LATER)
+    assert prediction.totals[["total", "chance"]].isna().all(axis=None)
+    assert prediction.alerts.empty
+
+
+@pytest.mark.parametrize("timed", [0, 100])
+def test_rows_without_a_time_are_in_no_total_and_a_note_counts_them(model, timed):
+    prediction = model.predict(LATER.assign(time=LATER.time.where(LATER.index < timed)))
+    assert prediction.totals["count"].sum() == timed
+    assert f"The totals leave out {len(LATER) - timed:,} rows without a time." in prediction.record()["notes"]
+
+
+def test_ordinary_weeks_raise_as_many_alerts_as_the_record_says(model):
+    prediction = model.predict(LATER[LATER.time < "2024-06-03"], alert_rate=0.05)
+    alerts, breaches = prediction.record()["alerts"], prediction.alerts.dropna(subset="period")
+    assert 0.6 < len(breaches) / alerts["expected_by_totals"] < 2
+    assert breaches.reason.str.contains("as many").any()
+    assert (breaches.limit < breaches.amount).all()
 
 
 def test_predict_sums_each_period_and_repeats_the_forecast_of_the_first(weekly, model):
@@ -95,7 +146,7 @@ def test_groups_have_their_own_sizes_and_mix_to_the_whole_account(weekly):
     np.testing.assert_allclose(mixed, profiles[SHARES], atol=0.01)
     for among in (groups.account < "c220", groups.account >= "c220"):
         np.testing.assert_allclose(groups[among].groupby("channel").p50.median(), list(SIZES.values()), rtol=0.25)
-    np.testing.assert_allclose(groups[groups.account == "unused"].share, [0.75, 0.2, 0.05], atol=0.02)
+    np.testing.assert_allclose(groups[groups.account == "unused"].share, MIX, atol=0.02)
 
 
 def test_known_accounts_keep_their_groups_in_a_saved_model(weekly, model):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -100,11 +101,15 @@ class Ledger(Contents):
         rows = self.excluded_rows.join(names, on="file").with_columns(file="name").select(schema.names)
         return self.engine.keep(rows, schema, ["file", "row"], self.native)
 
-    def span(self) -> tuple[datetime, datetime] | None:
-        """The first and the last time of any row."""
-        ends = self.collect(self.rows.select(first=nw.col("time").min(), last=nw.col("time").max()))
-        first, last = (column.cast(pa.timestamp("us"))[0].as_py() for column in ends.columns)
-        return first and (first, last)
+    @cached_property
+    def days(self) -> pa.Table:
+        """For each day with a row, in order: its `first` and `last` time, and its number of `rows`.
+
+        The rows without a time come last, as a day of their own.
+        """
+        time = nw.col("time")
+        days = self.rows.select(time, day=time.dt.date()).group_by("day")
+        return self.collect(days.agg(first=time.min(), last=time.max(), rows=nw.len())).sort_by("first")
 
     def segments(self) -> Frame:
         """Each `account` that has a `segment`: the accounts file's, or else the commonest in its rows."""

@@ -27,6 +27,7 @@ from wassprop.forecast import attribute_features
 from wassprop.forecast.attribute_features import AttributeQuantiles
 from wassprop.forecast.limit_prices import Prices
 from wassprop.forecast.market import Market
+from wassprop.forecast.period_span import Span
 from wassprop.forecast.periods import Period
 from wassprop.forecast.retention import draw_market, kept_history, market_of
 from wassprop.forecast.search import AccountFeatures
@@ -46,20 +47,18 @@ class ForecastData:
     accounts: Accounts
     market: Market
     segments: IntArray | None  # a code for each account
-    span: tuple[datetime, datetime] | None  # of all rows, where totals are asked for
+    span: Span | None  # of all rows, where totals are asked for
 
     @classmethod
     def of(cls, ledger: Ledger, training: TrainingData, end: datetime | None = None) -> "ForecastData":
         """`end` is the last moment that the data covers, if that is known."""
-        sample, segments, span = training.sample, None, None
+        sample, segments = training.sample, None
         accounts = sample.accounts
         with ledger.engine.releasing():
             market = market_of(accounts.rows) if len(accounts) >= sample.population else draw_market(ledger)
         if ledger.segment_votes is not None:
             segments = np.unique(ledger.segments_of(accounts.table["account"]), return_inverse=True)[1]
-        if training.settings.period and (span := ledger.span()):
-            span = span[0], end or span[1]
-        return cls(accounts, market, segments, span)
+        return cls(accounts, market, segments, Span.of(ledger.days, end) if training.settings.period else None)
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,7 @@ def _fit_totals(
         np.random.default_rng(seed),
         expected=expected,
         attributes=attribute_columns(features.values[accounts.n_rows > 0]) if features else None,
-        span=data.span,
+        span=(data.span.first, data.span.last) if data.span else None,
         medians=dict(zip(scale.currencies, scale.edges[:, scale.anchors[1] + 1], strict=True)),
     )
 

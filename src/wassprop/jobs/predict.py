@@ -17,11 +17,13 @@ from wassprop.engines.duck import DuckDBEngine
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import Output, query_name
 from wassprop.errors import WasspropError
+from wassprop.forecast.period_span import span_notes
 from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import TABLE_FILES, Result
 from wassprop.jobs.spreadsheet import write_csv
 from wassprop.model.alerts import ranked
+from wassprop.model.breaches import expected_breaches
 from wassprop.model.comparables import derive_payment
 from wassprop.model.explanation import derive
 from wassprop.model.grouping import check_groups
@@ -83,6 +85,7 @@ class Prediction(Result):
         alerts: dict[str, Any] = {"rate": self.alert_rate, **scored, "raised": len(self._alerts), "top": top}
         if "totals" in scored:
             alerts["raised_by_totals"] = self._alerts["row"].null_count
+            alerts["expected_by_totals"] = expected_breaches(self.tables["totals"], self.alert_rate)
         keys = [name for name in ("account", "currency") if name in self.answers.schema.names]
 
         def changed(frame: Frame) -> Frame:
@@ -149,6 +152,7 @@ class SavedModel:
             tables = score_ledger(model, self.stored.known, ledger, rate, reading.cutoff())
             used = repeatable({key: getattr(reading, key) for key in given})
             data = ledger.record()
+            data["notes"] += span_notes(ledger.days) if model.settings.period else []
             data["notes"] += self._overlap(tables["profiles"]) + (
                 [model.lacks] if model.scale.money and not model.forecaster else []
             )

@@ -10,6 +10,7 @@ from wassprop.engines.output import query_name
 from wassprop.fitting.forecaster import ForecastScores
 from wassprop.fitting.reconstruction import fit_ledger
 from wassprop.fitting.validation import Validation
+from wassprop.forecast.period_span import Span, span_notes
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import TABLE_FILES, Result
 from wassprop.model.settings import Settings
@@ -80,11 +81,13 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
     with open_ledger(transactions, accounts, reading) as ledger:
         fitted = fit_ledger(ledger, settings, reading.cutoff())
         used = ledger.found | repeatable({key: getattr(reading, key) for key in given})
+        data = ledger.record()
+        data["notes"] += span_notes(ledger.days, Span.of(ledger.days, reading.cutoff())) if settings.period else []
         return Reconstruction(
             fitted.model,
             fitted.tables,
             used,
-            ledger.record(),
+            data,
             ledger.excluded(),
             ledger.native,
             ledger.access,

@@ -5,11 +5,13 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
+from wassprop.engines.output import Output
 from wassprop.features.codes import as_numbers
-from wassprop.forecast.total_mixture import TotalForecast
+from wassprop.forecast.total_mixture import RETURN_CHANCE, TotalForecast
 from wassprop.model.columns import columns_of
 from wassprop.model.totals import Figures, PeriodTotals
 from wassprop.spelling import counted, money, one_in, times
@@ -26,14 +28,14 @@ def breach_columns(totals: PeriodTotals, payments: pa.Table, period: str, rate: 
     if not len(at := np.flatnonzero(as_numbers(totals.table["chance"]) < rate)):
         return None
     table = totals.table.take(at)
-    total = as_numbers(table["total"])
+    total, count = as_numbers(table["total"]), as_numbers(table["count"])
 
     def read(forecast: TotalForecast, some: slice) -> Figures:
         return {
-            "usual": six_digits(forecast.total.given.quantiles([0.5])[:, 0]),
-            "limit": six_digits(forecast.total.quantiles([1 - rate])[:, 0]),
+            "usual": six_digits(forecast.usual),
+            "limit": np.minimum(six_digits(forecast.limit(total[some], rate)), total[some]),
             "usual_count": np.maximum(forecast.count.smooth.given.quantiles([0.5])[:, 0].round(), 1),
-            "by_count": forecast.total.chance(total[some]) >= rate,
+            "by_count": forecast.count.chance(count[some]) < forecast.total.chance(total[some]),
         }
 
     figures = totals.forecasts(at, read)
@@ -46,9 +48,18 @@ def breach_columns(totals: PeriodTotals, payments: pa.Table, period: str, rate: 
         "amount": total,
         "usual": figures["usual"],
         "limit": figures["limit"],
-        "excess": six_digits(np.maximum(total - figures["limit"], 0)),
+        "excess": six_digits(total - figures["limit"]),
         "reason": [_sentence(row, period) for row in facts],
     }
+
+
+def expected_breaches(totals: Output, rate: float) -> float:
+    """How many of the listed totals chance alone would make large enough for an alert, were their periods complete.
+
+    The rate is a share of all periods. Only those with a payment are listed, so theirs is higher.
+    """
+    given = (rate / nw.col("chance_of_any").clip(RETURN_CHANCE)).clip(upper_bound=1)
+    return round(totals.query(lambda frame: frame.drop_nulls("chance").select(n=given.sum()))[0][0].as_py() or 0.0, 2)
 
 
 def _named(places: Sequence[dict[str, Any]]) -> str:

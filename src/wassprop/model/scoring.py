@@ -4,6 +4,7 @@ from datetime import datetime
 
 from wassprop.engines.ledger import Ledger
 from wassprop.engines.output import Output
+from wassprop.forecast.period_span import Span
 from wassprop.forecast.periods import hour_of
 from wassprop.model.answering import Rescoring
 from wassprop.model.known import Known
@@ -31,6 +32,6 @@ def score_ledger(
 
 def _covered(model: Model, ledger: Ledger, end: datetime | None) -> range:
     """The periods that the input covers in full."""
-    if not (model.forecaster and model.forecaster.totals and (span := ledger.span())):
+    if not (model.forecaster and model.forecaster.totals and (span := Span.of(ledger.days, end))):
         return range(0)
-    return model.forecaster.totals.activity.calendar.whole(hour_of(span[0]), hour_of(end or span[1]))
+    return model.forecaster.totals.activity.calendar.whole(hour_of(span.first), hour_of(span.last))

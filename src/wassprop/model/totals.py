@@ -52,7 +52,7 @@ class TotalTable:
         keys = dict.fromkeys(["account", "currency"][: 1 + self.model.layout.has_currency], pa.string())
         names = self.model.settings.percentile_names
         forecasts = {f"total_{name}": pa.float64() for name in names} | {f"count_{name}": pa.int64() for name in names}
-        means = dict.fromkeys(("expected_total", "expected_count"), pa.float64())
+        means = dict.fromkeys(("expected_total", "expected_count", "chance_of_any"), pa.float64())
         actual = {} if self.covered is None else _ACTUAL
         return pa.schema(keys | {"period": pa.date32()} | forecasts | means | actual | {"reliable": pa.bool_()})
 
@@ -69,13 +69,13 @@ class TotalTable:
         return self._table(profiles, owner, np.full(len(owner), self.totals.next_period), lambda *_: {})
 
     def of_input(self, accounts: Accounts, profiles: dict[str, Any]) -> PeriodTotals:
-        """A hidden amount adds nothing to a total, so that a breach is certain."""
+        """A hidden amount adds nothing to a total, so that a breach is certain. Hidden ones alone make no total."""
         assert self.covered is not None
         sums, entry = sum_by_period(accounts.rows, self.totals.activity.period)
         owner, complete = np.flatnonzero(accounts.n_rows)[sums.owner], np.isin(sums.period, self.covered)
 
         def actual(forecast: TotalForecast, at: slice) -> Figures:
-            total, count = sums.total[at], sums.count[at]
+            total, count = np.where(sums.total[at] > 0, sums.total[at], np.nan), sums.count[at]
             # Rounding takes away the error of a sum of cents.
             found = {"total": np.where(total > 1, total.round(8), total), "count": count, "complete": complete[at]}
             return found | {"chance": forecast.chance(total, count.astype(float))}
@@ -96,6 +96,7 @@ class TotalTable:
 
         def read(forecast: TotalForecast, at: slice) -> Figures:
             figures = more(forecast, at) | {"reliable": forecast.reliable}
+            figures["chance_of_any"] = six_digits(forecast.total.active.astype(float))
             for kind, mixture in (("total", forecast.total), ("count", forecast.count)):
                 figures |= zip(
                     (f"{kind}_{name}" for name in names), six_digits(mixture.quantiles(levels)).T, strict=True

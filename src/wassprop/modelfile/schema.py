@@ -182,6 +182,7 @@ _TOTALS = record(
     units=record(Units, currencies=_NAMES, logs=ARRAY, between=NUMBER, within=NUMBER),
     network=record(TotalNetwork, names=_NAMES, mean=ARRAY, deviation=ARRAY, layers=_LAYERS),
     reach=WHOLE,
+    corrections=_NUMBERS,
 )
 _FORECASTER = record(
     Forecaster,

@@ -27,8 +27,13 @@ class Scoring(Summary):
         alerts = self.record["alerts"]
         if not alerts or not alerts["payments"]:
             return ""
-        periods = alerts.get("raised_by_totals", 0)
-        totals = f" Raised {periods:,} more in {counted(alerts['totals'], 'total')}." if "totals" in alerts else ""
+        periods, totals = alerts.get("raised_by_totals", 0), ""
+        if alerts.get("totals"):
+            totals = (
+                f" Raised {periods:,} more in {counted(alerts['totals'], 'total')}, where chance alone would raise up "
+                f"to {number(alerts['expected_by_totals'])} for their size, and at most as many again for their "
+                "number of payments."
+            )
         return (
             f"Raised {counted(alerts['raised'] - periods, 'alert')} in {counted(alerts['payments'], 'payment')}. At a "
             f"rate of {alerts['rate']:g}, chance alone would raise about {number(alerts['rate'] * alerts['payments'])}."
