@@ -8,7 +8,7 @@ from wassprop.report import style
 from wassprop.report.page import Table
 from wassprop.report.study.cells import Columns, interval_of, number_of, percent_of, text_of
 from wassprop.study.detection import Detection
-from wassprop.study.detection_rankings import CHANCE, RIVALS
+from wassprop.study.detection_rankings import RIVALS
 from wassprop.study.detection_scores import ALERT_RATES
 
 _COLORS = (style.BLUE, style.BLUE, style.RED, style.RED)
@@ -23,18 +23,14 @@ def cases_found(detection: Detection) -> Figure:
             found = np.interp(raised, *ranking.curve(np.ones(ranked)))
             axes.plot(raised, found / cases, "-" if method in RIVALS else "--", color=color, label=method)
         axes.plot(raised, raised / ranked, ":", color=style.INK, linewidth=1.1, label="random order")
-        lines = [line for line in detection.lines if line["alerts"] >= raised[0]]
-        if lines:
-            places = [line["alerts"] for line in lines], [line["recall"] for line in lines]
-            axes.plot(*places, "o", color=style.BLUE, markerfacecolor="white", label=f"{CHANCE} under --alert-rate")
-        for line in lines:
-            look = {"textcoords": "offset points", "fontsize": 7.5, "ha": "right"}
-            axes.annotate(f"{line['alert_rate']:g}", (line["alerts"], line["recall"]), (-4, 4), **look)
+        for line, marker in zip(detection.lines, style.MARKERS, strict=False):
+            look = {"color": style.BLUE, "markerfacecolor": "white", "label": f"--alert-rate {line['alert_rate']:g}"}
+            axes.plot(line["alerts"], line["recall"], marker, **look)
         axes.set(xscale="log", xlim=(raised[0], ranked), ylim=(-0.05, 1.06), ylabel=f"Cases found, of {cases:,}")
         axes.set(xlabel=f"Alerts raised, among {ranked:,} {detection.unit}s")
         axes.xaxis.set_major_formatter(style.short_numbers())
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        figure.legend(loc="outside upper center", ncols=3)
+        figure.legend(loc="outside upper center", ncols=5, columnspacing=1.2)
     return figure
 
 
