@@ -85,6 +85,16 @@ def test_a_subscription_repeats_to_the_cent_and_only_a_large_rise_is_rare(fit):
     assert 0 < huge < 1e-4
 
 
+def test_what_training_hardly_saw_vary_moves_no_forecast(fit):
+    """These cards hardly ever pay twice in a minute."""
+    payment = {"counterparty": "shop 10", "channel": "web", "time": NOW}
+    alone, twice = (
+        forecast(fit.network, block({"account": ["card 000"] * n, **payment}), ROWS, MARKET).quantiles([0.5, 0.99])
+        for n in (1, 2)
+    )
+    np.testing.assert_allclose(twice, alone[[0, 0]], rtol=1e-4)
+
+
 def test_comparables_name_their_rows(fit):
     found = forecast(fit.network, block(FRAME[LATER][:50]), ROWS, MARKET)
     for part, table in ((slice(OWN * SLOTS), ROWS), (slice(OWN * SLOTS, None), MARKET.rows)):
@@ -116,7 +126,7 @@ def test_a_few_payments_give_a_wide_forecast(amounts):
 
 
 def test_equal_amounts_are_forecast_as_themselves():
-    found = fitted_forecast(cards(20).assign(amount=7.5), {"account": ["card 001", "unknown"]})
+    found = fitted_forecast(cards(40).assign(amount=7.5), {"account": ["card 001", "unknown"]})
     np.testing.assert_array_equal(found.quantiles([0.25, 0.5, 0.75]), 7.5)
 
 

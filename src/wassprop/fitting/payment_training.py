@@ -22,6 +22,7 @@ _EPOCHS = 5
 _LATER_MASKS, _SCATTERED_MASKS = 7, 3
 _MIDDLING_MARKET = range(10_000, 100_000)
 _RUN = 32
+_RAREST = 0.003
 # Pinball loss grows with a forecast's spread. Dividing by its root gives tight forecasts a say as well.
 _POWER = 0.5
 
@@ -46,6 +47,9 @@ def train_payments(sample: PaymentSample, held: BoolArray, rng: np.random.Genera
 
     some = np.ma.masked_invalid(np.hstack([run.inputs.columns for run in runs[:: len(runs) // 300 + 1]]), copy=False)
     mean, deviation = some.mean(axis=1).filled(0), np.maximum(some.std(axis=1).filled(1), 0.1)
+    # A column that hardly ever varies keeps random weights, which would move the forecast of a payment where it does.
+    varies = (some != np.ma.median(some, axis=1, keepdims=True)).filled(False).mean(axis=1) >= _RAREST
+    deviation = np.where(varies, deviation, np.inf)
     start = untrained_layers(len(names), _RECIPE.layers, rng, last=0.1)
     network = PaymentNetwork(names, mean.astype(np.float32), deviation.astype(np.float32), start[0], start[1])
     for run in runs:

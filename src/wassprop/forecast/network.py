@@ -41,7 +41,7 @@ _TAIL_WEIGHT, _TAIL_WIDTH = 1e-4, 0.6
 class PaymentNetwork:
     names: tuple[str, ...]  # of the input columns
     mean: FloatArray
-    deviation: FloatArray
+    deviation: FloatArray  # infinite for a column that is not read
     payment: Layers
     comparable: Layers
     drift: float = 0.0  # the standard deviation of how far all log amounts move together between two times
