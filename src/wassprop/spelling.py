@@ -1,8 +1,16 @@
-"""Numbers as a reader wants them, in pages, alerts and the terminal."""
+"""Numbers and text as a reader wants them, in pages, alerts and the terminal."""
 
 import math
+import re
 
 ABSENT = "\N{EN DASH}"
+# Control codes, line and paragraph separators, and the marks that reorder text from right to left.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(value: object) -> str:
+    """The value on one line, with its control codes spelled out."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wassprop.cli import terminal
+from wassprop.spelling import printable
 
 
 @given(st.text())
 def test_no_control_code_survives(text):
-    assert not {unicodedata.category(letter) for letter in terminal.printable(text)} & {"Cc", "Zl", "Zp"}
+    assert not {unicodedata.category(letter) for letter in printable(text)} & {"Cc", "Zl", "Zp"}
 
 
 def test_markup_is_printed_as_it_is_and_control_codes_are_spelled_out(capsys):

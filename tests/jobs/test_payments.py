@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import brentq
 from scipy.special import expit
 
 import wassprop
@@ -106,6 +107,15 @@ def test_a_small_rise_of_a_subscription_is_no_alert_and_a_leap_is_told_in_words(
     assert reason.endswith(" would be as large.")
 
 
+def test_control_codes_are_spelled_out_in_reasons_and_on_pages(subscriber):
+    name = "<b>\x1b[2J\u202eshop"
+    prediction = subscriber.predict(pd.DataFrame({"account": ["a0000"], "counterparty": name, "amount": 1e7}))
+    assert prediction.alerts.counterparty.tolist() == [name]
+    for text in (prediction.alerts.reason[0], prediction.explain("a0000", row=1).reasons.page()):
+        assert r"\x1b[2J\u202eshop" in text
+        assert not {"\x1b", "\u202e"} & set(text)
+
+
 def test_changed_accounts_rank_on_top_and_one_odd_payment_counts_for_less(model):
     counts = LATER.account.value_counts()
     up, down, once = counts.index[0], counts.index[1], counts.index[counts == 1][0]
@@ -137,7 +147,9 @@ def test_plain_values_are_read_as_cells_are(model):
     assert expected["chance"] is None
     for when in (time.astimezone(timezone(timedelta(hours=5))), "2024-04-02T09:00Z", pd.Timestamp(time)):
         assert model.forecast(" a0000 ", counterparty=7.0, channel=np.nan, time=when, amount=np.nan) == expected
-    for fault in ({"amount": -5}, {"amount": "5"}, {"time": "yesterday"}, {"context": {"till": 1}}):
+    assert model.forecast("a0000", channel=pd.NA, time=pd.NA, amount=pd.NA) == model.forecast("a0000")
+    faults = {"amount": -5}, {"amount": "5"}, {"time": "yesterday"}, {"time": "0001-01-01T00:00+02:00"}
+    for fault in (*faults, {"context": {"till": 1}}, {"context": ["north"]}, {"counterparty": ["010", "7"]}):
         with pytest.raises(WasspropError):
             model.forecast("a0000", **fault)
 
@@ -154,11 +166,42 @@ def test_each_currency_is_forecast_in_its_own_money(tmp_path):
     assert set(fitted("MIXED").payments.currency) == set(MIXED.truth.currency)
 
 
-def cdf(numbers, x):
-    """By the formula on the page, with nothing of wassprop's."""
-    rows = numbers["comparables"]
-    bumps = sum(row["weight"] * expit(np.log(x / row["center"]) / row["width"]) for row in rows)
-    return bumps + sum(row["repeat"] for row in rows if row["amount"] is not None and row["amount"] <= x)
+def test_groups_are_given_beside_a_currency_without_amounts():
+    rows = BANK.transactions[:600].assign(currency="EUR")
+    rows.loc[:2, ["currency", "amount"]] = "JPY", np.nan
+    groups = wassprop.reconstruct(rows, by=["channel"], graph="none").profiles_by
+    assert groups.p95.isna().equals(groups.currency == "JPY")
+
+
+def above(numbers, x):
+    """By the formulas on the page, with nothing of wassprop's."""
+    rows, y = numbers["comparables"], x * max(x / numbers["ceiling"], 1) ** 4
+    bumps = sum(row["weight"] * expit(np.log(row["center"] / y) / row["width"]) for row in rows)
+    return bumps + sum(row["repeat"] for row in rows if row["amount"] is not None and row["amount"] >= x)
+
+
+def chance(numbers, x):
+    return max(above(numbers, x), above(numbers, x / 1.25) / 100)
+
+
+def mean(numbers):
+    cap = np.exp(brentq(lambda log: above(numbers, np.exp(log)) - 0.002, -30, 30))
+    return sum(
+        row["weight"] * min(row["center"] * np.exp((np.pi * row["width"]) ** 2 / 6), cap)
+        + row["repeat"] * min(row["amount"] or 0, cap)
+        for row in numbers["comparables"]
+    )
+
+
+def test_the_pages_formulas_hold_far_into_the_tail(subscriber):
+    amounts = [5, 9.99, 10.99, 15, 500, 1e5, 1e8]
+    rows = pd.DataFrame({"account": "a0000", "counterparty": "ACME", "channel": "card", "amount": amounts})
+    prediction = subscriber.predict(rows.assign(time=pd.date_range("2024-04-01", periods=len(rows), freq="MS")))
+    for payment in prediction.payments.itertuples():
+        numbers = prediction.explain("a0000", row=payment.row).record()
+        assert chance(numbers, payment.amount) == pytest.approx(payment.chance, rel=1e-2, abs=0)
+        assert mean(numbers) == pytest.approx(payment.expected, rel=1e-2)
+    assert numbers["ceiling"] < amounts[-1]
 
 
 def test_an_auditor_can_rebuild_a_forecast_from_real_earlier_payments(model, tmp_path):
@@ -172,7 +215,8 @@ def test_an_auditor_can_rebuild_a_forecast_from_real_earlier_payments(model, tmp
             assert stored.record() == numbers
             for column, level in numbers["levels"].items():
                 x = getattr(payment, column)
-                assert cdf(numbers, x * 0.999) - 2e-3 < level < cdf(numbers, x * 1.001) + 2e-3
+                assert chance(numbers, x * 1.001) - 2e-3 < 1 - level < chance(numbers, x * 0.999) + 2e-3
+            assert mean(numbers) == pytest.approx(payment.expected, rel=1e-2)
             rows = [row for row in numbers["comparables"] if row["amount"]]
             assert {(row["account"], row["counterparty"], row["amount"]) for row in rows} <= visible
     page, file = stored.save(tmp_path / "explanations")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from wassprop.cli import terminal
 from wassprop.cli.options import option
+from wassprop.spelling import printable
 
 
 def command(
@@ -46,5 +47,5 @@ def command(
     closing.show(Table.of(done.planted, found, f"The next month, scored into {output / 'july'}:"))
     closing.files(output, ["bank.csv", "bank-accounts.csv", "july.csv", *done.result.files])
     explain = ["wassprop", "explain", str(output), done.example["account"], "--currency", done.example["currency"]]
-    terminal.say(f"Open {terminal.printable(output / 'report.html')}, then see who lent to one account:")
-    terminal.say(f"  {terminal.printable(shlex.join(explain))}")
+    terminal.say(f"Open {printable(output / 'report.html')}, then see who lent to one account:")
+    terminal.say(f"  {printable(shlex.join(explain))}")

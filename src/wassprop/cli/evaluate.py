@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from wassprop.cli import terminal
 from wassprop.cli.options import Accounts, Files, Given, Output, ReadingOptions, option
+from wassprop.spelling import printable
 from wassprop.study.protocol import MODEL_OPTIONS, Protocol
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def command(
     with at_most(reading.get("threads")):
         result.save(output)
     summarize(result)
-    terminal.say(f"Report: {terminal.printable(output / 'report.html')}")
+    terminal.say(f"Report: {printable(output / 'report.html')}")
 
 
 def summarize(result: "Evaluation") -> None:

@@ -8,6 +8,7 @@ import typer
 from wassprop.cli import terminal
 from wassprop.cli.options import option
 from wassprop.errors import WasspropError
+from wassprop.spelling import printable
 
 
 def command(
@@ -55,4 +56,4 @@ def command(
     closing.cautions(reasons.cautions)
     for table in reasons.summary():
         closing.show(table)
-    terminal.say(f"\nPage, with a picture: {terminal.printable(page)}\nEvery number: {terminal.printable(numbers)}")
+    terminal.say(f"\nPage, with a picture: {printable(page)}\nEvery number: {printable(numbers)}")

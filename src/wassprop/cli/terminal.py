@@ -1,20 +1,13 @@
 """Everything that reaches the terminal: plain text, in which users' text cannot act as markup or control codes."""
 
 import logging
-import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-# Control codes, line and paragraph separators, and the marks that reorder text from right to left.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(value: object) -> str:
-    """The value on one line, with its control codes spelled out."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+from wassprop.spelling import printable
 
 
 def say(text: str = "", *, err: bool = False) -> None:

@@ -68,11 +68,11 @@ def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return values.cast(pa.string()).fill_null("")
 
 
-def as_numbers(values: pa.ChunkedArray) -> FloatArray:
+def as_numbers(values: pa.Array | pa.ChunkedArray) -> FloatArray:
     """Numbers, or times as microseconds since 1970, with NaN for a gap."""
     if pa.types.is_timestamp(values.type):
         values = values.cast(pa.int64())
-    return pc.cast(values, pa.float64(), safe=False).to_numpy()
+    return pc.cast(values, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
 def names_of(table: pa.Table) -> pa.Array:

@@ -17,7 +17,7 @@ from wassprop.model.columns import columns_of, table_of
 from wassprop.model.forecaster import PaymentForecasts
 from wassprop.model.payments import PaymentTable
 from wassprop.model.totals import PeriodTotals
-from wassprop.spelling import counted, money, one_in, times
+from wassprop.spelling import counted, money, one_in, printable, times
 from wassprop.threads import in_parallel, slices
 from wassprop.transport.amounts import Amounts, as_money, six_digits
 
@@ -112,7 +112,7 @@ def _sentence(row: dict[str, Any], phrase: str, usual: float, count: int, chance
         filter(None, [money(row["amount"]), row["currency"], row["counterparty"] and f"to {row['counterparty']}"])
     )
     comparison = phrase.format(usual=money(usual), payments=counted(count, "payment"), count=f"{count:,}")
-    return f"{payment} is {times(row['amount'] / usual)} {comparison}; {one_in(chance)} would be as large."
+    return f"{printable(payment)} is {times(row['amount'] / usual)} {comparison}; {one_in(chance)} would be as large."
 
 
 def _medians(asked: pa.Table, earlier: pa.Table, keys: tuple[str, ...]) -> tuple[FloatArray, IntArray]:

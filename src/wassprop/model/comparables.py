@@ -21,16 +21,18 @@ _SHOWN = ("account", "counterparty", "channel", "time", "amount")
 
 @dataclass(frozen=True)
 class PaymentDerivation:
-    """With sums over the rows of `comparables`, the chance of an amount of at most x is
+    """With sums over the rows of `comparables`, the chance of an amount of at least x is
 
-        sum(weight / (1 + (center / x) ** (1 / width))) + sum(repeat * (amount <= x))
+        above(x) = sum(weight / (1 + (y / center) ** (1 / width))) + sum(repeat * (amount >= x))
 
+    where y = x * max(x / ceiling, 1) ** 4, or above(x / 1.25) / 100 if that is more.
     Rows without an amount are free components, which stand for payments unlike any that came before.
     """
 
     answer: dict[str, Any]  # the payment's row of the payments
     comparables: pa.Table  # pool, account, counterparty, channel, time, amount, weight, repeat, center, width
     levels: dict[str, float]
+    ceiling: float
 
 
 def derive_payment(
@@ -63,7 +65,7 @@ def derive_payment(
     present = np.flatnonzero(np.r_[source >= 0, np.ones(free, dtype=bool)])
     heaviest = present[np.argsort(-(weight + repeat)[present], kind="stable")]
     levels = dict(zip(model.settings.percentile_names, model.settings.levels, strict=True))
-    return PaymentDerivation(answer, table.take(heaviest), levels)
+    return PaymentDerivation(answer, table.take(heaviest), levels, float(np.exp(mixture.ceiling + mixture.median)[0]))
 
 
 def _find(payments: pa.Table, row: int, file: str | None) -> int:

@@ -1,6 +1,6 @@
 """One payment from plain values, as the row that a file with it alone would give."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -38,6 +38,8 @@ def _row(model: Model, roles: Mapping[str, Any], context: Mapping[str, Any]) -> 
     if row["account"] is None:
         raise WasspropError("a payment needs an account.")
     names = model.layout.roles.get("context", ())
+    if not isinstance(context, Mapping):
+        raise WasspropError("context must map columns to values.", 'Give it as context={"COLUMN": value}.')
     for name, value in context.items():
         if (found := find_column(names, name)) is None:
             raise WasspropError(f'the model has no context "{name}".', f"It has {quoted(names) or 'none'}.")
@@ -46,18 +48,29 @@ def _row(model: Model, roles: Mapping[str, Any], context: Mapping[str, Any]) -> 
         "key_hash": key_hash_of(row["account"]),
         "currency": _currency(model, _text(roles["currency"])),
         "time": _time(roles["time"]),
-        "amount": None
-        if roles["amount"] is None or roles["amount"] != roles["amount"]
-        else POSITIVE.check("amount", roles["amount"]),
+        "amount": None if _empty(roles["amount"]) else POSITIVE.check("amount", roles["amount"]),
     }
     # A role that the model was fitted without plays no part, as in `predict`.
     used = {"key_hash", "currency", *model.layout.role_columns.values()}
     return {name: row.get(name) if name in used else None for name in model.layout.history_schema.names}
 
 
+def _empty(value: Any) -> bool:
+    """None, NaN and NaT, or pandas' NA, which cannot say whether it equals itself."""
+    try:
+        return value is None or bool(value != value)
+    except TypeError:
+        return True
+
+
 def _text(value: Any) -> str | None:
     """As a cell is read: NaN is empty, and 4711.0 is 4711."""
-    if value is None or value != value:
+    if isinstance(value, Collection) and not isinstance(value, str):
+        raise WasspropError(
+            f"forecast takes single values, not a {type(value).__name__}.",
+            "Spell a compound key as it is in the results. For many payments, use predict.",
+        )
+    if _empty(value):
         return None
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() or None
 
@@ -72,10 +85,10 @@ def _currency(model: Model, given: str | None) -> str:
 
 
 def _time(value: Any) -> datetime | None:
-    if value is None or value != value:
+    if _empty(value):
         return None
     try:
         time = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value))
-    except ValueError:
+        return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+    except (ValueError, OverflowError):
         raise WasspropError(f"time must be a date, a datetime or ISO 8601 text, not {value!r}.") from None
-    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

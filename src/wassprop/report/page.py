@@ -11,7 +11,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wassprop import __version__
-from wassprop.spelling import ABSENT, counted, money, number, percent
+from wassprop.spelling import ABSENT, counted, money, number, percent, printable
 
 _NUMERIC = re.compile(rf"[-+\N{{MINUS SIGN}}]?\d[\d.,]*(e[-+]\d+)?[%x]?|{ABSENT}|")
 
@@ -74,11 +74,17 @@ def _cell(value: object) -> object:
     return number(value, 3) if isinstance(value, float) else value
 
 
+def _shown(value: object) -> object:
+    """Escaping leaves control codes alone, and some of them would reverse the rest of a sentence."""
+    return value if hasattr(value, "__html__") else "\n".join(map(printable, str(value).split("\n")))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("wassprop.report"),
         autoescape=True,
+        finalize=_shown,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
