@@ -179,6 +179,19 @@ def test_the_variance_of_a_total_is_that_of_its_covariance_matrix():
     assert [bound[1] for bound in moments.interval()] == [0, 0]
 
 
+def test_a_total_of_many_accounts_allows_for_the_few_that_are_far_off():
+    """One account in 25 pays eight times as much, which its own 90% interval may ignore."""
+    rng, errors = np.random.default_rng(0), SumErrors(correlation=(0.3, 0), stretch=(0.4, 1), shared=(0, 0))
+    truth = 200 * np.where(rng.random((2000, 100)) < 0.04, 8, 1).sum(axis=1)
+    mean, held = np.full(100 * 200, 1.28), []
+    for each in (errors, errors.pooled()):
+        moments = each.moments(np.repeat(np.arange(100), 200), mean, 1.4 * mean, np.zeros(100, int))
+        low, high = SumMoments(*(values.sum() for values in vars(moments).values())).interval()
+        held.append(((low < truth) & (truth < high)).mean())
+    assert held[0] < 0.6
+    assert 0.85 < held[1] < 0.97
+
+
 def test_shared_variance_is_recovered():
     rng, account = np.random.default_rng(0), np.repeat(np.arange(4000), np.arange(4000) % 20 + 1)
     scores = 0.3**0.5 * rng.normal(size=4000)[account] + 0.7**0.5 * rng.normal(size=len(account))

@@ -65,6 +65,17 @@ def test_a_segment_without_any_amount_is_named_and_gets_a_wider_interval():
     assert "No amount is visible in segment" in result._repr_html_()
 
 
+def test_a_total_of_amounts_that_are_hidden_for_their_size_is_in_doubt():
+    amounts = LARGE.truth.amount
+    result = wassprop.reconstruct(
+        LARGE.truth.assign(amount=amounts.mask(amounts > amounts.quantile(0.8))), graph="none"
+    )
+    (whole,) = result.record()["hidden_totals"]
+    assert whole["unlike"] > 0.9 * whole["accounts"]
+    assert whole["high"] / whole["low"] > 2.5
+    assert "even beyond the interval" in result._repr_html_()
+
+
 def test_no_amount_of_a_scored_file_moves_any_forecast(model):
     rows = pd.concat([LATER, LATER[:200], make_bank(10, seed=8, prefix="b").truth], ignore_index=True)
     anything = rows.amount * 10 ** np.random.default_rng(0).uniform(-2, 4, len(rows))
@@ -166,11 +177,14 @@ def test_each_currency_is_forecast_in_its_own_money(tmp_path):
     assert set(fitted("MIXED").payments.currency) == set(MIXED.truth.currency)
 
 
-def test_groups_are_given_beside_a_currency_without_amounts():
+def test_a_currency_without_amounts_is_listed_without_figures():
     rows = BANK.transactions[:600].assign(currency="EUR")
     rows.loc[:2, ["currency", "amount"]] = "JPY", np.nan
-    groups = wassprop.reconstruct(rows, by=["channel"], graph="none").profiles_by
-    assert groups.p95.isna().equals(groups.currency == "JPY")
+    result = wassprop.reconstruct(rows, by=["channel"], graph="none")
+    assert result.profiles_by.p95.isna().equals(result.profiles_by.currency == "JPY")
+    yen = result.record()["hidden_totals"][-1]
+    assert (yen["currency"], yen["payments"], yen["total"], yen["high"]) == ("JPY", 3, None, None)
+    assert "JPY" in result._repr_html_()
 
 
 def above(numbers, x):

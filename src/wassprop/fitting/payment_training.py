@@ -48,8 +48,8 @@ def train_payments(sample: PaymentSample, held: BoolArray, rng: np.random.Genera
     some = np.ma.masked_invalid(np.hstack([run.inputs.columns for run in runs[:: len(runs) // 300 + 1]]), copy=False)
     mean, deviation = some.mean(axis=1).filled(0), np.maximum(some.std(axis=1).filled(1), 0.1)
     # A column that hardly ever varies keeps random weights, which would move the forecast of a payment where it does.
-    varies = (some != np.ma.median(some, axis=1, keepdims=True)).filled(False).mean(axis=1) >= _RAREST
-    deviation = np.where(varies, deviation, np.inf)
+    usual = np.ma.median(some, axis=1, keepdims=True)  # type: ignore[no-untyped-call]
+    deviation = np.where((some != usual).filled(False).mean(axis=1) >= _RAREST, deviation, np.inf)
     start = untrained_layers(len(names), _RECIPE.layers, rng, last=0.1)
     network = PaymentNetwork(names, mean.astype(np.float32), deviation.astype(np.float32), start[0], start[1])
     for run in runs:

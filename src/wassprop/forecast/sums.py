@@ -1,6 +1,6 @@
 """Totals of hidden amounts, with intervals that allow for errors shared within an account and within a segment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -31,6 +31,15 @@ class SumErrors:
     stretch: tuple[float, float] = (1.2, 1.2)  # of an account's standard deviation, so that its interval holds
     shared: tuple[float, float] = (0.1, 0.03)  # the relative error that a segment's accounts have in common
     shared_if_unseen: float = 0.4  # the same, where no account of the segment shows an amount
+
+    def pooled(self) -> "SumErrors":
+        """The errors for a total of many accounts, which is ruled by the few that are far off.
+
+        A stretch under 1 suits one account's interval only because it leaves those out. And the correlation is that
+        of normal scores, which understates how their amounts err together.
+        """
+        blank, long = (min(2 * correlation, 1) for correlation in self.correlation)
+        return replace(self, correlation=(blank, long), stretch=(max(self.stretch[0], 1), max(self.stretch[1], 1)))
 
     def moments(
         self,

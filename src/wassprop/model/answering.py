@@ -17,7 +17,7 @@ from wassprop.forecast.limits import Limits
 from wassprop.forecast.retention import kept_history
 from wassprop.model import change, hidden_totals
 from wassprop.model.alerts import AlertTable
-from wassprop.model.answers import UNLIKE, activity
+from wassprop.model.answers import DOUBTFUL_AMOUNTS, activity
 from wassprop.model.columns import columns_of, matrix, numbers, packed, rearranged, table_of
 from wassprop.model.forecaster import PaymentForecasts
 from wassprop.model.groups import GroupTable
@@ -84,9 +84,13 @@ class Answering:
             accounts.rows[name].take(first) if name in accounts.rows.column_names else pa.nulls(len(accounts), kind)
             for name, kind in (("segment", pa.string()), ("unseen", pa.bool_()))
         )
-        unseen, unlike = (np.asarray(flag.fill_null(False)) for flag in (unseen, pc.equal(columns["reason"], UNLIKE)))
-        moments = hidden_totals.account_moments(forecaster.sums, forecasts, owner, hidden, unseen | unlike)
-        columns |= hidden_totals.total_columns(moments, settings.confidence)
+        unseen = np.asarray(unseen.fill_null(False))
+        unlike = np.asarray(pc.is_in(columns["reason"], pa.array(DOUBTFUL_AMOUNTS)))
+        alone, moments = (
+            hidden_totals.account_moments(errors, forecasts, owner, hidden, unseen | unlike)
+            for errors in (forecaster.sums, forecaster.sums.pooled())
+        )
+        columns |= hidden_totals.total_columns(alone, settings.confidence)
         counts = np.bincount(owner[hidden], minlength=len(accounts))
         sums = {name: numbers(values) for name, values in vars(moments).items()} | columns_of(accounts.table)
         sums |= {"segment": segment, "unseen": unseen, "unlike": unlike, "payments": counts}

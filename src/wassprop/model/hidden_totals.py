@@ -54,18 +54,20 @@ class HiddenTotal:
     segment: str | None
     accounts: int
     payments: int
-    total: float
-    low: float
-    high: float
+    total: float | None  # None in a currency without any visible amount
+    low: float | None
+    high: float | None
     unseen: bool
-    unlike: int  # accounts that are unlike any observed one
+    unlike: int  # accounts that are unlike any observed one, or whose hidden amounts are unlike the visible
 
 
 def hidden_totals(sums: Output, confidence: float) -> list[HiddenTotal]:
     """Each currency's total and then its segments', the largest first."""
 
     def by_segment(frame: Frame) -> Frame:
-        counted = frame.drop_nulls("expected").with_columns(nw.col("unlike").cast(nw.Int64), accounts=nw.lit(1))
+        counted = frame.with_columns(
+            nw.col("unlike").cast(nw.Int64), nw.col(*_MOMENTS).fill_null(0), accounts=nw.lit(1)
+        )
         return counted.group_by("currency", "segment", "unseen").agg(
             nw.col("accounts", "payments", "unlike", *_MOMENTS).sum()
         )
@@ -82,7 +84,8 @@ def hidden_totals(sums: Output, confidence: float) -> list[HiddenTotal]:
 def _total(parts: list[dict[str, Any]], segment: str | None, confidence: float) -> HiddenTotal:
     sums = {name: sum(part[name] for part in parts) for name in ("accounts", "payments", "unlike", *_MOMENTS)}
     moments = SumMoments(*(np.array([sums[name]]) for name in _MOMENTS))
-    total, low, high = six_digits(np.concatenate([moments.expected, *moments.interval(confidence)])).tolist()
+    figures = np.concatenate([moments.expected, *moments.interval(confidence)])
+    total, low, high = six_digits(figures).tolist() if sums["expected"] else [None] * 3
     unseen = all(part["unseen"] for part in parts)
     return HiddenTotal(
         parts[0]["currency"], segment, sums["accounts"], sums["payments"], total, low, high, unseen, sums["unlike"]

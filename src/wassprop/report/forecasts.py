@@ -98,7 +98,7 @@ class MoneyFindings:
             )
         if unlike := sum(row["unlike"] for row in totals if row["segment"] is None):
             cautions.append(
-                f"The hidden total includes {counted(unlike, 'account')} unlike any observed one, whose true amounts "
-                "could be of quite another size."
+                f"The hidden total includes {counted(unlike, 'account')} whose hidden amounts may be unlike any "
+                "visible ones. The truth could be of quite another size, even beyond the interval."
             )
         return cautions
