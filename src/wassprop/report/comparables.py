@@ -69,7 +69,10 @@ class PaymentReasons:
         }
         weight = percent(sum(row["weight"] for row in rows))
         caption = f"The {len(rows)} heaviest of {len(self.payments)} comparable payments, with {weight} of the weight. "
-        return Table.of(rows, columns, caption + "Each counts as its amount, adjusted for how this payment differs.")
+        caption += "Each counts as its amount, adjusted for how this payment differs."
+        if self.answer.get("counterparty"):
+            caption += " Where a counterparty has few payments, those next to it in the alphabet are among them."
+        return Table.of(rows, columns, caption)
 
     def summary(self) -> list[Table]:
         return [self.percentiles, self.comparables(8)]
