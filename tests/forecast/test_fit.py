@@ -151,6 +151,15 @@ def test_one_huge_account_lifts_nobody(fit):
     assert (beside.moments()[0] / plain.moments()[0]).max() < 1.5
 
 
+def test_accounts_of_which_nothing_is_known_get_the_markets_distribution():
+    """With one kind of payment, the size of every pool differs only from mask to mask."""
+    rng, owner = np.random.default_rng(4), np.repeat(np.arange(800), 30)
+    amounts = rng.lognormal(rng.normal(4, 1.5, 800)[owner], 0.3).round(2)
+    frame = {"account": owner.astype(str), "amount": np.where(owner < 400, amounts, np.nan)}
+    found = fitted_forecast(frame, {"account": ["400"]}).quantiles([0.5, 0.95])[0]
+    assert np.abs(np.log(found / np.quantile(amounts, [0.5, 0.95]))).max() < np.log(2)
+
+
 def test_account_features_inform_unknown_accounts():
     frame, size = cards(300, 20), np.arange(302) % 2
     frame["amount"] *= 5.0 ** size[frame["account"].str[-3:].astype(int)]

@@ -46,7 +46,9 @@ def train_payments(sample: PaymentSample, held: BoolArray, rng: np.random.Genera
         return PaymentNetwork(names, mean, deviation, payment, comparable)
 
     some = np.ma.masked_invalid(np.hstack([run.inputs.columns for run in runs[:: len(runs) // 300 + 1]]), copy=False)
-    mean, deviation = some.mean(axis=1).filled(0), np.maximum(some.std(axis=1).filled(1), 0.1)
+    # Masks thin the market a little. Magnified, that would tell them apart, and put the whole market beyond them all.
+    least = np.array([1 if name.endswith("_count") else 0.1 for name in names])
+    mean, deviation = some.mean(axis=1).filled(0), np.maximum(some.std(axis=1).filled(1), least)
     # A column that hardly ever varies keeps random weights, which would move the forecast of a payment where it does.
     usual = np.ma.median(some, axis=1, keepdims=True)  # type: ignore[no-untyped-call]
     deviation = np.where((some != usual).filled(False).mean(axis=1) >= _RAREST, deviation, np.inf)
