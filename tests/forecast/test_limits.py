@@ -135,7 +135,7 @@ def test_no_accounts_give_no_limits(setting):
     assert limits_of(setting[0], FRAME[:0], setting[1]).percentiles.shape == (0, len(LEVELS))
 
 
-def test_the_graph_counts_for_less_as_amounts_grow_and_cannot_carry_a_limit_far(trained):
+def test_the_graph_counts_for_less_as_amounts_grow_and_in_the_tail_and_cannot_carry_a_limit_far(trained):
     (model, prices), amounts = trained, np.random.default_rng(0).lognormal(4, 0.5, 100)
     rows = block(pd.concat(payments(f"{n:03}", amounts[:n]) for n in (1, 5, 100)))
     accounts = listed(rows, ("000", ""))
@@ -144,6 +144,6 @@ def test_the_graph_counts_for_less_as_amounts_grow_and_cannot_carry_a_limit_far(
     weights = terms_of(near).weights[TERMS.index("graph")]
     assert (np.diff(weights) < 0).all()
     assert weights[:, -1].max() < 0.01
-    assert np.log(near.percentiles / alone)[0] == pytest.approx(-0.17, abs=0.02)
+    assert np.log(near.percentiles / alone)[0] == pytest.approx([-0.19, -0.17, -0.13, -0.06], abs=0.01)
     assert (far.percentiles < np.e * alone).all()
     assert np.array_equal(absent.percentiles, alone)

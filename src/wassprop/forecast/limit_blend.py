@@ -108,9 +108,13 @@ class LimitBlend:
         return LimitTerms(parts, weights, shift * (1 - graph), logs - blend, logs)
 
     def _graph_weight(self, inputs: LimitInputs, blend: FloatArray, lent: FloatArray) -> FloatArray:
-        """It fades as own amounts grow, and with the distance from the rest, so that no huge peer lifts a limit."""
-        rules = self.rules
-        weight = rules.graph_weight / (1 + (inputs.amounts / rules.graph_amounts) ** 2)
+        """It fades as own amounts grow, and in the far tails, which move with the choice of a few peers.
+
+        It also fades with the distance from the other parts, so that no huge peer lifts a limit.
+        """
+        rules, levels = self.rules, np.array(self.rules.levels)[:, None]
+        tail = np.minimum(levels, 1 - levels)
+        weight = tail / (tail + rules.graph_tail) / (1 + (inputs.amounts / rules.graph_amounts) ** 4)
         weight = weight / np.hypot(1, (lent - blend) / rules.graph_reach)
         return np.select([np.isnan(lent), np.isnan(blend)], [0, 1], weight)
 

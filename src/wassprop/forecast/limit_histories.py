@@ -32,8 +32,8 @@ class LimitRules:
     room: float = 1.5  # how far it may pass them, in logs, where the history is too short to bound it
     prior_spread: float = 0.8  # the standard deviation of log amounts, where no market gives one
     prior_amounts: float = 3  # how many amounts that counts for
-    graph_weight: float = 0.85  # of the graph's peers, for an account without amounts
-    graph_amounts: float = 5  # so many amounts of its own halve that weight
+    graph_amounts: float = 5  # so many amounts of its own halve the weight of an account's peers in the graph
+    graph_tail: float = 0.025  # and so does a level with only this share beyond it
     graph_reach: float = 1.0  # the most, in logs, that those peers can move a limit
 
 

@@ -164,8 +164,8 @@ _LIMIT_RULES = record(
     room=NUMBER,
     prior_spread=NUMBER,
     prior_amounts=NUMBER,
-    graph_weight=NUMBER,
     graph_amounts=NUMBER,
+    graph_tail=NUMBER,
     graph_reach=NUMBER,
 )
 _LIMITS = record(
