@@ -59,9 +59,11 @@ def test_the_readme_runs_on_a_file_with_the_users_own_columns(tmp_path):
     cards = payments["Account"].combine_chunks().dictionary_encode().indices.to_numpy() + 4700
     table = payments.select(["Amount Paid", "Account.1"]).rename_columns(["gross", "merchant"])
     csv.write_csv(table.append_column("card", [cards]), tmp_path / "payments.csv")
+    csv.write_csv(table.append_column("card", [cards])[:200], tmp_path / "july.csv")
     names = run_examples("README.md", tmp_path)
     assert names["result"].sources["reconstructed"] > 0
     assert (tmp_path / "out/report.html").is_file()
+    assert (tmp_path / "july/alerts.csv").is_file()
 
 
 @pytest.mark.parametrize("page", ["docs/api.md", "docs/estimator.md"])
