@@ -57,8 +57,10 @@ def accounts_with(rows: pl.DataFrame, payments: int) -> pl.Series:
     return rows.filter(pl.len().over("account") >= payments)["account"].unique().sort()
 
 
-def reconstruct(rows: pl.DataFrame, *options: str, accounts: pl.DataFrame | None = None) -> pl.DataFrame:
-    """Run the command on files, as a user would, and read its profiles."""
+def reconstruct(
+    rows: pl.DataFrame, *options: str, accounts: pl.DataFrame | None = None, table: str = "profiles"
+) -> pl.DataFrame:
+    """Run the command on files, as a user would, and read one of its tables."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows.write_parquet(transactions := folder / "transactions.parquet")
@@ -71,7 +73,7 @@ def reconstruct(rows: pl.DataFrame, *options: str, accounts: pl.DataFrame | None
         done = subprocess.run(call, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(f"{shlex.join(call)} failed:\n{done.stderr}")
-        return pl.read_parquet(folder / "out" / "profiles.parquet")
+        return pl.read_parquet(folder / "out" / f"{table}.parquet")
 
 
 class Trial:
@@ -178,6 +180,12 @@ def later_payments(rows: pl.DataFrame, seed: int) -> Scores:
     return scores
 
 
+def tables_in(name: str) -> list[Path]:
+    if not (paths := [Path(name)] if Path(name).is_file() else sorted(Path(name).glob("*.parquet"))):
+        raise argparse.ArgumentTypeError(f"there is no Parquet table in {name}")
+    return paths
+
+
 def measure(score: Callable[[pl.DataFrame, int], Scores], paths: list[Path], seeds: list[int]) -> pl.DataFrame:
     """One row for each table: its mean scores over the seeds."""
     runs = [{"data": path.stem} | score(pl.read_parquet(path), seed) for path in paths for seed in seeds]
@@ -208,15 +216,13 @@ def show_ratios(table: pl.DataFrame, scenario: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="a folder of prepared tables, or one table")
+    parser.add_argument("data", type=tables_in, help="a folder of prepared tables, or one table")
     parser.add_argument("--scenario", nargs="*", choices=RIVALS, default=list(RIVALS), help="all three by default")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--tails", action="store_true", help="also score the percentiles and the error bound")
     parser.add_argument("--observed", action="store_true", help="also score observed accounts' deviations and limits")
     options = parser.parse_args()
-    paths = [options.data] if options.data.is_file() else sorted(options.data.glob("*.parquet"))
-    if not paths:
-        parser.error(f"there is no Parquet table in {options.data}")
+    paths = options.data
 
     for scenario in options.scenario:
         table = measure(partial(hidden_accounts, scenario=scenario, tails=options.tails), paths, options.seeds)
