@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 
 import wassprop
-from tests.jobs.bank import MIXED, make_bank
+from tests.jobs.bank import MIXED, make_bank, reloaded
+from tests.jobs.test_views import spending
 from tests.spark_session import spark  # noqa: F401
 from wassprop.engines import blocks
 from wassprop.jobs import predict
@@ -102,3 +103,31 @@ def test_files_are_scored_on_spark_and_come_back_as_arrow(spark, model, tmp_path
     monkeypatch.setattr(predict, "_MOST_SENT", 1000)
     with pytest.raises(wassprop.WasspropError, match="too much to send"):
         model.predict(path, engine="spark")
+
+
+def test_payments_alerts_totals_and_groups_are_those_of_duckdb(distribute, tmp_path):
+    past, later = spending("2024-01-01", 42, 1), spending("2024-02-12", 9, 2)
+    past.loc[past.account >= "c220", "amount"] = np.nan
+    later.loc[:10, "amount"] *= 100
+    options = {"period": "week", "by": ["channel", "weekday"], "graph": "none", "percentiles": "50,99.5"}
+    fitted = [wassprop.reconstruct(rows, **options) for rows in (distribute(past), past)]
+    scored = [
+        reloaded(result, tmp_path / str(at)).predict(rows)
+        for at, (result, rows) in enumerate(zip(fitted, (distribute(later), later), strict=True))
+    ]
+    views = ["payments", "totals", "profiles_by"]
+    for (ours, theirs), names in ((fitted, views), (scored, [*views, "alerts"])):
+        for name in names:
+            # Spark's rows have no order, and so no numbers.
+            found, expected = (
+                table.drop(columns=["file", "row", "rows", "rank"], errors="ignore")
+                for table in (getattr(ours, name).toArrow().to_pandas(), getattr(theirs, name))
+            )
+            keys = [key for key in ("account", "period", "time", "channel", "weekday", "amount") if key in expected]
+            assert len(expected)
+            pd.testing.assert_frame_equal(
+                *(table.sort_values(keys, ignore_index=True) for table in (found, expected)), rtol=1e-4
+            )
+    assert 0 < scored[1].alerts.period.count() < len(scored[1].alerts)
+    counts = [prediction.record()["alerts"] | {"top": 0} for prediction in scored]
+    assert counts[0] == pytest.approx(counts[1], abs=0.011)
