@@ -18,6 +18,7 @@ from wassprop.model.answers import REASONS, SOURCES
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+VIEWS = {"totals.parquet", "totals.csv", "profiles_by.parquet", "profiles_by.csv"}
 
 
 def read(page):
@@ -83,9 +84,17 @@ def test_the_walkthrough_holds_and_writes_what_the_outputs_page_lists(tmp_path):
     fitted, scored = (parquet.read_schema(folder / "profiles.parquet").names for folder in folders)
     assert sorted(fitted) == sorted(listed(page, "Columns"))
     assert sorted(scored) == sorted([name for name in fitted if "hidden" not in name] + listed(page, "Predictions"))
-    assert {path.name for folder in folders for path in folder.iterdir() if path.is_file()} == {*listed(page, "Files")}
+    written = {path.name for folder in folders for path in folder.iterdir() if path.is_file()}
+    assert written == {*listed(page, "Files")} - VIEWS
     keys = {key for folder in folders for key in json.loads((folder / "run.json").read_bytes())}
     assert keys == set(listed(page, "The record"))
+
+
+def test_totals_and_groups_have_the_files_and_columns_that_are_listed(tmp_path):
+    names = run_examples(page := "docs/forecasts.md", tmp_path)
+    assert {path.name for path in (tmp_path / "weekly").iterdir()} & {*listed("docs/outputs.md", "Files")} >= VIEWS
+    assert {*names["scored"].totals} == {*listed(page, "Totals")}
+    assert {*names["result"].profiles_by} - {"channel"} == {*listed(page, "Groups")} - {"--by"}
 
 
 def test_every_source_and_reason_is_listed_in_order():
