@@ -20,7 +20,8 @@ from wassprop.threads import slices
 
 _MOST_ROWS, _ROWS_PER_ACCOUNT = 400_000, 3000
 _FIRST_DATE, _LAST_DATE, _HORIZON = 0.35, 0.97, 0.12  # in shares of all payments
-_MOST_DATES, _ROWS_PER_DATE = 8, 2000
+_USUAL_DATES, _MOST_DATES, _ROWS_PER_DATE = 8, 16, 2000
+_ROWS_OF_ALL_DATES = 2_000_000  # more dates steady a refit, and are taken where they are cheap
 _SHORT = ((0,), (1, 2, 3, 3), (3, 4, 6, 10))
 _MOST_FOLDS, _FORECASTS, _FORECASTS_PER_FOLD, _FORECASTS_PER_ACCOUNT = 3, 40_000, 5000, 24
 _PARTLY_HIDDEN = 0.2
@@ -47,7 +48,8 @@ def bounded(rows: pa.Table) -> pa.Table:
 def later_masks(histories: LimitHistories, key: IntArray) -> Iterator[LimitMask]:
     """Payments after a date from those before it, or without times, some of an account's payments from the others."""
     owner, minute, times = histories.owner, histories.minute, np.sort(histories.minute)
-    dates = np.linspace(_FIRST_DATE, _LAST_DATE, int(np.clip(len(owner) // _ROWS_PER_DATE, 4, _MOST_DATES)))
+    most = np.clip(_ROWS_OF_ALL_DATES // len(owner), _USUAL_DATES, _MOST_DATES)
+    dates = np.linspace(_FIRST_DATE, _LAST_DATE, int(np.clip(len(owner) // _ROWS_PER_DATE, 4, most)))
     place: FloatArray = np.searchsorted(times, minute, side="right") / len(times)
     if not 0 < times[int(_FIRST_DATE * len(times))] < times[-1]:
         place, times = _uniform(key.take(owner), places_in_runs(owner)), times[-1:]
@@ -57,6 +59,7 @@ def later_masks(histories: LimitHistories, key: IntArray) -> Iterator[LimitMask]
         after = place - own.take(owner)
         asked = (after > 0) & (after <= _HORIZON)
         weight = np.minimum(histories.count(asked), _LATER_PAYMENTS) * np.exp(_RECENCY * (own - dates.mean()))
+        weight *= min(_USUAL_DATES / len(dates), 1)
         yield LimitMask(histories.keep(after <= 0), asked, weight, times.take((len(times) * own).astype(int)) - 1)
 
 
