@@ -87,6 +87,10 @@ def test_a_period_far_beyond_the_last_payments_is_not_reliable():
         assert (forecast_of(fit(rows, span=through(end))[0], rows).reliable == reliable).all()
 
 
+def test_one_payment_long_ago_makes_no_reliable_forecast(fitted):
+    assert not forecast_of(fitted[1], block_rows([1], [np.datetime64("2021-02-01")], [5.0])).reliable.any()
+
+
 def test_too_few_periods_are_refused_or_marked():
     for last in ("2021-01-20", "2021-02-20"):
         with pytest.raises(WasspropError, match="at least 2 whole months"):
