@@ -7,7 +7,7 @@ import numpy as np
 from wassprop.arrays import FloatArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.attributes import Attribute, encode_attributes, fit_attributes
-from wassprop.features.cross_fitting import fold_of
+from wassprop.features.cross_fitting import NO_FOLD, fold_of
 from wassprop.networks.descent import Recipe
 from wassprop.networks.network import MEMBERS, Network, train
 
@@ -52,6 +52,7 @@ class AttributeQuantiles:
 
     def predict(self, accounts: Accounts) -> FloatArray:
         """(accounts, NAMES)"""
-        fold = fold_of(accounts.key_hash, self.seed) % MEMBERS
+        # An account without rows has taught nothing, so it gets the steadier mean of all folds' networks.
+        fold = np.where(accounts.n_rows > 0, fold_of(accounts.key_hash, self.seed) % MEMBERS, NO_FOLD)
         values = encode_attributes(self.encoders, accounts, fold).named(self.inputs)
         return self.network.predict([values], np.zeros((len(accounts), len(NAMES)), dtype=np.float32), fold)
