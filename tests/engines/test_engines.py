@@ -205,7 +205,10 @@ def test_a_segment_is_the_listed_value_or_else_the_commonest(engine):
 @pytest.mark.spark
 def test_a_spark_dataframe_is_read_and_mapped_on_the_executors(spark, payments, read):
     frame = spark.createDataFrame(pa.table(payments.assign(time=payments["time"].dt.tz_localize("UTC"))))
-    assert read(frame.repartition(3)).rows == read(payments).rows
+    # A row's number is its place in the frame, which repartitioning changes.
+    ours, theirs = ([row | {"row": None} for row in read(each).rows] for each in (frame.repartition(3), payments))
+    assert ours == theirs
+    assert read(frame).rows == read(payments).rows
 
     def process(block):
         import os

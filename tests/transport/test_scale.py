@@ -87,3 +87,10 @@ def test_histograms_without_amounts_have_a_bin_for_each_class():
     np.testing.assert_array_equal(scale.shares(cdf), [[0.25, 0.25, 0.5]])
     np.testing.assert_array_equal(scale.profile(cdf)[0], plain_profile([1, 2, 3, 3]))
     assert not scale.thin.any()
+
+
+def test_quantiles_invert_a_cdf():
+    scale, levels = scale_of({"": SMOOTH}, 4), (0.25, 0.5, 0.95)
+    cdf = scale.cdf(one_account(SMOOTH), FIRST)
+    plain = np.interp(levels, np.r_[0, cdf[0], 1], np.log(scale.edges[0]))
+    np.testing.assert_allclose(scale.log_quantiles(cdf, FIRST, levels)[0], plain)

@@ -62,14 +62,15 @@ class Network:
     def predict(self, inputs: Sequence[FloatArray | Shared], offset: FloatArray, fold: IntArray) -> FloatArray:
         """Each row's output from the member that skipped its fold, or the mean of all for any other fold.
 
-        The `inputs` stand side by side, as in training.
+        The `inputs` stand side by side, as in training. Single precision would round a row by its place among the
+        others, and a profile's steps magnify that, so the sums are in double precision.
         """
         outputs, group = np.empty(offset.shape, dtype=np.float32), np.minimum(fold, MEMBERS)
 
         def fill(rows: IntArray) -> None:
             members = range(MEMBERS) if group[rows[0]] == MEMBERS else [group[rows[0]]]
             parts, start = list(self._parts(inputs, rows)), offset.take(rows, axis=0)
-            total = np.zeros(start.shape, dtype=np.float32)
+            total = np.zeros(start.shape)
             for member in members:
                 terms = (part.times(self.weights[0][member, columns]) for columns, part in parts)
                 hidden, bias = reduce(iadd, terms), self.biases[0][member, 0]
@@ -93,7 +94,7 @@ class Network:
             part = (given if isinstance(given, Shared) else Shared(given, None)).at(rows)
             columns = slice(start, start := start + part.values.shape[1])
             _clip(part.values, self.low[columns], self.high[columns])
-            yield columns, part
+            yield columns, Shared(part.values.astype(float), part.index)
 
 
 def train(
