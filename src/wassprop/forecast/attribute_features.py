@@ -50,9 +50,8 @@ class AttributeQuantiles:
         network = train(columns.values, offset, targets, fold[teaches], weight, binary=0, recipe=recipe, rng=rng)
         return cls(encoders, columns.names, network, seed)
 
-    def predict(self, accounts: Accounts) -> FloatArray:
-        """(accounts, NAMES)"""
-        # An account without rows has taught nothing, so it gets the steadier mean of all folds' networks.
-        fold = np.where(accounts.n_rows > 0, fold_of(accounts.key_hash, self.seed) % MEMBERS, NO_FOLD)
+    def predict(self, accounts: Accounts, *, pooled: bool = False) -> FloatArray:
+        """(accounts, NAMES). The `pooled` mean of all folds is steadier, and is for accounts that taught nothing."""
+        fold = np.full(len(accounts), NO_FOLD) if pooled else fold_of(accounts.key_hash, self.seed) % MEMBERS
         values = encode_attributes(self.encoders, accounts, fold).named(self.inputs)
         return self.network.predict([values], np.zeros((len(accounts), len(NAMES)), dtype=np.float32), fold)

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.accounts import Accounts
-from wassprop.features.codes import as_numbers
+from wassprop.features.codes import as_numbers, positions_in
 from wassprop.forecast import attribute_features
 from wassprop.forecast.attribute_features import AttributeQuantiles
 from wassprop.forecast.columns import runs_of
@@ -84,7 +84,13 @@ class Forecaster:
         self, accounts: Accounts, profiles: Mapping[str, Any], hidden: FloatArray, lent: FloatArray
     ) -> Limits:
         """`hidden` has the `FORECAST_LEVELS` of the accounts' hidden rows, and `lent` their `Blend.lent_logs`."""
-        return self.limits.limits(accounts.table, accounts.rows, self.prices, self.features_of(profiles), hidden, lent)
+        features = self.features_of(profiles)
+        if features and self.attributes and len(new := accounts[np.flatnonzero(accounts.n_rows == 0)]):
+            # A new account's limits rest on its attributes alone, and would move with the seed that draws its fold.
+            values, at = features.values.copy(), positions_in(new.table["account"].cast(pa.string()), features.accounts)
+            values[at] = self.attributes.predict(new, pooled=True)
+            features = self.features(features.accounts, values)
+        return self.limits.limits(accounts.table, accounts.rows, self.prices, features, hidden, lent)
 
     def payments(
         self, asked: pa.Table, history: pa.Table, features: AccountFeatures | None, levels: Sequence[float]

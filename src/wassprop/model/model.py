@@ -83,10 +83,10 @@ class Model:
     def accounts(self, block: Block) -> Accounts:
         return Accounts.of(block, self.scale, self.layout.shares)
 
-    def unlisted(self, account: str, rows: pa.Table) -> Accounts:
-        """An account of which nothing is known but its key and these rows."""
+    def unlisted(self, account: str) -> Accounts:
+        """An account of which nothing is known but its key."""
         table = pa.table({"account": [account], "currency": [""], "key_hash": [key_hash_of(account)]})
-        return Accounts(self.scale, table, rows, np.array([len(rows)]))
+        return Accounts(self.scale, table, self.layout.history_schema.empty_table(), np.zeros(1, dtype=np.intp))
 
     def profiles(self, accounts: Accounts) -> pa.Table:
         """One row of `work_schema` for each account and currency. What takes a forecast of payments is empty."""

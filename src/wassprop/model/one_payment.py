@@ -24,7 +24,7 @@ def forecast_one(model: Model, known: Known, roles: Mapping[str, Any], context: 
     values = (
         matrix(stored["_attributes"])[:1]
         if len(stored)
-        else forecaster.attribute_values(model.unlisted(row["account"], asked))
+        else forecaster.attribute_values(model.unlisted(row["account"]))
     )
     forecasts = forecaster.payments(
         asked, known.history.of(key), forecaster.features(key, values), model.settings.levels
