@@ -142,6 +142,7 @@ def test_groups_have_their_own_sizes_and_mix_to_the_whole_account(weekly):
     counts = PAST.groupby(["account", "channel"]).size()
     assert groups.set_index(["account", "channel"]).n_transactions[counts.index].equals(counts.rename("n_transactions"))
     np.testing.assert_allclose(groups.groupby("account").share.sum(), 1)
+    assert list(groups.reliable) == list(profiles.reliable[groups.account])
     mixed = groups[SHARES].mul(groups.share, axis=0).groupby(groups.account).sum()
     np.testing.assert_allclose(mixed, profiles[SHARES], atol=0.01)
     for among in (groups.account < "c220", groups.account >= "c220"):

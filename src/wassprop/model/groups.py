@@ -36,7 +36,8 @@ class GroupTable:
     def _figures(self) -> dict[str, pa.DataType]:
         shares = [f"share_{index + 1}" for index in range(self.model.scale.n_classes)]
         counts = dict.fromkeys(("n_transactions", "n_amounts"), pa.int64())
-        return counts | dict.fromkeys(["share", *shares, *self.model.settings.percentile_names], pa.float64())
+        figures = dict.fromkeys(["share", *shares, *self.model.settings.percentile_names], pa.float64())
+        return counts | figures | {"reliable": pa.bool_()}
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -68,6 +69,7 @@ class GroupTable:
             found.share,
             *_raked(counts + _PRIOR_AMOUNTS * usual, found, classes).T,
             *map(numbers, found.percentiles.T),
+            profiles["reliable"].take(found.account),
         ]
         return table_of(dict(zip(self.schema.names, columns, strict=True)), self.schema)
 
