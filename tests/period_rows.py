@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.engines.blocks import Block
-from wassprop.forecast.period_sums import account_keys
+from wassprop.forecast.totals.sums import account_keys
 
 START = np.datetime64("2021-01-01", "us")
 DAY = np.timedelta64(1, "D")

@@ -6,12 +6,12 @@ from scipy.stats import norm
 
 from tests.forecast.cards import block, forecast
 from tests.forecast.spenders import LEVELS, SPREAD, fitted, limits_of, listed, payments, spenders
-from wassprop.fitting.payment_fit import fit_payments
-from wassprop.forecast.limit_histories import FORECAST_LEVELS
-from wassprop.forecast.limit_inputs import KINDS
-from wassprop.forecast.limits import LimitModel
+from wassprop.fitting.payments.fit import fit_payments
+from wassprop.forecast.limits.histories import FORECAST_LEVELS
+from wassprop.forecast.limits.inputs import KINDS
+from wassprop.forecast.limits.model import LimitModel
+from wassprop.forecast.payments.search import AccountFeatures
 from wassprop.forecast.retention import market_of
-from wassprop.forecast.search import AccountFeatures
 
 FRAME, _ = spenders(np.tile([10, 25, 40, 60, 120], 60))
 

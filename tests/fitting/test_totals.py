@@ -5,13 +5,13 @@ import pytest
 from tests.period_rows import DAY, START, block_rows, forecast_of, poisson_payments, through
 from wassprop.errors import WasspropError
 from wassprop.features.columns import Columns, Group
-from wassprop.fitting.payment_loss import payment_loss
-from wassprop.fitting.total_fit import fit_totals
-from wassprop.forecast.period_sums import account_keys
-from wassprop.forecast.periods import Period
-from wassprop.forecast.total_inputs import BUMPS, TotalInputs
-from wassprop.forecast.total_model import new_states
-from wassprop.forecast.total_network import OUTPUTS, TotalPass
+from wassprop.fitting.payments.loss import payment_loss
+from wassprop.fitting.totals.fit import fit_totals
+from wassprop.forecast.totals.inputs import BUMPS, TotalInputs
+from wassprop.forecast.totals.model import new_states
+from wassprop.forecast.totals.network import OUTPUTS, TotalPass
+from wassprop.forecast.totals.periods import Period
+from wassprop.forecast.totals.sums import account_keys
 from wassprop.networks.layers import Layers
 
 RATES = np.linspace(0.2, 1, 150)

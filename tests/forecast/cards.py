@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from wassprop.engines.blocks import Block
+from wassprop.forecast.payments.search import PaymentSearch
 from wassprop.forecast.retention import kept_history
-from wassprop.forecast.search import PaymentSearch
 
 START = pd.Timestamp("2024-01-01")
 SCHEMA = pa.schema(

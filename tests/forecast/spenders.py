@@ -6,8 +6,8 @@ import pyarrow as pa
 from scipy.stats import norm
 
 from tests.forecast.cards import START, block
-from wassprop.fitting.limit_fit import fit_limits
-from wassprop.forecast.limit_prices import Prices
+from wassprop.fitting.limits.fit import fit_limits
+from wassprop.forecast.limits.prices import Prices
 from wassprop.forecast.retention import market_of
 
 LEVELS = (0.5, 0.85, 0.95, 0.99)

@@ -6,18 +6,18 @@ import pyarrow as pa
 import pytest
 
 from tests.forecast.cards import START, block, cards, forecast
-from wassprop.fitting.payment_errors import shared_variance
-from wassprop.fitting.payment_fit import fit_payments
-from wassprop.fitting.payment_loss import payment_loss, thresholds
-from wassprop.fitting.payment_masks import PaymentSample, relative_logs
-from wassprop.fitting.payment_training import train_payments
+from wassprop.fitting.payments.errors import shared_variance
+from wassprop.fitting.payments.fit import fit_payments
+from wassprop.fitting.payments.loss import payment_loss, thresholds
+from wassprop.fitting.payments.masks import PaymentSample, relative_logs
+from wassprop.fitting.payments.training import train_payments
 from wassprop.forecast.columns import accounts_of
-from wassprop.forecast.inputs import OWN, PaymentInputs, payment_inputs
-from wassprop.forecast.network import ForwardPass, untrained_layers
+from wassprop.forecast.payments.inputs import OWN, PaymentInputs, payment_inputs
+from wassprop.forecast.payments.network import ForwardPass, untrained_layers
+from wassprop.forecast.payments.search import AccountFeatures
+from wassprop.forecast.payments.sums import SumErrors, SumMoments
 from wassprop.forecast.pools import SLOTS
 from wassprop.forecast.retention import market_of
-from wassprop.forecast.search import AccountFeatures
-from wassprop.forecast.sums import SumErrors, SumMoments
 from wassprop.networks.layers import Layers
 
 FRAME = cards(200)

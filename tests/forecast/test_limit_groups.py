@@ -5,9 +5,9 @@ from scipy.stats import norm
 
 from tests.forecast.cards import block
 from tests.forecast.spenders import LEVELS, SPREAD, fitted, listed, spenders
-from wassprop.forecast import limits
-from wassprop.forecast.limit_groups import GroupPrices, group_limits
-from wassprop.forecast.limit_histories import FORECAST_LEVELS
+from wassprop.forecast.limits import model as limits
+from wassprop.forecast.limits.groups import GroupPrices, group_limits
+from wassprop.forecast.limits.histories import FORECAST_LEVELS
 
 CHANNELS, SHARES, EFFECTS = ["card", "cash", "wire"], np.array([0.7, 0.2, 0.1]), np.array([0, -0.7, 2])
 SIZES = np.tile([5, 20, 40, 150], 40)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, norm
 
-from wassprop.forecast.limit_quantiles import SortedLogs, plausible_levels
+from wassprop.forecast.limits.quantiles import SortedLogs, plausible_levels
 
 LEVELS = np.array([[0.05], [0.5], [0.9], [0.99]])
 

@@ -5,12 +5,12 @@ from scipy.stats import norm
 
 from tests.forecast.cards import block
 from tests.forecast.spenders import LEVELS, fitted, limits_of, listed, payments, spenders
-from wassprop.forecast import limits as module
-from wassprop.forecast.limit_blend import TERMS, LimitTerms
-from wassprop.forecast.limit_histories import FORECAST_LEVELS
-from wassprop.forecast.limit_inputs import KINDS, PARTS
-from wassprop.forecast.limit_prices import Prices
-from wassprop.forecast.limits import LimitModel
+from wassprop.forecast.limits import model as module
+from wassprop.forecast.limits.blend import TERMS, LimitTerms
+from wassprop.forecast.limits.histories import FORECAST_LEVELS
+from wassprop.forecast.limits.inputs import KINDS, PARTS
+from wassprop.forecast.limits.model import LimitModel
+from wassprop.forecast.limits.prices import Prices
 from wassprop.forecast.retention import market_of
 
 DEFAULT = LimitModel.untrained(LEVELS, 0.9)

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from wassprop.forecast.period_span import Span
+from wassprop.forecast.totals.span import Span
 
 
 def span(days):

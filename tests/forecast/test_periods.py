@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.period_rows import DAY, START, block_rows
-from wassprop.forecast.period_sums import account_keys, sum_by_period
-from wassprop.forecast.periods import Calendar, Period, due_day, hour_of
+from wassprop.forecast.totals.periods import Calendar, Period, due_day, hour_of
+from wassprop.forecast.totals.sums import account_keys, sum_by_period
 
 EPOCH = date(1970, 1, 1)
 DAYS = np.arange(-400, 1200)

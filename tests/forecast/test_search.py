@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from tests.forecast.cards import block, cards
-from wassprop.forecast.inputs import OWN, POOLS, payment_inputs
+from wassprop.forecast.payments.inputs import OWN, POOLS, payment_inputs
+from wassprop.forecast.payments.search import PaymentSearch
 from wassprop.forecast.pools import SLOTS
 from wassprop.forecast.retention import kept_history, market_of
-from wassprop.forecast.search import PaymentSearch
 
 FRAME = cards(12, 150)
 ASKED = np.random.default_rng(0).random(len(FRAME)) < 0.1

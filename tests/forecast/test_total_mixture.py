@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wassprop.forecast.total_mixture import CountMixture, TotalMixture
+from wassprop.forecast.totals.mixture import CountMixture, TotalMixture
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95, 0.99]
 WEIGHT, LOCATION, WIDTH = np.array([[0.7, 0.3], [1.0, 2.0], [0.15, 0.25]], dtype=np.float32)

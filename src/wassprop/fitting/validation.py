@@ -7,7 +7,7 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.fitting.conformal import Residuals, widening
-from wassprop.fitting.limit_scores import PercentileScore
+from wassprop.fitting.limits.scores import PercentileScore
 from wassprop.fitting.masked_examples import MaskedExamples
 from wassprop.fitting.selection import Candidate
 from wassprop.model.blend import Estimate

@@ -17,7 +17,7 @@ from wassprop.engines.duck import DuckDBEngine
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import Output, query_name
 from wassprop.errors import WasspropError
-from wassprop.forecast.period_span import span_notes
+from wassprop.forecast.totals.span import span_notes
 from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import TABLE_FILES, Result

@@ -10,7 +10,7 @@ from wassprop.engines.output import query_name
 from wassprop.fitting.forecaster import ForecastScores
 from wassprop.fitting.reconstruction import fit_ledger
 from wassprop.fitting.validation import Validation
-from wassprop.forecast.period_span import Span, span_notes
+from wassprop.forecast.totals.span import Span, span_notes
 from wassprop.jobs.record import READING, repeatable
 from wassprop.jobs.result import TABLE_FILES, Result
 from wassprop.model.settings import Settings

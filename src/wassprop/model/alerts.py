@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import as_numbers, combine
 from wassprop.forecast.columns import joint_codes
-from wassprop.forecast.network import BATCH
+from wassprop.forecast.payments.network import BATCH
 from wassprop.model import breaches
 from wassprop.model.columns import columns_of, table_of
 from wassprop.model.forecaster import PaymentForecasts

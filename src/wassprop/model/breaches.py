@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from wassprop.engines.output import Output
 from wassprop.features.codes import as_numbers
-from wassprop.forecast.total_mixture import RETURN_CHANCE, TotalForecast
+from wassprop.forecast.totals.mixture import RETURN_CHANCE, TotalForecast
 from wassprop.model.columns import columns_of
 from wassprop.model.totals import Figures, PeriodTotals
 from wassprop.spelling import counted, money, one_in, times

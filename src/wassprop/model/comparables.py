@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 
 from wassprop.engines.engine import key_hash_of
 from wassprop.errors import WasspropError
-from wassprop.forecast.inputs import OWN, POOLS
+from wassprop.forecast.payments.inputs import OWN, POOLS
+from wassprop.forecast.payments.search import PaymentSearch
 from wassprop.forecast.pools import SLOTS
-from wassprop.forecast.search import PaymentSearch
 from wassprop.model.columns import matrix, table_of
 from wassprop.model.model import Model
 from wassprop.reading.headers import quoted

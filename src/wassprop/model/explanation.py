@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
 from wassprop.features.codes import names_of
-from wassprop.forecast.limit_blend import TERMS, LimitTerms
+from wassprop.forecast.limits.blend import TERMS, LimitTerms
 from wassprop.model.counterparties import COUNTERPARTIES, other_payers
 from wassprop.model.model import Model
 from wassprop.peers.inputs import Kind

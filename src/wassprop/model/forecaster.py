@@ -14,13 +14,13 @@ from wassprop.features.codes import as_numbers, positions_in
 from wassprop.forecast import attribute_features
 from wassprop.forecast.attribute_features import AttributeQuantiles
 from wassprop.forecast.columns import runs_of
-from wassprop.forecast.limit_prices import Prices
-from wassprop.forecast.limits import LimitModel, Limits
+from wassprop.forecast.limits.model import LimitModel, Limits
+from wassprop.forecast.limits.prices import Prices
 from wassprop.forecast.market import Market
-from wassprop.forecast.network import BATCH, PaymentNetwork
-from wassprop.forecast.search import AccountFeatures, PaymentSearch
-from wassprop.forecast.sums import SumErrors
-from wassprop.forecast.total_model import TotalModel
+from wassprop.forecast.payments.network import BATCH, PaymentNetwork
+from wassprop.forecast.payments.search import AccountFeatures, PaymentSearch
+from wassprop.forecast.payments.sums import SumErrors
+from wassprop.forecast.totals.model import TotalModel
 from wassprop.model.columns import matrix
 from wassprop.threads import in_parallel, slices
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.codes import as_numbers, positions_in
-from wassprop.forecast.limit_groups import GroupLimits, GroupPrices, group_limits
+from wassprop.forecast.limits.groups import GroupLimits, GroupPrices, group_limits
 from wassprop.model.columns import numbers, table_of
 from wassprop.model.grouping import Grouping
 from wassprop.model.model import Model

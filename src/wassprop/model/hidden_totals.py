@@ -10,7 +10,7 @@ import pyarrow as pa
 from wassprop.arrays import BoolArray, IntArray
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import Output
-from wassprop.forecast.sums import SumErrors, SumMoments
+from wassprop.forecast.payments.sums import SumErrors, SumMoments
 from wassprop.model.columns import numbers
 from wassprop.model.forecaster import PaymentForecasts
 from wassprop.transport.amounts import six_digits

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.cross_fitting import NO_FOLD
-from wassprop.forecast.limits import LimitModel, Limits
+from wassprop.forecast.limits.model import LimitModel, Limits
 from wassprop.model.answers import limit_names
 from wassprop.model.blend import Blend
 from wassprop.model.columns import numbers, packed

@@ -4,13 +4,13 @@ from datetime import datetime
 
 from wassprop.engines.ledger import Ledger
 from wassprop.engines.output import Output
-from wassprop.forecast.period_span import Span
-from wassprop.forecast.periods import hour_of
-from wassprop.model.answering import Rescoring
+from wassprop.forecast.totals.periods import hour_of
+from wassprop.forecast.totals.span import Span
 from wassprop.model.known import Known
 from wassprop.model.model import Model
 from wassprop.model.payments import PaymentTable
 from wassprop.model.ranking import CHANGE, Ranking
+from wassprop.model.rescoring import Rescoring
 
 
 def score_ledger(

@@ -12,10 +12,10 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.accounts import Accounts
 from wassprop.features.columns import Columns, Group
 from wassprop.forecast import attribute_features
-from wassprop.forecast.period_sums import sum_by_period
-from wassprop.forecast.total_mixture import TotalForecast
-from wassprop.forecast.total_model import TotalModel, new_states
-from wassprop.forecast.total_state import STATE_NAMES
+from wassprop.forecast.totals.mixture import TotalForecast
+from wassprop.forecast.totals.model import TotalModel, new_states
+from wassprop.forecast.totals.state import STATE_NAMES
+from wassprop.forecast.totals.sums import sum_by_period
 from wassprop.model.columns import matrix, numbers, table_of, unpacked
 from wassprop.model.model import Model
 from wassprop.transport.amounts import six_digits

@@ -10,16 +10,16 @@ from wassprop.features.lookup import Lookup
 from wassprop.features.payments import PaymentEncoder
 from wassprop.features.target_encoding import SCORE_LIMIT, Categories, TargetEncoding
 from wassprop.forecast.attribute_features import AttributeQuantiles
-from wassprop.forecast.limit_blend import LimitBlend
-from wassprop.forecast.limit_histories import LimitRules
-from wassprop.forecast.limits import LimitIntervals, LimitModel
+from wassprop.forecast.limits.blend import LimitBlend
+from wassprop.forecast.limits.histories import LimitRules
+from wassprop.forecast.limits.model import LimitIntervals, LimitModel
 from wassprop.forecast.market import Market
-from wassprop.forecast.network import PaymentNetwork
-from wassprop.forecast.period_activity import Activity
-from wassprop.forecast.periods import Calendar, Period
-from wassprop.forecast.sums import SumErrors
-from wassprop.forecast.total_model import TotalModel, Units
-from wassprop.forecast.total_network import TotalNetwork
+from wassprop.forecast.payments.network import PaymentNetwork
+from wassprop.forecast.payments.sums import SumErrors
+from wassprop.forecast.totals.activity import Activity
+from wassprop.forecast.totals.model import TotalModel, Units
+from wassprop.forecast.totals.network import TotalNetwork
+from wassprop.forecast.totals.periods import Calendar, Period
 from wassprop.model.blend import Blend
 from wassprop.model.bounds import Bounds
 from wassprop.model.forecaster import Forecaster

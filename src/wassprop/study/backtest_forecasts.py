@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.codes import as_numbers, positions_in
-from wassprop.forecast.periods import Period, hour_of, hours_of
+from wassprop.forecast.totals.periods import Period, hour_of, hours_of
 from wassprop.study.backtest_periods import OURS, BacktestDate
 from wassprop.study.sampling import in_order
 from wassprop.study.summaries import Row

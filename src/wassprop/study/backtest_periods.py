@@ -11,7 +11,7 @@ import pyarrow as pa
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.forecast.periods import Period, hours_of
+from wassprop.forecast.totals.periods import Period, hours_of
 from wassprop.study.protocol import Protocol
 from wassprop.study.sampling import amounts_of
 from wassprop.study.summaries import Row

@@ -1,0 +1,1 @@
+"""An account's percentiles: a learned blend of what it and others pay."""

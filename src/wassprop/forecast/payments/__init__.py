@@ -1,0 +1,1 @@
+"""The forecast of one payment: a mixture of comparable payments."""

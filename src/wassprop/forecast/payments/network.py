@@ -1,0 +1,142 @@
+"""The payment network: it gives each comparable payment a weight, a shift and a width.
+
+One part reads a payment's columns. It gives a few free components, and a context to the other part, which reads the
+traits of each comparable payment and has a member for each pool. Outputs of zero give a wide, sensible forecast.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.forecast.mixture import LOGISTIC_VARIANCE, Components, PaymentMixture
+from wassprop.forecast.payments.inputs import OWN, POOLS, TRAITS, PaymentInputs, payment_inputs
+from wassprop.forecast.payments.search import PaymentSearch
+from wassprop.forecast.pools import SLOTS
+from wassprop.networks.layers import Layers
+from wassprop.threads import in_parallel, slices
+
+Answer = TypeVar("Answer")
+
+BATCH = 512
+COMPARABLES = len(POOLS) * SLOTS
+FREE = 4
+OUTPUTS = 5
+"""For each comparable: the logits of its bump and its repeat, its shift, how much of its gap counts, its log width."""
+
+_POOL_LOGITS = np.array([1.5, 0, -1, 0, -0.5, -1.5], dtype=np.float32)[:, None, None]
+_FREE_WIDTHS = np.log([[0.3], [0.4], [0.6], [0.9]], dtype=np.float32)
+_COMPARABLE_WIDTH = float(np.log(0.3))
+_NARROWEST, _WIDEST = 0.002, 1.0
+_ABSENT = -40.0
+_MOST_DEVIATIONS = 5
+_DRIFT_DAYS = 7
+# A fixed, faint and wide component keeps the far tail from resting on what training never saw.
+_TAIL_WEIGHT, _TAIL_WIDTH = 1e-4, 0.6
+
+
+@dataclass(frozen=True)
+class PaymentNetwork:
+    names: tuple[str, ...]  # of the input columns
+    mean: FloatArray
+    deviation: FloatArray  # infinite for a column that is not read
+    payment: Layers
+    comparable: Layers
+    drift: float = 0.0  # the standard deviation of how far all log amounts move together between two times
+
+    def standardized(self, columns: FloatArray) -> FloatArray:
+        """Gaps are at the mean, and nothing is far from it."""
+        values = (columns - self.mean[:, None]) / self.deviation[:, None]
+        values[np.isnan(values)] = 0
+        return values.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=values)
+
+    def mixture(self, search: PaymentSearch, rows: IntArray | slice = slice(None)) -> PaymentMixture:
+        """The forecasts of some asked rows, at least one. `map` is quicker for more than a thousand or so."""
+        inputs, _, found = payment_inputs(search, rows)
+        parts = ForwardPass.of((self.payment, self.comparable), self.standardized(inputs.columns), inputs).components
+        ones = np.ones((1, len(inputs.center)), dtype=np.float32)
+        # Training sees too few dates to learn how far a whole market can move.
+        drift = self.drift * np.sqrt(np.minimum(search.ahead[rows] / _DRIFT_DAYS, 1) / LOGISTIC_VARIANCE)
+        parts = Components(
+            np.concatenate([parts.weight * (1 - _TAIL_WEIGHT), _TAIL_WEIGHT * ones]),
+            np.concatenate([parts.location, inputs.center * ones]),
+            np.concatenate([np.sqrt(parts.width**2 + (drift**2).astype(np.float32)), _TAIL_WIDTH * ones]),
+            parts.repeat * (1 - _TAIL_WEIGHT),
+            parts.logs,
+        )
+        source = _joined(search.own.source.take(found[:OWN]), search.market.source.take(found[OWN:]))
+        amounts = _joined(search.own.amounts.take(found[:OWN]), search.market.amounts.take(found[OWN:]))
+        return PaymentMixture(parts, search.median[rows], source, amounts, search.ceiling(rows))
+
+    def map(self, search: PaymentSearch, read: Callable[[PaymentMixture, slice], Answer]) -> list[Answer]:
+        """`read(forecasts, rows)` for all asked rows, in batches that fit the cache and on several threads."""
+        return in_parallel(lambda rows: read(self.mixture(search, rows), rows), slices(len(search.median), BATCH))
+
+
+def untrained_layers(columns: int, hidden: Sequence[int], rng: np.random.Generator, last: float) -> list[Layers]:
+    """Both parts. The last of the `hidden` sizes is that of the part that reads the comparables."""
+    outputs = len(POOLS) * (hidden[-1] + OUTPUTS) + 3 * FREE
+    return [
+        Layers.random(1, (columns, *hidden[:-1], outputs), rng, last=last),
+        Layers.random(len(POOLS), (len(TRAITS), hidden[-1], OUTPUTS), rng, last=last),
+    ]
+
+
+@dataclass(frozen=True)
+class ForwardPass:
+    """The components for some inputs, and what it takes to carry a gradient back from them."""
+
+    layers: Sequence[Layers]
+    inputs: PaymentInputs
+    values: tuple[list[FloatArray], list[FloatArray]]
+    components: Components
+
+    @classmethod
+    def of(cls, layers: Sequence[Layers], columns: FloatArray, inputs: PaymentInputs) -> "ForwardPass":
+        pools, n, hidden = len(POOLS), columns.shape[1], layers[1].weights[0].shape[2]
+        first = layers[0].forward(columns.T[None])
+        context = first[-1][0, :, : pools * hidden].reshape(n, pools, hidden).swapaxes(0, 1)
+        direct = np.ascontiguousarray(first[-1][0, :, pools * hidden :].T)
+        second = layers[1].forward(inputs.traits.reshape(pools, len(TRAITS), -1).mT, context)
+        outputs = np.ascontiguousarray(second[-1].transpose(2, 0, 1)).reshape(OUTPUTS, pools, SLOTS, n)
+        outputs += direct[: -3 * FREE].reshape(OUTPUTS, pools, 1, n)
+        (bump, repeat, shift, share, width), free = outputs, direct[-3 * FREE :].reshape(3, FREE, n)
+
+        ties, same = (inputs.traits[:, TRAITS.index(name)] for name in ("ties", "same_counterparty"))
+        bump += _POOL_LOGITS + 2 * same - 2
+        repeat += bump + 3 * ties - 4
+        logits = _joined(np.where(inputs.present, repeat, _ABSENT), np.where(inputs.present, bump, _ABSENT), free[0])
+        logits -= logits.max(axis=0)
+        weights = np.exp(logits.clip(_ABSENT, 0, out=logits), out=logits)
+        weights /= weights.sum(axis=0)
+        shift *= 0.5 * inputs.spread
+        location = _joined(inputs.logs + shift + share * inputs.gap, inputs.center + free[1] * inputs.spread)
+        widths = _joined(width + _COMPARABLE_WIDTH, free[2] + _FREE_WIDTHS)
+        widths = np.exp(widths.clip(-20, 20, out=widths), out=widths) * inputs.spread
+        widths = _NARROWEST + _WIDEST * np.tanh(widths / _WIDEST)
+        parts = Components(weights[COMPARABLES:], location, widths, weights[:COMPARABLES], _joined(inputs.logs))
+        return cls(layers, inputs, (first, second), parts)
+
+    def backward(self, slopes: Components, gradients: Sequence[Layers]) -> None:
+        """Fill the `gradients`, given the loss's slope in each weight, location, width and repeat."""
+        parts, inputs, (pools, _, n) = self.components, self.inputs, self.inputs.logs.shape
+        mean = np.einsum("kn,kn->n", parts.weight, slopes.weight) + np.einsum("kn,kn->n", parts.repeat, slopes.repeat)
+        bump, repeat = parts.weight * (slopes.weight - mean), parts.repeat * (slopes.repeat - mean)
+        bent = np.minimum((parts.width - _NARROWEST) / _WIDEST, 1 - 1e-6)
+        width = slopes.width * (_WIDEST * (1 - bent * bent) * np.arctanh(bent))
+        shift, lent = slopes.location * inputs.spread, slice(COMPARABLES)
+        share = slopes.location[lent] * _joined(inputs.gap)
+        outputs = np.stack([bump[lent] + repeat, repeat, 0.5 * shift[lent], share, width[lent]])
+        error = self.layers[1].backward(
+            self.values[1], outputs.reshape(OUTPUTS, pools, -1).transpose(1, 2, 0), gradients[1]
+        )
+        context = error.reshape(pools, SLOTS, n, -1).sum(axis=1).swapaxes(0, 1).reshape(n, -1)
+        free = (values[COMPARABLES:] for values in (bump, shift, width))
+        direct = _joined(outputs.reshape(-1, SLOTS, n).sum(axis=1), *free)
+        self.layers[0].backward(self.values[0], np.hstack([context, direct.T])[None], gradients[0])
+
+
+def _joined(*arrays: np.ndarray) -> np.ndarray:
+    return np.concatenate([array.reshape(-1, array.shape[-1]) for array in arrays])

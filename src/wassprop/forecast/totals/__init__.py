@@ -1,0 +1,1 @@
+"""The forecast of an account's total and count for a day, week or month."""
