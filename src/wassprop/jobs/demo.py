@@ -98,9 +98,13 @@ def true_scores(result: Reconstruction, bank: Simulation) -> list[TrueScore]:
 
 
 def planted_scores(prediction: Prediction, july: pa.Table, labels: pa.Table) -> list[PlantedScore]:
-    """Unusual payments among the alerts, and changed accounts among as many of the top `change_rank`."""
+    """Unusual payments among the alerts, and changed accounts among as many of the top `change_rank`.
+
+    Only an account whose earlier amounts were observed can be seen to change.
+    """
     unusual, alerts = july["Is Laundering"].to_numpy() > 0, prediction.alerts["row"].to_numpy() - 1
-    profiles = prediction.table.filter(pc.field("change_rank").is_valid()).sort_by([("change_rank", "descending")])
+    observed = pc.field("known") & (pc.field("source") == "observed") & pc.field("change_rank").is_valid()
+    profiles = prediction.table.filter(observed).sort_by([("change_rank", "descending")])
     changed = labels["changed"].to_numpy()[
         positions_in(_joined(profiles, "account"), _joined(labels, "From Bank", "Account"))
     ]
