@@ -21,9 +21,8 @@ from wassprop.peers.inputs import Kind
 def limit_columns(limits: Limits, profiles: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
     """An account that borrows has no intervals where too few accounts could calibrate a bound."""
     figures = np.stack([limits.percentiles, limits.low, limits.high], axis=2)
-    figures[
-        np.asarray(pc.and_(profiles["error_bound"].is_null(), pc.not_equal(profiles["source"], "observed"))), :, 1:
-    ] = np.nan
+    unbounded = pc.and_(profiles["error_bound"].is_null(), pc.not_equal(profiles["source"], "observed"))
+    figures[np.asarray(unbounded), :, 1:] = np.nan
     figures = figures.reshape(-1, 3 * len(settings.levels))
     columns = dict(zip(limit_names(settings), map(numbers, figures.T), strict=True))
     return columns | {"_limit_terms": packed(limits.terms)}
