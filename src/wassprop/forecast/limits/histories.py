@@ -8,9 +8,10 @@ from scipy.special import ndtr, ndtri
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.codes import names_of, positions_in, representatives
-from wassprop.forecast.columns import accounts_of, log_amounts, minutes_of, runs_of
+from wassprop.forecast.columns import DAY, accounts_of, log_amounts, minutes_of, runs_of
 from wassprop.forecast.limits.prices import Prices
 from wassprop.forecast.limits.quantiles import SortedLogs, plausible_levels
+from wassprop.forecast.winsorizing import winsorized
 from wassprop.lazy import lazy
 
 FORECAST_LEVELS = (0.1, 0.5, 0.9, 0.99)
@@ -113,7 +114,7 @@ class LimitHistories:
 
 @dataclass(frozen=True)
 class OwnAmounts:
-    """Log amounts, in which a hidden payment counts as its forecast. Accounts are last, and NaN without any.
+    """Winsorized log amounts, in which a hidden payment counts as its forecast. Accounts are last, and NaN without any.
 
     The windows are the two recent ones, and all payments.
     """
@@ -136,7 +137,8 @@ class OwnAmounts:
         some = visible + forecasts > 0
 
         rows = np.concatenate([seen, np.repeat(forecast, len(_SCORES))])
-        logs = np.concatenate([histories.logs[seen], _at_scores(histories.forecasts[known]).ravel()])
+        amounts = winsorized(histories.owner, histories.logs, histories.minute // DAY)
+        logs = np.concatenate([amounts[seen], _at_scores(histories.forecasts[known]).ravel()])
         mass = np.concatenate([np.ones(len(seen)), np.tile(_MASSES, len(forecast))])
         owner, later = (np.cumsum(some) - 1).take(histories.owner.take(rows)), histories.later.take(rows)
         ordered, levels = SortedLogs.of(owner, logs), np.array(rules.levels)[:, None]

@@ -45,7 +45,7 @@ def parts_of(states: FloatArray) -> Parts:
 
 def states_at(days: PeriodSums, activity: Activity, origin: ForecastOrigin) -> FloatArray:
     """The states at an origin, from sums by day in units of each currency."""
-    days = days.where((days.period >= activity.first_hour // 24) & (days.period < origin.stop))
+    days = days.where((days.period >= activity.first_hour // 24) & (days.period < origin.stop)).winsorized()
     first, last = days.ends(missing=origin.stop - 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         parts = _over_periods(days, first, activity, origin) | _over_days(days, first, last, activity, origin)

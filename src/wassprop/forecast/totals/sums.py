@@ -1,6 +1,6 @@
 """Payments summed by account and day or period. Only what has a payment is listed, so nothing grows past the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.codes import as_numbers
 from wassprop.forecast.columns import accounts_of
 from wassprop.forecast.totals.periods import Period, hours_of
+from wassprop.forecast.winsorizing import winsorized
 from wassprop.lazy import lazy
 from wassprop.runs import Runs
 
@@ -40,6 +41,12 @@ class PeriodSums(Runs):
             return self
         entries = np.flatnonzero(kept)
         return self._take(np.bincount(self.owner[entries], minlength=len(self.n_periods)), entries)
+
+    def winsorized(self) -> "PeriodSums":
+        """Sums by day, with the huge ones drawn in."""
+        logs = np.log(self.filled)
+        share = np.exp(winsorized(self.owner, logs, self.period) - logs)
+        return replace(self, total=self.total * share, borrowed=self.borrowed * share)
 
     def by(self, period: Period) -> "PeriodSums":
         """Sums by day, added up to longer periods."""
