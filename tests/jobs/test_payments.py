@@ -100,10 +100,20 @@ def test_alerts_are_the_rows_under_the_rate_with_the_least_likely_first(model):
     assert set(few.alerts.row[:9]) == set(range(1, 901, 100))
 
 
-def test_a_payment_without_the_counterparty_that_all_others_had_is_not_reliable(model):
-    first = LATER[LATER.account == "a0000"].iloc[0]
-    assert model.forecast(first.account, counterparty=first.counterparty)["reliable"]
-    assert not model.forecast(first.account)["reliable"]
+@pytest.mark.parametrize("role", ["counterparty", "channel"])
+def test_a_gap_that_the_model_never_saw_is_forecast_as_well_as_by_the_accounts_limits(role, tmp_path):
+    rows = wassprop.simulate(400, start="2024-01-01", days=120, currencies=1, busy=0.9).transactions.to_pandas()
+    past, later = rows[rows.Timestamp < "2024-04-15"], rows[rows.Timestamp >= "2024-04-15"]
+    column = {"counterparty": "Account.1", "channel": "Payment Format"}[role]
+    found = reloaded(wassprop.reconstruct(past), tmp_path).predict(later.assign(**{column: None}))
+    limits = found.payments[["account"]].merge(found.profiles, how="left")
+    levels = np.array([0.5, 0.85, 0.95, 0.99])
+    gaps = [
+        np.log(found.payments[["amount"]].values / each[list(PERCENTILES)].values) for each in (found.payments, limits)
+    ]
+    ours, theirs = ((gap * (levels - (gap < 0))).mean() for gap in gaps)
+    assert ours < theirs
+    assert 0.02 < (gaps[0][:, 2] > 0).mean() < 0.09
 
 
 def test_small_money_is_left_off_the_list_and_still_counted(model):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import wassprop
-from tests.jobs.bank import SHARES, reloaded
+from tests.jobs.bank import BANK, SHARES, reloaded
 from wassprop import WasspropError
 
 SIZES = {"card": 40.0, "cash": 150.0, "wire": 1200.0}
@@ -192,3 +192,15 @@ def test_views_that_were_not_asked_for_name_their_option():
     for name, option in (("totals", "--period"), ("profiles_by", "--by")):
         with pytest.raises(WasspropError, match=option):
             getattr(result, name)
+
+
+@pytest.mark.parametrize("others", [lambda rows: rows.amount, 14.6], ids=["one channel", "every payment"])
+def test_a_fee_that_everyone_pays_is_every_limit_of_its_group(others):
+    rows = BANK.transactions.assign(amount=others).assign(
+        amount=lambda rows: rows.amount.where(BANK.transactions.amount > 0)
+    )
+    fees = rows.drop_duplicates("account").assign(channel="fee", amount=lambda rows: rows.amount * 0 + 14.6)
+    groups = wassprop.reconstruct(pd.concat([rows, fees]), by="channel").profiles_by
+    fixed = groups if others == 14.6 else groups[groups.channel == "fee"]
+    assert len(fixed) >= len(fees)
+    assert (fixed[["p50", "p99"]] == 14.6).all(axis=None)

@@ -43,14 +43,9 @@ class PaymentForecasts:
 
     @property
     def familiar(self) -> BoolArray:
-        """Whether anyone has paid the counterparty, or else the payment names one and the account has a history.
-
-        A payment without a counterparty is like nothing that a model has learned from if all of its own had one.
-        """
+        """Whether the account has a history, or anyone has paid the counterparty."""
         pool = self.search.market.pools["market_counterparty"]
-        return ((self.search.history > 0) & (self.search.own_keys.counterparty > 0)) | (
-            pool.summaries[0].take(pool.find(self.search.market_keys)[0]) > 0
-        )
+        return (self.search.history > 0) | (pool.summaries[0].take(pool.find(self.search.market_keys)[0]) > 0)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from wassprop.forecast.retention import kept_history, outlandish
 from wassprop.lazy import lazy
 
 _UNKNOWN, _SHORT, _UNSEEN = 0.02, 0.03, 0.02
+_GAPS, _FEW_GAPS = 0.01, 0.002
 _SHORT_ROWS = 4
 _ROWS_PER_EXAMPLE = 8  # an account's payments are alike, so examples are spread over many accounts
 _HORIZONS = (0.12, 0.06, 0.12, 0.25)
@@ -30,6 +31,7 @@ class PaymentMask:
     asked: BoolArray
     hidden: BoolArray
     until: int | None = None
+    gaps: float = 0  # the share of the asked rows that lose their counterparty, and as many their channel
 
 
 @dataclass(frozen=True)
@@ -114,11 +116,20 @@ class PaymentSample:
         if mask.until is not None:
             lost |= minutes_of(self.market.rows) > mask.until
         rows, history = self.rows.filter(asked & among), kept_history(self.rows.filter(among & ~mask.hidden))
+        rows = self._with_gaps(rows, mask.gaps, rng) if mask.gaps else rows
         search = PaymentSearch.of(rows, history, self.market, self.features, ~lost)
         usable = np.isfinite(search.median) & (rng.random(len(rows)) * sizes[self.account[asked & among]] < most)
         return MaskedPayments(
             search, rows, np.flatnonzero(asked & among), rng.permutation(np.flatnonzero(usable))[:count]
         )
+
+    def _with_gaps(self, rows: pa.Table, share: float, rng: np.random.Generator) -> pa.Table:
+        """Only in a column without many gaps of its own, since those may say something, as with cash."""
+        for name in ("counterparty", "channel"):
+            if self.rows[name].null_count < _FEW_GAPS * len(self.rows):
+                kept = pa.array(np.arange(len(rows)), mask=rng.random(len(rows)) < share)
+                rows = rows.set_column(rows.column_names.index(name), name, rows[name].take(kept))
+        return rows
 
 
 def relative_logs(examples: MaskedPayments) -> FloatArray:
@@ -133,9 +144,8 @@ def training_masks(
     taught = sample.ordinary & ~held
     for start, horizon in zip(np.linspace(0.92, 0.4, later), cycle(_HORIZONS)):
         mask = sample.later(start, min(start + horizon, 1))
-        yield PaymentMask(mask.asked & taught, mask.hidden | held | sample.strangers(rng), mask.until)
+        yield PaymentMask(mask.asked & taught, mask.hidden | held | sample.strangers(rng), mask.until, _GAPS)
     for _ in range(scattered):
         mask = sample.scattered(0.08, 0.08, rng)
-        yield PaymentMask(
-            mask.asked & taught, mask.hidden | held | (sample.strangers(rng) & sample.some_accounts(0.5, rng))
-        )
+        strangers = sample.strangers(rng) & sample.some_accounts(0.5, rng)
+        yield PaymentMask(mask.asked & taught, mask.hidden | held | strangers, gaps=_GAPS)

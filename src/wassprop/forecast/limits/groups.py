@@ -25,6 +25,7 @@ MOST_GROUPS = 2**20
 _PRIOR_ROWS = 1.0  # what the market's mix of groups counts for
 _LIKELY = 0.04  # a group that an account has not used is listed if it would have this share
 _PRIOR_AMOUNTS = 3.0
+_FEE_PAYERS, _SAME = 5, 1e-6
 _ROUNDS, _MOST_STEP = 4, 0.3
 
 
@@ -35,6 +36,7 @@ class GroupPrices:
     prices: Prices
     groups: PriceList
     shares: FloatArray  # of each group in an account's payments, on average over its currency's accounts
+    fees: FloatArray  # for each cell of `groups`, the log amount if several accounts pay it and no other; else NaN
 
     @classmethod
     def of(cls, prices: Prices, groups: IntArray) -> "GroupPrices":
@@ -42,8 +44,13 @@ class GroupPrices:
         currency, payer, bins = prices.payments
         key = currency * MOST_GROUPS + groups
         found = PriceList.of(key, payer, bins)
-        payers, theirs = np.bincount(found.cells(key), 1 / np.bincount(payer)[payer]), found.keys[:-1] // MOST_GROUPS
-        return cls(prices, found, payers / np.bincount(theirs, payers)[theirs])
+        cell, theirs, payments = found.cells(key), found.keys[:-1] // MOST_GROUPS, prices.market.payments
+        payers = np.bincount(cell, 1 / np.bincount(payer)[payer])
+        fees, paid, logs = np.full(len(found.keys), np.nan), cell[payments.source[:-1]], np.log(payments.amounts[:-1])
+        fees[paid] = logs
+        fees[paid[logs != fees[paid]]] = np.nan
+        fees[np.bincount(found.pairs[:-1] % len(fees), minlength=len(fees)) < _FEE_PAYERS] = np.nan
+        return cls(prices, found, payers / np.bincount(theirs, payers)[theirs], fees)
 
     def likely(self, currency: IntArray, rows: FloatArray) -> tuple[IntArray, FloatArray]:
         """The groups that accounts with so many rows may yet use, as pairs of both, and each one's market share."""
@@ -123,7 +130,12 @@ def _answer(
         error = (ndtri(mixed.clip(1e-9, 1 - 1e-9)) - scores).clip(-_MOST_STEP, _MOST_STEP)
         logs = _along(scores + _along(logs, overall, error, 0), scores, logs, inputs.spread)
         logs = np.maximum.accumulate(logs.clip(*inputs.bounds), axis=0)
-    return pairs, share, np.where(share == 1, overall, logs)
+
+    # A fee is the same for everyone, whatever else they pay. So is any group in a currency with only one amount.
+    least, most = prices.prices.knots.take(apart.currency, axis=0)[:, [0, -1]].T
+    fee = np.where(most - least < _SAME, least, prices.fees.take(cells))
+    fixed = np.isfinite(fee) & (apart.count(np.abs(apart.logs - fee.take(apart.owner)) > _SAME) == 0)
+    return pairs, share, np.select([share == 1, fixed], [overall, fee], logs)
 
 
 def _along(at: FloatArray, knots: FloatArray, values: FloatArray, slope: FloatArray | float) -> FloatArray:

@@ -134,6 +134,8 @@ def _facts(keys: PaymentKeys, timeless: np.ndarray, usual: FloatArray, own: Comp
         "payments_at_once_to_counterparty": np.log(np.bincount(pair)[pair]),
         "usual_at_once": np.bincount(moment, usual)[moment] / asked - usual,
         "has_time": 1.0 - timeless,
+        "has_counterparty": 1.0 * (keys.counterparty > 0),
+        "has_channel": 1.0 * (keys.channel > 0),
     }
 
 
