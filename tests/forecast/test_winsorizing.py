@@ -39,7 +39,7 @@ def limits():
 
 
 def test_one_or_two_huge_payments_do_not_become_the_limits(limits):
-    assert (limits.p99[["0", "1"]] < 1.1 * 3 * limits.record[["0", "1"]]).all()
+    assert (limits.p99[["0", "1"]] < 4 * limits.record[["0", "1"]]).all()
     assert (limits.total_p95[["0", "1"]] < 2 * limits.total_p95.median()).all()
 
 

@@ -102,8 +102,8 @@ def test_alerts_are_the_rows_under_the_rate_with_the_least_likely_first(model):
 
 @pytest.mark.parametrize("role", ["counterparty", "channel"])
 def test_a_gap_that_the_model_never_saw_is_forecast_as_well_as_by_the_accounts_limits(role, tmp_path):
-    rows = wassprop.simulate(400, start="2024-01-01", days=120, currencies=1, busy=0.9).transactions.to_pandas()
-    past, later = rows[rows.Timestamp < "2024-04-15"], rows[rows.Timestamp >= "2024-04-15"]
+    rows = wassprop.simulate(1500, start="2024-01-01", days=200, currencies=1).transactions.to_pandas()
+    past, later = rows[rows.Timestamp < "2024-06-15"], rows[rows.Timestamp >= "2024-06-15"]
     column = {"counterparty": "Account.1", "channel": "Payment Format"}[role]
     found = reloaded(wassprop.reconstruct(past), tmp_path).predict(later.assign(**{column: None}))
     limits = found.payments[["account"]].merge(found.profiles, how="left")
