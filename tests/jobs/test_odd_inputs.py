@@ -73,7 +73,9 @@ def test_a_lost_column_is_not_taken_for_a_change_in_the_accounts(model, usual, r
 def test_names_in_another_case_are_told_from_new_ones(model, usual, role):
     prediction = model.predict(LATER.assign(**{role: LATER[role].str.upper()}))
     commonest, record = LATER[role].mode()[0], prediction.record()
-    assert record["respelled"] == {role: {"share": 1, "input": commonest.upper(), "model": commonest}}
+    assert record["respelled"] == {
+        role: {"payments": record["reconciliation"]["used"], "share": 1, "input": commonest.upper(), "model": commonest}
+    }
     assert (record["changed"], "level" in record["refit"]["checks"]) == (None, False)
     assert "only by its spelling" in cautions(prediction)
     for rows in (LATER, LATER.assign(**{role: "new " + LATER[role]})):

@@ -41,8 +41,9 @@ def limits(record: Record) -> list[str]:
 
 
 def alerts(record: Record) -> list[str]:
-    scoring, told = Scoring(record), []
-    for case in record["review"]["cases"][:_ACCOUNTS] if record["review"] else []:
+    scoring, told, cases = Scoring(record), [], record["review"]["cases"] if record["review"] else []
+    chosen = sorted(cases, key=lambda case: not case["costliest"])[:_ACCOUNTS]
+    for case in (case for case in cases if case in chosen):
         first = case["told"][0]
         place = shortened(case["account"]) + (f", row {first['row']}" if first["row"] else "")
         told += wrapped(f"Alert {first['rank']}, {place}: {first['reason']}", hanging=True)

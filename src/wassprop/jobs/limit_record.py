@@ -77,9 +77,13 @@ def _histogram(profiles: Output, limit: nw.Expr, main: nw.Expr | None) -> Record
 def _totals(totals: Output, settings: Settings, main: nw.Expr | None) -> Record:
     """An alert rate times `exposed` is the number of alerts to expect in a period. A dormant account raises fewer."""
     exposed = (nw.col("chance_of_any") / RETURN_CHANCE).clip(upper_bound=1).sum()
-    spread = _spread([f"total_{settings.limit_name}"], main)
-    found = figures(totals, {"period": nw.col("period").min(), "exposed": exposed, "spread": spread})
-    found["highest"] = leading(
-        totals, ["expected_total", "reliable"], f"total_{settings.limit_name}", _SHOWN, among=main
-    )
+    name = f"total_{settings.limit_name}"
+    active = nw.col(query_name(name)) > 0
+    terms = {
+        "period": nw.col("period").min(),
+        "exposed": exposed,
+        "dormant": nw.when(~active).then(nw.col("period")).count(),
+    }
+    found = figures(totals, terms | {"spread": _spread([name], active if main is None else active & main)})
+    found["highest"] = leading(totals, ["expected_total", "reliable"], name, _SHOWN, among=main)
     return found | {"period": iso(found["period"]), "exposed": round(found["exposed"] or 0.0, 2)}

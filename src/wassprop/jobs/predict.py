@@ -17,7 +17,7 @@ from wassprop.engines.output import Output
 from wassprop.errors import WasspropError
 from wassprop.forecast.totals.span import span_notes
 from wassprop.jobs.explain import Explanation, PaymentExplanation
-from wassprop.jobs.mismatch import Spellings, as_learned, mismatches, unlearned
+from wassprop.jobs.mismatch import Vocabulary
 from wassprop.jobs.prediction import Prediction
 from wassprop.jobs.record import READING, iso, repeatable
 from wassprop.jobs.volume import volume
@@ -56,12 +56,12 @@ class SavedModel:
         with open_ledger(transactions, accounts, reading, text_attributes=texts) as ledger:
             ledger = model.layout.align(ledger, model.scale.currencies)
             check_groups(ledger, model.settings.by, model.layout)
-            scored = as_learned(model, ledger)
+            scored = self._vocabulary.as_learned(ledger)
             tables = score_ledger(model, self.stored.known, scored, alerting.alert_rate, reading.cutoff())
             used = repeatable({key: getattr(reading, key) for key in given})
             data = ledger.record()
             data.update(volume=volume(ledger), learned_until=iso(self.stored.known.last_seen))
-            data |= mismatches(self._spellings, ledger)
+            data |= self._vocabulary.mismatches(ledger)
             data["notes"] += span_notes(ledger.days) if model.settings.period else []
             data["notes"] += self._overlap(tables["profiles"]) + (
                 [model.lacks] if model.scale.money and not model.forecaster else []
@@ -86,7 +86,7 @@ class SavedModel:
         Keys are spelled as in the results. `amount` is the payment's size, and without one `chance` is None.
         """
         roles = {"account": account, "counterparty": counterparty, "channel": channel, "time": time, "amount": amount}
-        roles |= {"currency": currency} | dict.fromkeys(unlearned(self.stored.model))
+        roles |= {"currency": currency} | dict.fromkeys(self._vocabulary.unlearned)
         return forecast_one(self.stored.model, self.stored.known, roles, context or {})
 
     def explain(self, account: str, currency: str | None = None) -> Explanation:
@@ -109,8 +109,8 @@ class SavedModel:
         return PaymentExplanation(found, pa.table, self.access)
 
     @cached_property
-    def _spellings(self) -> Spellings:
-        return Spellings(self.stored.model)
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.stored.model)
 
     @property
     def _known(self) -> Known:

@@ -77,7 +77,7 @@ class Prediction(Reported):
         }
         if not self.model.forecaster:
             return found | {"alerts": None, "review": None, "changed": 0, "changes": []}
-        review = review_record(self._alerts, self.tables, settings.period)
+        review = review_record(self._alerts, self.tables, self.model)
         return found | {"alerts": self._raised(), "review": review} | self._changes()
 
     def _counts(self) -> Record:

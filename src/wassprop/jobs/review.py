@@ -1,38 +1,56 @@
-"""The accounts with the least likely alerts, each with the payments or totals that its picture shows."""
+"""The accounts to review first, each with the payments or totals that its picture shows."""
 
 from collections import Counter
-from datetime import date, datetime
-from itertools import islice
+from datetime import datetime
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wassprop.arrays import IntArray
 from wassprop.engines.output import Output
-from wassprop.forecast.retention import RECENT_ROWS
+from wassprop.features.codes import as_numbers, positions_in
 from wassprop.forecast.totals.periods import Period
+from wassprop.forecast.totals.sums import kept_totals
 from wassprop.jobs.record import Record, iso, steady
 from wassprop.jobs.reported import present
+from wassprop.model.model import Model
 
-_ACCOUNTS = 10
+_ACCOUNTS, _COSTLIEST = 10, 3
 _DRAWN = 80  # payments of each kind
 _PERIODS = 24
 _RANKS = 8
 
 
-def review_record(alerts: pa.Table, tables: dict[str, Output], period: str | None) -> Record:
-    """`alerts` are ranked. An account is listed once, or its burst of alerts would crowd out all others."""
-    keys = present(tables["alerts"], ["account", "currency"])
-    counts = Counter(zip(*(alerts[key].to_pylist() for key in keys), strict=True))
-    shown = [dict(zip(keys, values, strict=True)) for values in islice(counts, _ACCOUNTS)]
+def review_record(alerts: pa.Table, tables: dict[str, Output], model: Model) -> Record:
+    """`alerts` are ranked. An account is listed once, or its burst of alerts would crowd out all others.
+
+    Rare is not always large, so the accounts that are the most money over a limit are listed whatever their rank.
+    """
+    keys, period = present(tables["alerts"], ["account", "currency"]), model.settings.period
+    accounts = list(zip(*(alerts[key].to_pylist() for key in keys), strict=True))
+    ranked = list(dict.fromkeys(accounts))
+    costliest = list(dict.fromkeys(accounts[at] for at in _by_excess(alerts, model)))[:_COSTLIEST]
+    chosen = list(dict.fromkeys([*costliest, *ranked[:_ACCOUNTS]]))[:_ACCOUNTS]
+    shown = [dict(zip(keys, account, strict=True)) for account in ranked if account in chosen]
     rows = {
         name: _fetched(tables[name], shown) for name in ("history", "payments", "totals") if name in tables and shown
     }
     cases = [
         key | _case(_of(alerts, key), {name: _of(table, key) for name, table in rows.items()}, period) for key in shown
     ]
-    return {"accounts": len(counts), "excess": _excess(alerts), "cases": cases}
+    for case in cases:
+        case["costliest"] = tuple(case[key] for key in keys) == costliest[0]
+    return {"accounts": len(ranked), "excess": _excess(alerts), "cases": cases}
+
+
+def _by_excess(alerts: pa.Table, model: Model) -> IntArray:
+    """The alerts, the largest excess first. Currencies are compared by the sizes of their payments."""
+    units, excess = np.median(model.scale.edges, axis=1), as_numbers(alerts["excess"])
+    if "currency" in alerts.column_names:
+        excess = excess / units[positions_in(alerts["currency"], pa.array(model.scale.currencies))]
+    return np.argsort(-excess, kind="stable")
 
 
 def _fetched(table: Output, shown: list[dict[str, str]]) -> pa.Table:
@@ -57,11 +75,14 @@ def _excess(alerts: pa.Table) -> dict[str, float]:
 
 
 def _case(alerts: pa.Table, rows: dict[str, pa.Table], period: str | None) -> Record:
-    """The first alert for a payment and the first for a total are told, and the next few named by rank."""
+    """The first alert for a payment, the first for a total and the largest are told. A few more are named by rank."""
     payments, totals = alerts.filter(pc.field("row").is_valid()), alerts.filter(pc.field("row").is_null())
-    firsts = pa.concat_tables([payments[:1], totals[:1]]).sort_by("rank")
-    told = [name for name in ("rank", "file", "row", "id", "reliable", "reason") if name in alerts.column_names]
-    others = [rank for rank in alerts["rank"][: _RANKS + 2].to_pylist() if rank not in firsts["rank"].to_pylist()]
+    ranks = [*payments["rank"][:1], *totals["rank"][:1], alerts["rank"][int(np.argmax(alerts["excess"]))]]
+    firsts = alerts.filter(pc.field("rank").isin([rank.as_py() for rank in ranks]))
+    told = [
+        name for name in ("rank", "file", "row", "id", "excess", "reliable", "reason") if name in alerts.column_names
+    ]
+    others = [rank for rank in alerts["rank"][: _RANKS + 3].to_pylist() if rank not in firsts["rank"].to_pylist()]
     return {
         "alerts": len(alerts),
         "earlier": len(rows["history"]),
@@ -109,15 +130,8 @@ def _points(table: pa.Table, dated: bool) -> Record:
 
 def _totals(alerts: pa.Table, rows: dict[str, pa.Table], period: Period) -> Record:
     """The visible amounts of the last periods with a payment, and whether each is an alert."""
-    earlier = (
-        rows["history"].select(["time", "amount"]).drop_null().sort_by([("time", "ascending"), ("amount", "ascending")])
-    )
-    starts = period.dates(period.of(earlier["time"].to_numpy().astype("M8[D]").astype(np.int64))).to_pylist()
-    sums: dict[date, float] = {}
-    for start, amount in zip(starts, earlier["amount"].to_pylist(), strict=True):
-        # The model keeps every payment only that far back, and a period that lacks some would look small.
-        if len(starts) < RECENT_ROWS or start > starts[-RECENT_ROWS]:
-            sums[start] = sums.get(start, 0) + amount
+    earlier = kept_totals(rows["history"], np.zeros(len(rows["history"]), dtype=np.int64), 1, period)
+    sums = dict(zip(period.dates(earlier.period).to_pylist(), earlier.total.tolist(), strict=True))
     sums |= {row["period"]: row["total"] for row in rows["totals"].to_pylist() if row["total"] is not None}
     raised, first = set(alerts["period"].to_pylist()), alerts["period"][0].as_py()
     shown = [start for start in sorted(sums) if start <= first][-_PERIODS:]

@@ -84,7 +84,7 @@ class Rescoring(Answering):
         if self.totals:
             periods = self.totals.of_input(accounts, columns | {"reason": stored_reasons})
             tables["totals"] = periods.table
-            alerts.append(self.alerts.of_periods(periods, tables["payments"]))
+            alerts.append(self.alerts.of_periods(periods, tables["payments"], history))
 
         groups = [self.known.groups_of(pa.table(columns).filter(columns["known"]))] if self.groups else []
         if unknown.any():

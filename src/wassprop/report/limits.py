@@ -89,6 +89,11 @@ class LimitFindings(Summary):
             caption += (
                 f" The last row is for an account's total in the {self.settings['period']} from {totals['period']}."
             )
+        if totals and totals["dormant"]:
+            caption += (
+                f" It leaves out {counted(totals['dormant'], 'dormant account')}, whose total_{self.limit} is 0: any"
+                " payment passes that, and only an unusual total is an alert."
+            )
         return replace(Table.of(rows, columns, caption), highlight=(list(self.limits["spread"]).index(self.limit),))
 
     @property

@@ -132,7 +132,7 @@ class Scoring(Summary):
         changes = " Changes were not judged." if self.record["changed"] is None else ""
         for role, found in self.record["respelled"].items():
             yield Caution(
-                f"The {role} of {percent(found['share'], 1)} of the payments is new to the model only by its spelling, "
+                f"The {role} of {counted(found['payments'], 'payment')} is new to the model only by its spelling, "
                 f"such as {quoted([found['input']])} for {quoted([found['model']])}. If they are the same, spell them "
                 f"as the model does, or their forecasts can be far off.{changes}",
                 found["share"],
@@ -141,7 +141,7 @@ class Scoring(Summary):
             totals = " No total was checked." if "time" in roles and self.settings["period"] else ""
             yield Caution(
                 f"The model learned from the {' and '.join(roles)} of each payment, which this input does not give. "
-                f"Forecasts can be far off without that, and raise false alerts or miss true ones.{totals}{changes}",
+                f"Forecasts are less sharp without that, and can miss alerts or raise false ones.{totals}{changes}",
                 1,
             )
 

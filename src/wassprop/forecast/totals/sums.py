@@ -9,6 +9,7 @@ from scipy import sparse
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.codes import as_numbers
 from wassprop.forecast.columns import accounts_of
+from wassprop.forecast.retention import RECENT_ROWS
 from wassprop.forecast.totals.periods import Period, hours_of
 from wassprop.forecast.winsorizing import winsorized
 from wassprop.lazy import lazy
@@ -100,6 +101,17 @@ def sum_by_period(rows: pa.Table, period: Period, expected: FloatArray | None = 
     entry = np.full(len(rows), -1)
     entry[kept] = entries
     return sums, entry
+
+
+def kept_totals(history: pa.Table, owner: IntArray, accounts: int, period: Period) -> PeriodSums:
+    """The sums of a model's history, in any order, without the early periods of which it kept only some payments."""
+    amounts, (hours, timed) = as_numbers(history["amount"]), hours_of(history)
+    order = np.lexsort((amounts, hours, owner))
+    order = order[timed[order]]
+    values = amounts[order], np.zeros(len(order)), np.ones(len(order), np.int64)
+    sums = _summed(accounts, owner[order], period.of(hours[order] // 24), *values)[0]
+    ends = np.cumsum(np.bincount(owner[order], minlength=accounts))
+    return sums.where(ends[sums.owner] - (np.cumsum(sums.count) - sums.count) < RECENT_ROWS)
 
 
 def account_keys(rows: pa.Table) -> pa.Table:

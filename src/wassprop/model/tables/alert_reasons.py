@@ -13,8 +13,11 @@ from wassprop.forecast.columns import DAY, joint_codes, minutes_of
 from wassprop.spelling import counted, money, printable, rarity, shortened, times
 from wassprop.transport.amounts import Amounts
 
-# A median of fewer amounts than this is no account's habit.
-_FEWEST = 3
+# Each asked row's group, and for each group the earlier amounts that share its keys.
+_Earlier = tuple[IntArray, Amounts]
+
+FEWEST = 3
+"""Fewer amounts than this show no habit of an account."""
 
 
 def alert_reasons(
@@ -33,42 +36,56 @@ def alert_reasons(
     """
     named = asked["counterparty"].is_valid().to_numpy()
     own, median_of = "this account's usual {usual}", "(the median of {payments})"
+    there, anywhere = _earlier(asked, history, "account", "counterparty"), _earlier(asked, history, "account")
+    others, alike = _earlier(asked, market, "counterparty"), _earlier(asked, history, "account", "channel")
     comparisons = [
-        (f"{own} there {median_of}", named, history, ("account", "counterparty"), 1),
-        (f"the {{usual}} that accounts usually pay there {median_of}", named, market, ("counterparty",), _FEWEST),
-        (f"{own} for {{channel}} {median_of}", channeled, history, ("account", "channel"), _FEWEST),
-        (f"{own} {median_of}", True, history, ("account",), _FEWEST),
+        (f"{own} there {median_of}", named, there, 1),
+        (f"the {{usual}} that accounts usually pay there {median_of}", named, others, FEWEST),
+        (f"{own} for {{channel}} {median_of}", channeled, alike, FEWEST),
+        (f"{own} {median_of}", True, anywhere, FEWEST),
     ]
     usual, counts = median.copy(), np.zeros(len(asked), dtype=np.intp)
     phrases = np.full(len(asked), "the {usual} expected of such a payment", dtype=object)
     phrases[asked["channel"].is_valid().to_numpy()] += " ({channel})"
-    for phrase, applies, earlier, keys, fewest in reversed(comparisons):
-        group, amounts = _earlier(asked, earlier, ("currency", *keys))
+    for phrase, applies, (group, amounts), fewest in reversed(comparisons):
         found, count = amounts.quantiles(np.array([0.5]))[group, 0], amounts.counts[group]
         fits = applies & (count >= fewest) & (found <= limit)
         usual[fits], counts[fits], phrases[fits] = found[fits], count[fits], phrase
     rows = asked.select(["amount", "currency", "counterparty", "channel"]).to_pylist()
     sentences = map(_sentence, rows, phrases, usual, counts.tolist(), chance)
-    return usual, [" ".join([first, *more]) for first, more in zip(sentences, _evidence(asked, history), strict=True)]
+    evidence = _evidence(asked, there, anywhere)
+    return usual, [" ".join([first, *more]) for first, more in zip(sentences, evidence, strict=True)]
+
+
+def payee(counterparty: str) -> str:
+    """A key of digits would read as a second amount."""
+    return shortened(f"counterparty {counterparty}" if counterparty.isdigit() else counterparty)
+
+
+def matched(
+    asked: pa.Table, earlier: pa.Table, keys: tuple[str, ...], narrowest: str
+) -> tuple[IntArray, pa.Table, IntArray]:
+    """Each asked row's group by the `keys`, the earlier rows that may be in any, and their groups."""
+    earlier = earlier.select([*keys, "time", "amount"])
+    earlier = earlier.filter(pc.is_in(earlier[narrowest], asked[narrowest].cast(pa.string()).unique()))
+    group = combine(*(joint_codes([asked, earlier], name)[1] for name in keys))
+    return group[: len(asked)], earlier, group[len(asked) :]
 
 
 def _sentence(row: dict[str, Any], phrase: str, usual: float, count: int, chance: float) -> str:
     amount = f"{money(row['amount'])} {row['currency'] or ''}".strip()
-    # A key of digits would read as a second amount.
-    payee = f"counterparty {row['counterparty']}" if (row["counterparty"] or "").isdigit() else row["counterparty"]
-    payment = f"{amount} to {shortened(payee)}" if payee else f"A payment of {amount}"
+    payment = f"{amount} to {payee(row['counterparty'])}" if row["counterparty"] else f"A payment of {amount}"
     phrase = "the one payment there that the model has of this account, {usual}" if count == 1 else phrase
     channel = shortened(row["channel"] or "payments without a channel")
     comparison = phrase.format(usual=money(usual), payments=counted(count, "payment"), channel=channel)
     return printable(f"{payment} is {times(row['amount'] / usual)} {comparison}. {rarity(chance)}")
 
 
-def _evidence(asked: pa.Table, history: pa.Table) -> Iterator[list[str]]:
+def _evidence(asked: pa.Table, to_counterparty: _Earlier, to_anyone: _Earlier) -> Iterator[list[str]]:
     """What a reviewer would look up first: whether it has happened before, and whether it is charged twice."""
     amount, named = as_numbers(asked["amount"]), asked["counterparty"].is_valid().to_numpy()
-    there, own = _earlier(asked, history, ("currency", "account", "counterparty"))
+    (there, own), (account, every) = to_counterparty, to_anyone
     before = [(own.counts[at] - np.searchsorted(_of(own, at), paid)) for at, paid in zip(there, amount, strict=True)]
-    account, every = _earlier(asked, history, ("currency", "account"))
     largest = every.quantiles(np.ones(1))[account, 0]
     minutes = minutes_of(asked)
     same = combine(there, minutes // DAY, np.unique(amount, return_inverse=True)[1])
@@ -77,7 +94,7 @@ def _evidence(asked: pa.Table, history: pa.Table) -> Iterator[list[str]]:
         facts = {
             f"It has paid as much there before ({counted(before[at], 'payment')}).": named[at] and before[at],
             f"Its largest earlier payment was {money(largest[at])}.": amount[at] > largest[at]
-            and every.counts[account[at]] >= _FEWEST,
+            and every.counts[account[at]] >= FEWEST,
             f"It paid this amount there {copies[at]:,} times that day.": copies[at] > 1,
         }
         yield [sentence for sentence, holds in facts.items() if holds]
@@ -87,10 +104,6 @@ def _of(amounts: Amounts, group: int) -> FloatArray:
     return amounts.values[amounts.starts[group] :][: amounts.counts[group]]
 
 
-def _earlier(asked: pa.Table, earlier: pa.Table, keys: tuple[str, ...]) -> tuple[IntArray, Amounts]:
-    """Each asked row's group, and for each group the earlier amounts that share its keys."""
-    earlier = earlier.select([*keys, "amount"]).filter(
-        pc.is_in(earlier[keys[1]], asked[keys[1]].cast(pa.string()).unique())
-    )
-    group = combine(*(joint_codes([asked, earlier], name)[1] for name in keys))
-    return group[: len(asked)], Amounts.of(group[len(asked) :], as_numbers(earlier["amount"]), group.max() + 1)
+def _earlier(asked: pa.Table, earlier: pa.Table, *keys: str) -> _Earlier:
+    group, earlier, theirs = matched(asked, earlier, ("currency", *keys), keys[0])
+    return group, Amounts.of(theirs, as_numbers(earlier["amount"]), max(group.max(), theirs.max(initial=0)) + 1)

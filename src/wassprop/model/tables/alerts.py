@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.features.codes import as_numbers
+from wassprop.forecast.totals.periods import Period
 from wassprop.lazy import lazy
 from wassprop.model.columns import columns_of, table_of
 from wassprop.model.forecaster import PaymentForecasts
@@ -53,8 +54,9 @@ class AlertTable:
         figures = {"usual": usual, "limit": limit, "excess": six_digits(amount - limit), "reason": reasons}
         return self._filled(columns | figures)
 
-    def of_periods(self, totals: PeriodTotals, payments: pa.Table) -> pa.Table:
-        columns = breaches.breach_columns(totals, payments, str(self.payments.model.settings.period), self.rate)
+    def of_periods(self, totals: PeriodTotals, payments: pa.Table, history: pa.Table) -> pa.Table:
+        period = Period(str(self.payments.model.settings.period))
+        columns = breaches.breach_columns(totals, payments, history, period, self.rate)
         return self._filled(columns) if columns else self.schema.empty_table()
 
     def _filled(self, columns: dict[str, Any]) -> pa.Table:

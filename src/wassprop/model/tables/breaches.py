@@ -12,9 +12,10 @@ import pyarrow as pa
 from wassprop.engines.output import Output
 from wassprop.features.codes import as_numbers
 from wassprop.forecast.totals.mixture import RETURN_CHANCE, TotalForecast
+from wassprop.forecast.totals.periods import Period
 from wassprop.model.columns import columns_of
+from wassprop.model.tables.breach_reasons import breach_reasons
 from wassprop.model.tables.totals import Figures, PeriodTotals
-from wassprop.spelling import counted, money, rarity, times
 from wassprop.transport.amounts import six_digits
 
 COLUMNS = pa.schema({"period": pa.date32(), "rows": pa.string()})
@@ -23,7 +24,9 @@ COLUMNS = pa.schema({"period": pa.date32(), "rows": pa.string()})
 _MOST_NAMED = 1000
 
 
-def breach_columns(totals: PeriodTotals, payments: pa.Table, period: str, rate: float) -> dict[str, Any] | None:
+def breach_columns(
+    totals: PeriodTotals, payments: pa.Table, history: pa.Table, period: Period, rate: float
+) -> dict[str, Any] | None:
     """`payments` is the table of the block's rows. `usual` is the median of a period with any payment."""
     if not len(at := np.flatnonzero(as_numbers(totals.table["chance"]) < rate)):
         return None
@@ -40,16 +43,17 @@ def breach_columns(totals: PeriodTotals, payments: pa.Table, period: str, rate: 
 
     figures = totals.forecasts(at, read)
     rows = np.flatnonzero(np.isin(totals.entry, at))
-    places = payments.select(["file", "row"]).take(rows).append_column("entry", pa.array(totals.entry[rows]))
-    places = places.sort_by([(name, "ascending") for name in ("entry", "file", "row")])
-    facts = pa.table(columns_of(table) | figures).to_pylist()
+    told = [name for name in ("file", "row", "counterparty", "amount", "chance") if name in payments.column_names]
+    parts = payments.select(told).take(rows).append_column("entry", pa.array(totals.entry[rows]))
+    parts = parts.sort_by([(name, "ascending") for name in ("entry", "file", "row")])
+    makeups = [list(own) for _, own in groupby(parts.to_pylist(), itemgetter("entry"))]
     return columns_of(table) | {
-        "rows": [_named(list(own)) for _, own in groupby(places.to_pylist(), itemgetter("entry"))],
+        "rows": list(map(_named, makeups)),
         "amount": total,
         "usual": figures["usual"],
         "limit": figures["limit"],
         "excess": six_digits(total - figures["limit"]),
-        "reason": [_sentence(row, period) for row in facts],
+        "reason": breach_reasons(pa.table(columns_of(table) | figures), makeups, history, period, rate),
     }
 
 
@@ -66,16 +70,3 @@ def _named(places: Sequence[dict[str, Any]]) -> str:
     files = groupby(places[:_MOST_NAMED], itemgetter("file"))
     text = "; ".join(f"{file}: {', '.join(str(place['row']) for place in own)}" for file, own in files)
     return text + (f" and {len(places) - _MOST_NAMED:,} more" if len(places) > _MOST_NAMED else "")
-
-
-def _sentence(row: dict[str, Any], period: str) -> str:
-    when = {"day": "on {}", "week": "in the week from {}", "month": "in {:%B %Y}"}[period].format(row["period"])
-    total, payments = f"{money(row['total'])} {row.get('currency', '')}".strip(), counted(row["count"], "payment")
-    usual = money(row["usual"])
-    if row["by_count"]:
-        comparison = f"where an active {period} usually has {counted(round(row['usual_count']), 'payment')} for {usual}"
-    else:
-        comparison = f"{times(row['total'] / row['usual'])} the {usual} expected of an active {period}"
-    chance = rarity(row["chance"], "have as many") if row["by_count"] else rarity(row["chance"])
-    part = "" if row["complete"] else f" The input has only part of that {period}."
-    return f"{payments} {when} came to {total}, {comparison}. {chance}{part}"
