@@ -3,7 +3,10 @@ import pandas as pd
 import pytest
 
 from tests.forecast.cards import START, block, cards
+from wassprop.forecast.columns import accounts_of
 from wassprop.forecast.retention import OLDER_ROWS, RECENT_ROWS, draw_market, kept_history, market_of
+from wassprop.forecast.totals.periods import Period
+from wassprop.forecast.totals.sums import kept_totals
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 
@@ -44,3 +47,21 @@ def test_a_sampled_market_is_bounded_keeps_what_is_rare_and_is_the_same_on_any_e
     assert 1350 < len(markets[0]) <= 1500
     assert counts["notary"] == 4
     assert counts["films"] < 80
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_kept_totals_are_the_true_ones_of_the_latest_periods(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"account": np.repeat(["a", "b", "c"], [3000, 30, 1000])})
+    frame["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=len(frame)), unit="D")
+    frame = frame.assign(
+        amount=rng.lognormal(3, 1, len(frame)), counterparty=rng.integers(900, size=len(frame)).astype(str)
+    )
+    history = kept_history(block(frame))
+    order = rng.permutation(len(history))
+    sums = kept_totals(history.take(order), accounts_of(history)[order], 3, Period.MONTH)
+    truth = frame.groupby(["account", frame.time.dt.month]).amount.sum()
+    assert sums.n_periods[0] == 3
+    assert sums.n_periods[1] == len(truth["b"])
+    for at, name in enumerate("abc"):
+        np.testing.assert_allclose(sums.total[sums.owner == at], truth[name].iloc[-sums.n_periods[at] :])

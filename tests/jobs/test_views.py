@@ -7,6 +7,7 @@ import pytest
 import wassprop
 from tests.jobs.bank import BANK, SHARES, reloaded
 from wassprop import WasspropError
+from wassprop.spelling import money
 
 SIZES = {"card": 40.0, "cash": 150.0, "wire": 1200.0}
 CARDS = [f"c{number:03}" for number in range(240)]
@@ -126,6 +127,22 @@ def test_a_purchase_split_into_six_ordinary_payments_is_an_alert_that_names_its_
     assert alert.rows.endswith(": 1, 2, 3, 4, 5, 6")
     assert "6 payments on 2024-05-22" in alert.reason
     assert prediction.payments.set_index("account").chance["c007"].min() > 0.1
+
+
+def test_a_totals_reason_gives_the_accounts_record_and_says_where_it_only_repeats_other_alerts(model):
+    later = LATER[LATER.time < "2024-05-27"].assign(amount=lambda rows: rows.amount.mask(rows.index % 50 == 0, 50_000))
+    alerts = model.predict(later, alert_rate=0.1).alerts
+    breaches, payments = alerts.dropna(subset="period"), alerts.dropna(subset="row").groupby("account").amount.sum()
+    weeks = PAST.dropna().groupby(["account", pd.Grouper(key="time", freq="W")]).amount.sum()
+    for breach in breaches[breaches.account < "c220"].itertuples():
+        own = weeks[breach.account]
+        record = f"largest of its last {len(own)} active weeks came to {money(own.max())}."
+        if as_large := (own >= breach.amount).sum():
+            record = f"as much in {as_large} of its last {len(own)} active weeks."
+        assert record in breach.reason
+        repeats = breach.amount - payments.get(breach.account, -np.inf) <= breach.limit
+        assert ("it is within its limit" in breach.reason) == repeats
+    assert all(0 < breaches.reason.str.contains(words).mean() < 1 for words in ("largest of", "within its limit"))
 
 
 def test_an_unknown_accounts_amounts_raise_none_of_its_limits(model):

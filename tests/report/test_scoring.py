@@ -3,11 +3,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import wassprop
 from tests.report import runs
+from wassprop.cli import closing
 from wassprop.report.prediction import prediction_page
 from wassprop.report.scoring import Scoring
 
@@ -16,11 +18,29 @@ def test_each_account_is_reviewed_once_in_the_order_of_its_first_alert():
     alerts, review = runs.prediction("currencies").alerts.to_pandas(), runs.scored("currencies")["review"]
     accounts = alerts.groupby(["account", "currency"], sort=False)
     assert review["accounts"] == len(accounts) > len(review["cases"])
-    for case, (key, own) in zip(review["cases"], accounts, strict=False):
-        assert (case["account"], case["currency"], case["alerts"]) == (*key, len(own))
+    firsts = [case["told"][0]["rank"] for case in review["cases"]]
+    assert firsts == sorted(set(firsts))
+    assert firsts[:7] == accounts["rank"].min().tolist()[:7]
+    for case in review["cases"]:
+        own = accounts.get_group((case["account"], case["currency"]))
+        assert case["alerts"] == len(own)
         assert case["told"][0]["reason"] == own.reason.iloc[0]
         assert sorted([alert["rank"] for alert in case["told"]] + case["others"]) == own["rank"].tolist()
     assert review["excess"] == pytest.approx(alerts.dropna(subset="row").groupby("currency").excess.sum().to_dict())
+
+
+def test_much_money_is_reviewed_although_many_small_alerts_are_rarer(tmp_path):
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=40)
+    rows = pd.DataFrame([(f"a{n}", day, 10.0, f"shop {n}") for n in range(40) for day in days])
+    rows.columns = ["account", "time", "amount", "counterparty"]
+    rows["amount"] *= np.where(rows.account == "a0", rng.lognormal(5, 1, len(rows)), 1)
+    wassprop.reconstruct(rows, graph="none").save(tmp_path)
+    later = rows.drop_duplicates("account").assign(time=pd.Timestamp("2024-02-12"))
+    later["amount"] = np.where(later.account == "a0", 40_000.0, 900)
+    prediction = wassprop.load(tmp_path / "model.wassprop").predict(later, alert_rate=0.05)
+    assert prediction.alerts.set_index("account")["rank"]["a0"] > 10
+    assert prediction.record()["review"]["cases"][-1]["account"] == "a0"
+    assert "a0, row 1: 40,000 to shop 0" in " ".join(closing.alerts(prediction.record()))
 
 
 def test_a_picture_holds_the_accounts_own_payments_before_and_now():

@@ -18,7 +18,7 @@ from wassprop.spelling import shortened
 
 SCREEN_LINES = 30
 
-_ACCOUNTS = 3
+_ACCOUNTS, _ALERT_LINES = 3, 8
 
 
 def reconstruction(record: Record, directory: Path, names: Iterable[str]) -> None:
@@ -41,12 +41,8 @@ def limits(record: Record) -> list[str]:
 
 
 def alerts(record: Record) -> list[str]:
-    scoring, told, cases = Scoring(record), [], record["review"]["cases"] if record["review"] else []
-    chosen = sorted(cases, key=lambda case: not case["costliest"])[:_ACCOUNTS]
-    for case in (case for case in cases if case in chosen):
-        first = case["told"][0]
-        place = shortened(case["account"]) + (f", row {first['row']}" if first["row"] else "")
-        told += wrapped(f"Alert {first['rank']}, {place}: {first['reason']}", hanging=True)
+    scoring = Scoring(record)
+    told = _first_alerts(record["review"]["cases"] if record["review"] else [])
     advice = wrapped(scoring.changed, hanging=True) + wrapped(RefitAdvice(record).verdict, hanging=True)
     opening = wrapped(scoring.known) + wrapped(scoring.hidden_total)
     return opening + _lines(scoring.counts(brief=True)) + _apart(told) + _apart(advice)
@@ -62,6 +58,19 @@ def show(table: Table) -> None:
 
 def cautions(sentences: list[str]) -> None:
     terminal.lines(_apart([line for sentence in sentences for line in wrapped(f"Caution: {sentence}")]))
+
+
+def _first_alerts(cases: list[Record]) -> list[str]:
+    """The largest alert of the costliest account, and of as many of the first as there is room for."""
+    told: dict[int, list[str]] = {}
+    for case in sorted(cases, key=lambda case: not case["costliest"])[:_ACCOUNTS]:
+        alert = max(case["told"], key=lambda alert: alert["excess"])
+        place = shortened(case["account"]) + (f", row {alert['row']}" if alert["row"] else "")
+        lines = wrapped(f"Alert {alert['rank']}, {place}: {alert['reason']}", hanging=True)
+        if told and sum(map(len, told.values())) + len(lines) > _ALERT_LINES:
+            break
+        told[alert["rank"]] = lines
+    return [line for rank in sorted(told) for line in told[rank]]
 
 
 def _screen(summary: Summary, body: list[str], found: Sequence[Caution], ending: list[str]) -> None:

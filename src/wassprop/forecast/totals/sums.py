@@ -15,6 +15,8 @@ from wassprop.forecast.winsorizing import winsorized
 from wassprop.lazy import lazy
 from wassprop.runs import Runs
 
+_ORDINARY = np.log(10)  # a day of up to so many usual payments is not huge, however small the account
+
 
 @dataclass(frozen=True)
 class PeriodSums(Runs):
@@ -44,9 +46,9 @@ class PeriodSums(Runs):
         return self._take(np.bincount(self.owner[entries], minlength=len(self.n_periods)), entries)
 
     def winsorized(self) -> "PeriodSums":
-        """Sums by day, with the huge ones drawn in."""
+        """Sums by day in units of a usual payment, with the huge ones drawn in."""
         logs = np.log(self.filled)
-        share = np.exp(winsorized(self.owner, logs, self.period) - logs)
+        share = np.exp(np.maximum(winsorized(self.owner, logs, self.period), logs.clip(max=_ORDINARY)) - logs)
         return replace(self, total=self.total * share, borrowed=self.borrowed * share)
 
     def by(self, period: Period) -> "PeriodSums":

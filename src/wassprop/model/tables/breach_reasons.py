@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import FloatArray
+from wassprop.forecast.totals.mixture import RETURN_CHANCE
 from wassprop.forecast.totals.periods import Period
 from wassprop.forecast.totals.sums import kept_totals
 from wassprop.model.tables.alert_reasons import FEWEST, matched, payee
@@ -14,7 +15,7 @@ from wassprop.spelling import counted, money, percent, printable, rarity, times
 
 Row = dict[str, Any]
 
-_MOST_OF_IT = 0.5
+_MOST_OF_IT, _SELDOM = 0.5, 0.1
 
 
 def breach_reasons(
@@ -44,6 +45,8 @@ def _comparison(row: Row, period: Period) -> str:
     else:
         comparison = f"{times(row['total'] / row['usual'])} the {usual} expected of an active {period}"
     chance = rarity(row["chance"], "have as many") if row["by_count"] else rarity(row["chance"])
+    if (active := max(row["chance_of_any"], RETURN_CHANCE)) < _SELDOM:
+        chance += f" That includes a chance of only {percent(active)} that it would pay at all."
     return f"{payments} {when} came to {total}, {comparison}. {chance}"
 
 
