@@ -92,7 +92,7 @@ class LimitFindings(Summary):
         if totals and totals["dormant"]:
             caption += (
                 f" It leaves out {counted(totals['dormant'], 'dormant account')}, whose total_{self.limit} is 0: any"
-                " payment passes that, and only an unusual total is an alert."
+                " payment exceeds that, but only an unusual total is an alert."
             )
         return replace(Table.of(rows, columns, caption), highlight=(list(self.limits["spread"]).index(self.limit),))
 
