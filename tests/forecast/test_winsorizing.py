@@ -8,7 +8,7 @@ from wassprop.forecast.winsorizing import winsorized
 
 def plainly(logs, days):
     seen = ~np.isnan(logs)
-    if seen.sum() < 6 or np.ptp(days[seen]) < 100:
+    if seen.sum() < 6 or not pd.Series(days[seen]).max() - pd.Series(days[seen]).min() >= 100:
         return logs
     third = np.sort(logs[seen])[-3]
     return np.minimum(logs, third + max(np.log(3), np.minimum(logs[seen], third).std()))
@@ -19,7 +19,7 @@ def test_each_account_is_winsorized_as_if_it_were_alone(seed):
     rng = np.random.default_rng(seed)
     owner = np.repeat(np.arange(200), rng.integers(0, 15, 200))
     logs = np.where(rng.random(len(owner)) < 0.2, np.nan, rng.standard_t(2, len(owner)).round(seed))
-    days = np.concatenate([np.sort(rng.integers(150, size=n)) for n in np.bincount(owner)])
+    days = np.where(rng.random(len(owner)) < 0.1, np.nan, rng.integers(150, size=len(owner)))
     expected = np.concatenate([plainly(logs[owner == one], days[owner == one]) for one in np.unique(owner)])
     assert (expected < logs).any()
     np.testing.assert_allclose(winsorized(owner, logs, days), expected)

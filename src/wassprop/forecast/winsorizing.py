@@ -11,11 +11,11 @@ _FEWEST = 6
 _SHORTEST_DAYS = 100
 
 
-def winsorized(owner: IntArray, logs: FloatArray, days: IntArray) -> FloatArray:
+def winsorized(owner: IntArray, logs: FloatArray, days: FloatArray | IntArray) -> FloatArray:
     """Log amounts, none far above its account's third largest, where the account's history is long enough to tell.
 
     Far is three times as much, or one standard deviation of the account's other logs if that is more. Entries are
-    in order of `owner` and then of `days`, and NaN where they are hidden.
+    in order of `owner`. A log is NaN where it is hidden, and a day where there is no time.
     """
     if not len(seen := np.flatnonzero(~np.isnan(logs))):
         return logs
@@ -25,7 +25,7 @@ def winsorized(owner: IntArray, logs: FloatArray, days: IntArray) -> FloatArray:
     below = np.minimum(values - third, 0)
     mean, square = (np.add.reduceat(terms, starts) / sizes for terms in (below, below * below))
     room = np.sqrt(np.maximum(square - mean * mean, _LEAST_ROOM**2))
-    telling = (sizes >= _FEWEST) & (days[starts + sizes - 1] - days[starts] >= _SHORTEST_DAYS)
+    telling = (sizes >= _FEWEST) & (np.fmax.reduceat(days, starts) - np.fmin.reduceat(days, starts) >= _SHORTEST_DAYS)
     found = logs.copy()
     found[seen] = np.minimum(values, third + np.repeat(np.where(telling, room, np.inf), sizes))
     return found

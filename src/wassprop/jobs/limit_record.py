@@ -79,11 +79,8 @@ def _totals(totals: Output, settings: Settings, main: nw.Expr | None) -> Record:
     exposed = (nw.col("chance_of_any") / RETURN_CHANCE).clip(upper_bound=1).sum()
     name = f"total_{settings.limit_name}"
     active = nw.col(query_name(name)) > 0
-    terms = {
-        "period": nw.col("period").min(),
-        "exposed": exposed,
-        "dormant": nw.when(~active).then(nw.col("period")).count(),
-    }
-    found = figures(totals, terms | {"spread": _spread([name], active if main is None else active & main)})
+    spread, period = _spread([name], active if main is None else active & main), nw.col("period")
+    dormant = nw.when(~active).then(period).count()
+    found = figures(totals, {"period": period.min(), "exposed": exposed, "dormant": dormant, "spread": spread})
     found["highest"] = leading(totals, ["expected_total", "reliable"], name, _SHOWN, among=main)
     return found | {"period": iso(found["period"]), "exposed": round(found["exposed"] or 0.0, 2)}

@@ -137,7 +137,8 @@ class OwnAmounts:
         some = visible + forecasts > 0
 
         rows = np.concatenate([seen, np.repeat(forecast, len(_SCORES))])
-        amounts = winsorized(histories.owner, histories.logs, histories.minute // DAY)
+        days = np.where(histories.minute > 0, histories.minute // DAY, np.nan)
+        amounts = winsorized(histories.owner, histories.logs, days)
         logs = np.concatenate([amounts[seen], _at_scores(histories.forecasts[known]).ravel()])
         mass = np.concatenate([np.ones(len(seen)), np.tile(_MASSES, len(forecast))])
         owner, later = (np.cumsum(some) - 1).take(histories.owner.take(rows)), histories.later.take(rows)
