@@ -11,7 +11,7 @@ import pytest
 import wassprop
 from wassprop.access import Access
 from wassprop.jobs.folder import publish
-from wassprop.report.style import new_figure
+from wassprop.report.study.style import new_figure
 
 
 @pytest.fixture(autouse=True)

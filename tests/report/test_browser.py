@@ -1,7 +1,9 @@
 """The pages as a reader meets them: in Chromium, offline, with JavaScript off."""
 
+import re
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -52,6 +54,14 @@ def on_first_screen(tab, words):
     return box["y"] + box["height"] < 800
 
 
+def points(chart, kind):
+    return np.array(re.findall(r"[ML](-?\d+) (-?\d+)", chart.locator(kind).get_attribute("d")), dtype=float)
+
+
+def distance(point, line):
+    return np.linalg.norm(np.linspace(line[:-1], line[1:], 200) - point, axis=-1).min()
+
+
 def test_the_first_screen_is_about_money_and_the_reviewers_part_comes_last(show):
     record = runs.record("currencies")
     tab = show(reconstruction_page(record))
@@ -91,6 +101,21 @@ def test_each_alert_is_drawn_above_its_limit_and_inside_its_picture(show, width)
         assert frame["width"] > 200
         assert frame["top"] <= alerts["top"] <= limit["top"] <= frame["bottom"]
         assert frame["left"] <= alerts["left"] <= alerts["right"] <= frame["right"]
+
+
+@pytest.mark.parametrize("width", [DESKTOP, PHONE])
+def test_an_explained_payment_and_its_percentiles_lie_on_the_drawn_forecast(show, width):
+    prediction = runs.prediction("currencies")
+    payments = prediction.payments.to_pandas().query("chance > 1e-5").sort_values("chance")
+    for payment in (payments.iloc[0], payments.iloc[len(payments) // 4]):
+        tab = show(prediction.explain(payment.account, row=payment.row).reasons.page(), width)
+        comparables, forecast = tab.get_by_role("img").all()
+        assert min(chart.bounding_box()["width"] for chart in (comparables, forecast)) > 200
+        curve, dot, percentiles = (points(forecast, kind) for kind in (".line.gray", ".dots.red", ".line.ink"))
+        assert dot[0, 1] == points(comparables, ".dots.red")[0, 1]
+        assert len(percentiles) == 4
+        for mark in (*dot, *percentiles):
+            assert distance(mark, curve) < 5  # of 1,000
 
 
 @pytest.mark.parametrize("name", runs.LATER)

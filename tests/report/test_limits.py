@@ -33,6 +33,18 @@ def test_the_spread_the_kinds_and_the_highest_limits_are_those_of_the_profiles()
     assert {row["account"] for row in limits["doubted"]} <= set(everyone.account[~everyone.reliable])
 
 
+def test_the_spread_of_monthly_limits_leaves_out_dormant_accounts_and_counts_them():
+    rows = pd.DataFrame(runs.payments(200, 60))
+    left = rows.account.isin([f"a{index}" for index in range(60)])
+    days = np.random.default_rng(0).integers(np.where(left, 90, 731))
+    result = wassprop.reconstruct(rows.assign(time=np.datetime64("2023-01-01") + days), period="month")
+    record, limits = result.record(), result.totals.total_p95
+    assert record["limits"]["totals"]["dormant"] == (limits == 0).sum() == 60
+    spread = record["limits"]["totals"]["spread"]["total_p95"]
+    assert list(spread.values()) == pytest.approx(limits[limits > 0].quantile([0, 0.1, 0.5, 0.9, 1]).tolist())
+    assert "It leaves out 60 dormant accounts" in LimitFindings(record).spread.caption
+
+
 def test_a_month_has_the_visible_amounts_of_the_last_quarter_whatever_came_before_or_strayed():
     days = pd.date_range("2023-01-01", "2023-12-31")
     times = [*days.repeat(np.where(days >= "2023-09-01", 10, 2)), pd.Timestamp("2031-05-05")]

@@ -5,6 +5,7 @@ import pytest
 from jinja2 import UndefinedError
 
 from wassprop.report import page
+from wassprop.report.charts import Axis, Chart, Plane
 
 DASH = "\N{EN DASH}"
 EVERYTHING = """
@@ -12,19 +13,24 @@ EVERYTHING = """
 {% block title %}{{ text }}{% endblock %}
 {% block content %}
 {{ ui.headlines([(text, text)]) }}{{ ui.cautions(text, [text]) }}{{ ui.facts([(text, text)]) }}
-{{ ui.figure("data:,", text, text) }}{{ ui.table([text], [[text]], text) }}
+{{ ui.legend([("dots", text)]) }}{{ ui.chart(chart(text)) }}{{ ui.table([text], [[text]], text) }}
 {% endblock %}
 """
 
 
+def chart(text):
+    axis = Axis(0, 1, [(0, text)])
+    return Chart(text, Plane(axis, axis), [], text)
+
+
 def fill(source, **context):
-    return page.render(page._environment().from_string(source), **context)
+    return page.render(page._environment().from_string(source), chart=chart, **context)
 
 
 def test_users_text_is_escaped_wherever_it_goes():
     html = fill(EVERYTHING, text='"><script>')
     assert "<script" not in html
-    assert html.count("&#34;&gt;&lt;script&gt;") == 13
+    assert html.count("&#34;&gt;&lt;script&gt;") == 16
 
 
 def test_dates_and_options_are_kept_whole_and_the_text_around_them_stays_text():

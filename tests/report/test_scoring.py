@@ -83,6 +83,7 @@ def test_totals_over_their_limits_and_changed_accounts_are_counted_as_in_the_tab
 def test_the_page_stays_small_and_no_plotting_library_is_loaded():
     assert len(prediction_page(runs.scored("currencies"))) < 100_000
     jobs = "import sys, wassprop.jobs.predict, wassprop.jobs.reconstruct, wassprop.cli.closing"
+    jobs += ", wassprop.report.explanation, wassprop.report.comparables"
     subprocess.run([sys.executable, "-c", f"{jobs}; assert 'matplotlib' not in sys.modules"], check=True)
 
 

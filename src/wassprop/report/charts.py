@@ -1,18 +1,23 @@
 """Small charts as plain SVG, which `macros.html` draws. They take no time to load, and their text keeps its size."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import groupby
 
-from wassprop.spelling import short
+from wassprop.spelling import percent, short
 
 Point = tuple[float, float]
-Mark = tuple[str, str]
-"""The classes that style a path, and its outline in a box of 1,000 by 1,000."""
 
 _EPOCH = datetime(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class Mark:
+    classes: str
+    outline: str  # an SVG path, in a box of 1,000 by 1,000
+    width: float | None = None  # in pixels, where the classes do not set it
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,11 @@ class Axis:
         return cls(10.0**low, 10.0**high, [(10.0**power, short(10.0**power)) for power in powers], log=True)
 
     @classmethod
+    def of_classes(cls, values: Sequence[float]) -> "Axis":
+        low, high = math.floor(min(values)), math.ceil(max(values))
+        return cls(low - 0.1, high + 0.1, [(k, str(k)) for k in range(low, high + 1, math.ceil((high - low + 1) / 6))])
+
+    @classmethod
     def from_zero(cls, most: float) -> "Axis":
         unit = 10.0 ** math.floor(math.log10(max(most, 3) / 3))
         step = next(unit * multiple for multiple in (1, 2, 5, 10) if most <= 3 * unit * multiple)
@@ -43,12 +53,20 @@ class Axis:
         return cls(0, ticks[-1], [(tick, short(tick)) for tick in ticks])
 
     @classmethod
-    def of_days(cls, days: Iterable[float]) -> "Axis":
+    def of_days(cls, days: Sequence[float]) -> "Axis":
         """Of `day_number`s, with the dates of the first and the last."""
-        ends = sorted({(known := sorted(days))[0], known[-1]})
-        margin = 0.03 * (ends[-1] - ends[0])
-        dates = {(_EPOCH + timedelta(day)).date().isoformat(): day for day in ends}
-        return cls(ends[0] - margin, ends[-1] + margin, [(day, date) for date, day in dates.items()])
+        first, last = min(days), max(days)
+        margin = 0.03 * (last - first)
+        dates = {(_EPOCH + timedelta(day)).date().isoformat(): day for day in (first, last)}
+        return cls(first - margin, last + margin, [(day, date) for date, day in dates.items()])
+
+
+SHARES = Axis(0, 1, [(share, percent(share)) for share in (0, 0.5, 1)])
+
+
+def by_share(ascending: Collection[float]) -> list[Point]:
+    """Each value at the middle of its share, for the axis `SHARES`."""
+    return [((at + 0.5) / len(ascending), value) for at, value in enumerate(ascending)]
 
 
 def day_number(moment: str) -> float:
@@ -64,11 +82,18 @@ class Plane:
 
     def dots(self, color: str, points: Iterable[Point]) -> Mark:
         """Each is the round end of a line without length, which stays round however the box is stretched."""
-        return f"dots {color}", "".join(dict.fromkeys(f"M{self._place(point)}h.01" for point in points))
+        return Mark(f"dots {color}", "".join(dict.fromkeys(f"M{self._place(point)}h.01" for point in points)))
+
+    def bubble(self, color: str, point: Point, weight: float) -> Mark:
+        """A dot whose area grows with a weight from 0 to 1."""
+        return replace(self.dots(f"{color} bubble", [point]), width=round(math.sqrt(16 + 900 * weight), 1))
+
+    def dashes(self, color: str, points: Iterable[Point]) -> Mark:
+        return Mark(f"line {color}", "".join(f"M{self._place(point)}m-20 0h40" for point in points))
 
     def line(self, color: str, points: Iterable[Point]) -> Mark:
-        places = [self._place(point) for point in points]
-        return f"line {color}", "M" + "L".join([places[0], *(to for start, to in pairwise(places) if to != start)])
+        outline = "L".join(place for place, _ in groupby(map(self._place, points)))
+        return Mark(f"line {color}", outline and f"M{outline}")
 
     def level(self, color: str, height: float) -> Mark:
         return self.line(color, [(self.x.low, height), (self.x.high, height)])
@@ -76,7 +101,7 @@ class Plane:
     def bars(self, color: str, bars: Iterable[tuple[float, float, float]]) -> Mark:
         """Each from its left to its right, and from the bottom to its height."""
         corners = ([(left, self.y.low), (left, top), (right, top), (right, self.y.low)] for left, right, top in bars)
-        return f"bars {color}", "".join(f"M{'L'.join(map(self._place, bar))}z" for bar in corners)
+        return Mark(f"bars {color}", "".join(f"M{'L'.join(map(self._place, bar))}z" for bar in corners))
 
     def _place(self, point: Point) -> str:
         return f"{1000 * self.x.at(point[0]):.0f} {1000 - 1000 * self.y.at(point[1]):.0f}"

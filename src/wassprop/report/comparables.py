@@ -6,6 +6,7 @@ from typing import Any
 
 from wassprop.model.explanations.comparables import PaymentDerivation
 from wassprop.report.page import Bar, Table, render
+from wassprop.report.payment_pictures import forecast
 from wassprop.spelling import money, one_in, percent, shortened
 
 _ON_PAGE = 20
@@ -79,10 +80,8 @@ class PaymentReasons:
         return [self.percentiles, self.comparables(8)]
 
     def page(self) -> str:
-        from wassprop.report.payment_figures import comparable_payments
-
-        picture = comparable_payments(self.derivation, self.payments)
-        return render("comparables.html", reasons=self, picture=picture, comparables=self.comparables(_ON_PAGE))
+        charts = forecast(self.derivation, self.payments)
+        return render("comparables.html", reasons=self, charts=charts, comparables=self.comparables(_ON_PAGE))
 
     @cached_property
     def payments(self) -> list[dict[str, Any]]:

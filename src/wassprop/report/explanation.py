@@ -9,6 +9,7 @@ import numpy as np
 
 from wassprop.model.explanations.explanation import Derivation
 from wassprop.report.page import Bar, Table, render
+from wassprop.report.profile_pictures import lending
 from wassprop.spelling import counted, money, number, percent, shortened
 
 _PEERS_ON_PAGE = 20
@@ -159,10 +160,8 @@ class Reasons:
         return [self.percentiles, self.parts, self.counterparties(5), self.shared, self.peers(8, traits=False)]
 
     def page(self) -> str:
-        from wassprop.report.figures import lending
-
-        picture, peers = lending(self.derivation), self.peers(_PEERS_ON_PAGE)
-        return render("explanation.html", reasons=self, derivation=self.derivation, picture=picture, peers=peers)
+        charts, peers = lending(self.derivation), self.peers(_PEERS_ON_PAGE)
+        return render("explanation.html", reasons=self, derivation=self.derivation, charts=charts, peers=peers)
 
     @cached_property
     def _peers(self) -> list[dict[str, Any]]:

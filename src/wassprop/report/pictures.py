@@ -1,14 +1,12 @@
 """The charts of the reports of `reconstruct` and `predict`, from the content of run.json."""
 
-from math import ceil, exp, floor
+from math import exp, floor
 
-from wassprop.report.charts import Axis, Chart, Plane, Point, day_number
+from wassprop.report.charts import SHARES, Axis, Chart, Plane, Point, by_share, day_number
 from wassprop.report.summary import Record
 from wassprop.spelling import money, percent
 
 CURVE_COLORS = ("blue", "orange", "green")
-
-_SHARES = Axis(0, 1, [(share, percent(share)) for share in (0, 0.5, 1)])
 
 
 def limits(record: Record) -> Chart | None:
@@ -24,25 +22,18 @@ def limits(record: Record) -> Chart | None:
 
 def examples(cases: list[Record], *, log: bool) -> list[Chart]:
     """True and reconstructed profiles of hidden accounts, beside what no graph gives."""
+    # Among few accounts, one can be the example of several ranks.
     cases, charts = list({case["account"]: case for case in cases}.values()), []
+    named = {"gray dashed": "baseline", "orange wide": "truth", "blue": "estimate"}
+    everyones = [value for case in cases for name in named.values() for value in case[name]]
     for case in cases:
-        named = {"gray dashed": "baseline", "orange wide": "truth", "blue": "estimate"}
         curves = {color: list(map(exp, case[name])) if log else case[name] for color, name in named.items()}
         values = [value for curve in curves.values() for value in curve]
-        plane = Plane(_SHARES, Axis.of_amounts(values) if log else _classes(cases))
-        marks = [
-            plane.line(color, (((at + 0.5) / len(curve), value) for at, value in enumerate(curve)))
-            for color, curve in curves.items()
-        ]
+        plane = Plane(SHARES, Axis.of_amounts(values) if log else Axis.of_classes(everyones))
+        marks = [plane.line(color, by_share(curve)) for color, curve in curves.items()]
         title = (f"{case['label'].capitalize()}: " if len(cases) > 1 else "") + f"W2 {case['error']:.2f}"
         charts.append(Chart(f"A true and a reconstructed profile. {title}", plane, marks, title))
     return charts
-
-
-def _classes(cases: list[Record]) -> Axis:
-    values = [value for case in cases for name in ("baseline", "truth", "estimate") for value in case[name]]
-    low, high = floor(min(values)), ceil(max(values))
-    return Axis(low - 0.1, high + 0.1, [(k, str(k)) for k in range(low, high + 1, ceil((high - low + 1) / 6))])
 
 
 def calibration(curves: dict[str, list[Point]]) -> Chart:
@@ -72,13 +63,12 @@ def _payments(payments: Record, limit: float, start: str | None) -> Chart:
     amounts = sorted(amount for kind in kinds.values() for amount in kind["amount"])
     if dated := payments["alerts"]["time"] is not None:
         places = {color: list(map(day_number, kind["time"])) for color, kind in kinds.items()}
-        x = Axis.of_days(day for days in places.values() for day in days)
+        x = Axis.of_days([day for days in places.values() for day in days])
     else:
         ranks = {amount: rank for rank, amount in enumerate(dict.fromkeys(amounts))}
         places = {color: [ranks[amount] for amount in kind["amount"]] for color, kind in kinds.items()}
-        x = Axis(
-            -0.03 * len(ranks), 1.03 * len(ranks) - 1, [(0, "smallest"), (len(ranks) - 1, "largest")][-len(ranks) :]
-        )
+        ticks = [(0, "smallest"), (len(ranks) - 1, "largest")] if len(ranks) > 1 else []
+        x = Axis(-0.03 * len(ranks), 1.03 * len(ranks) - 1, ticks)
     plane = Plane(x, Axis.of_amounts([*amounts, limit]))
     shaded = [(min(max(day_number(start), x.low), x.high), x.high, plane.y.high)] if dated and start else []
     marks = [plane.bars("tint", shaded), plane.level("red dashed", limit)]

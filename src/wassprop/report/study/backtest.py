@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from wassprop.report import style
 from wassprop.report.page import Table
+from wassprop.report.study import style
 from wassprop.report.study.cells import Columns, number_of, percent_of, text_of
 from wassprop.report.study.error_figures import FLOOR, column
 from wassprop.spelling import money

@@ -5,8 +5,8 @@ from collections import defaultdict
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from wassprop.report import style
 from wassprop.report.page import Table
+from wassprop.report.study import style
 from wassprop.report.study.cells import Columns, interval_of, number_of, table_of, text_of
 from wassprop.report.study.error_figures import look_of
 from wassprop.report.study.figures import warn

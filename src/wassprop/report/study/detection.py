@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from wassprop.report import style
 from wassprop.report.page import Table
+from wassprop.report.study import style
 from wassprop.report.study.cells import Columns, interval_of, number_of, percent_of, text_of
 from wassprop.study.detection import Detection
 from wassprop.study.detection_rankings import RIVALS

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from wassprop.report import style
+from wassprop.report.study import style
 from wassprop.report.study.figures import warn
 from wassprop.study.protocol import LEARNED_GRAPHS, METRICS, PAYMENT_GRAPHS, SIMILARITY_GRAPHS
 from wassprop.study.records import by_configuration

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import sparse
 
 from wassprop.arrays import FloatArray
-from wassprop.report import style
+from wassprop.report.study import style
 from wassprop.report.study.layout import drawable_part, spring_layout
 from wassprop.study.records import StudyCandidate, by_configuration
 from wassprop.study.results import Study

@@ -1,14 +1,14 @@
 """A study's figures as files, and its report as one page."""
 
+import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from wassprop.report import style
 from wassprop.report.page import render
-from wassprop.report.study import backtest, barycenters, detection, error_figures, figures, tables
+from wassprop.report.study import backtest, barycenters, detection, error_figures, figures, style, tables
 from wassprop.study.checks import Check
 from wassprop.study.detection_verdict import verdict
 from wassprop.study.findings import cautions, headline
@@ -25,7 +25,7 @@ class SavedFigure:
     @property
     def source(self) -> str:
         """The `src` of an image. The PNG is drawn already, and a third format would cost half as much again."""
-        return style.image_source(self.files[f"{self.name}.png"], "png")
+        return "data:image/png;base64," + base64.b64encode(self.files[f"{self.name}.png"]).decode("ascii")
 
 
 def draw_charts(study: Study) -> list[SavedFigure]:

@@ -1,6 +1,5 @@
-"""How figures look, and how they are saved. Nothing here uses pyplot or leaves Matplotlib's settings changed."""
+"""How a study's figures look and are saved. Nothing here uses pyplot or leaves Matplotlib's settings changed."""
 
-import base64
 import io
 import threading
 import warnings
@@ -54,11 +53,8 @@ _THEME: dict[str, Any] = {
     **{f"{tick}.major.width": 0.6 for tick in ("xtick", "ytick")},
     "savefig.dpi": DPI,
     "pdf.fonttype": 42,
-    # Text stays text in SVG: it is quicker to write, and the reader's own fonts cover every script.
-    "svg.fonttype": "none",
-    "svg.hashsalt": "wassprop",
 }
-_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_UNDATED: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}}
 # Matplotlib has one set of settings for all threads. Two that overlapped would each restore what the other had set.
 _SETTINGS_LOCK = threading.RLock()
 
@@ -94,8 +90,8 @@ def short_numbers() -> FuncFormatter:
     return FuncFormatter(lambda value, _: short(value))
 
 
-def to_bytes(figure: Figure, kind: str = "svg") -> bytes:
-    """The figure as an svg, png or pdf file, the same on every run."""
+def to_bytes(figure: Figure, kind: str) -> bytes:
+    """The figure as a png or pdf file, the same on every run."""
     buffer = io.BytesIO()
     with _theme():
         # With a layout engine still attached, savefig would draw the whole figure twice, for every format.
@@ -104,13 +100,3 @@ def to_bytes(figure: Figure, kind: str = "svg") -> bytes:
             figure.set_layout_engine(None)
         figure.savefig(buffer, format=kind, metadata=_UNDATED.get(kind))
     return buffer.getvalue()
-
-
-def inline(figure: Figure) -> str:
-    """The figure as the `src` of an image."""
-    return image_source(to_bytes(figure), "svg+xml")
-
-
-def image_source(file: bytes, subtype: str) -> str:
-    """The `src` of an image that the page holds itself."""
-    return f"data:image/{subtype};base64,{base64.b64encode(file).decode('ascii')}"
