@@ -62,8 +62,8 @@ def short(value: float) -> str:
 
 
 def times(ratio: float) -> str:
-    """Such as "1.4 times" and "240 times"."""
-    return f"{_two_digits(ratio)} times"
+    """Such as "just over", "1.4 times" and "240 times"."""
+    return "just over" if 1 < ratio < 1.05 else f"{_two_digits(ratio)} times"
 
 
 def one_in(chance: float) -> str:

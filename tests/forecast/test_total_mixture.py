@@ -35,6 +35,12 @@ def test_a_dormant_account_has_a_median_of_zero_and_its_usual_total_as_p99():
     assert dormant.mean()[0] < 1e-4
 
 
+def test_a_percentile_is_zero_or_a_plausible_total_however_near_its_level_is_to_the_chance_of_none():
+    limits = np.array([mixture(active).quantiles([0.95])[0, 0] for active in np.linspace(0.0501, 0.07, 50)])
+    assert (np.diff(limits) >= 0).all()
+    assert limits[limits > 0].min() == pytest.approx(np.quantile(draws(1), 0.09), rel=0.03)
+
+
 def test_larger_totals_stay_rarer_far_into_the_tail():
     chances = [mixture(0.5).chance(np.array([10.0**power]))[0] for power in range(1, 12)]
     assert (np.diff(chances) < 0).all()

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy.optimize import brentq
 from scipy.special import expit
@@ -12,6 +13,7 @@ from scipy.special import expit
 import wassprop
 from tests.jobs.bank import BANK, LARGE, MIXED, PERCENTILES, by_account, fitted, make_bank, reloaded
 from wassprop import WasspropError
+from wassprop.model.tables.alert_reasons import alert_reasons
 from wassprop.spelling import money
 
 FORECAST = [*PERCENTILES, "expected"]
@@ -158,6 +160,23 @@ def test_a_small_rise_of_a_subscription_is_no_alert_and_a_leap_is_told_in_words(
     assert reason.startswith("2,400 to ACME is 240 times this account's usual 9.99 there (the median of 31 payments). ")
     largest = BANK.transactions.query("account == 'a0000'").amount.max()
     assert reason.endswith(f" would be as large. Its largest earlier payment was {money(largest)}.")
+
+
+def test_a_slight_rise_is_just_over_the_usual_amount(subscriber):
+    rows = pd.DataFrame({"account": ["a0000"], "counterparty": "ACME", "channel": "card", "amount": 10.05})
+    (reason,) = subscriber.predict(rows, alert_rate=0.4).alerts.reason
+    assert reason.startswith("10.05 to ACME is just over this account's usual 9.99 there")
+
+
+def test_what_others_pay_there_is_cited_only_for_a_payment_well_above_it():
+    def paid(account, counterparty, amounts):
+        rows = pd.DataFrame({"account": account, "counterparty": counterparty, "amount": amounts})
+        return pa.Table.from_pandas(rows.assign(currency="", channel="card", time=np.datetime64("2024-01-01", "us")))
+
+    earlier = paid("a", "kiosk", [3.0, 4.0, 5.0]), paid("b", "shop", [19.8] * 5)
+    median, limit, chance = np.full((2, 3), [3, 19.8, 1e-4]).T
+    usual, _ = alert_reasons(paid("a", "shop", [20.0, 99.0]), *earlier, median, limit, chance, channeled=True)
+    assert usual.tolist() == [4, 19.8]
 
 
 def test_control_codes_are_spelled_out_in_reasons_and_on_pages(subscriber):

@@ -141,8 +141,34 @@ def test_a_totals_reason_gives_the_accounts_record_and_says_where_it_only_repeat
             record = f"as much in {as_large} of its last {len(own)} active weeks."
         assert record in breach.reason
         repeats = breach.amount - payments.get(breach.account, -np.inf) <= breach.limit
-        assert ("it is within its limit" in breach.reason) == repeats
+        alone = breach.reason.startswith("1 payment ")
+        assert ("unusual by itself" if alone else "it is within its limit") in breach.reason or not repeats
+        assert ("unusual" in breach.reason) == repeats
     assert all(0 < breaches.reason.str.contains(words).mean() < 1 for words in ("largest of", "within its limit"))
+
+
+def test_more_money_in_as_many_payments_never_raises_a_totals_limit(model):
+    rows = pd.DataFrame({"account": ["c007"] * 20, "channel": "card", "time": pd.Timestamp("2024-05-22")})
+    alerts = [model.predict(rows.assign(amount=amount)).alerts.dropna(subset="period") for amount in (80.0, 5000.0)]
+    (modest,), (huge,) = (each.itertuples() for each in alerts)
+    assert "as many" in modest.reason
+    assert modest.limit == huge.limit < modest.amount
+
+
+def test_a_totals_reason_says_that_hidden_amounts_are_left_out(model):
+    rows = pd.DataFrame({"account": "c007", "amount": [9000, None, None], "time": pd.Timestamp("2024-05-22")})
+    (reason,) = model.predict(rows.assign(channel="card")).alerts.dropna(subset="period").reason
+    assert reason.startswith("3 payments in the week from 2024-05-20 came to 9,000 (not counting 2 hidden amounts), ")
+
+
+def test_a_totals_reason_counts_an_earlier_week_of_the_same_payments_as_just_as_large(model):
+    weeks = PAST[PAST.account < "c220"].assign(week=PAST.time.dt.to_period("W"))
+    sums = weeks.groupby(["account", "week"]).amount.transform("sum")
+    records = weeks[sums == sums.groupby(weeks.account).transform("max")].drop(columns="week")
+    alerts = model.predict(records.assign(time=pd.Timestamp("2024-05-22")), alert_rate=0.2).alerts
+    reasons = alerts.dropna(subset="period").reason
+    assert len(reasons) > 150
+    assert reasons.str.contains("It paid as much in 1 of").all()
 
 
 def test_an_unknown_accounts_amounts_raise_none_of_its_limits(model):

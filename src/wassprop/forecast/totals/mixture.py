@@ -16,6 +16,7 @@ total and not zero, and an ordinary payment after a pause is no alert."""
 _TAIL_WIDTHS = 7
 _NO_CEILING = 1000  # in logs
 _HIGH_TOTAL = 0.2
+_SLIGHT = 0.1  # the lowest share of a rare payer's totals
 _CAP_LEVEL = 0.995
 # The standard logistic distribution, as points with weights.
 _POINTS = np.linspace(-9, 9, 13, dtype=np.float32)
@@ -45,11 +46,12 @@ class TotalMixture:
         return replace(self, given=replace(self.given, ceiling=ceiling))
 
     def quantiles(self, levels: Sequence[float] | FloatArray) -> FloatArray:
-        """Money, (n, levels)."""
+        """Money, (n, levels). One that only just clears the chance of no payment is 0, and not a few cents."""
         parts, active = self.given.components, self._allowed
+        nothing = (1 - active) * (1 + _SLIGHT * active)
         # No payment counts as a repeat of an amount below all bumps.
         parts = replace(parts, weight=parts.weight * active, repeat=1 - active[None])
-        return replace(self.given, components=parts).quantiles(levels) * (np.asarray(levels) > 1 - active[:, None])
+        return replace(self.given, components=parts).quantiles(levels) * (np.asarray(levels) > nothing[:, None])
 
     def chance(self, totals: FloatArray) -> FloatArray:
         """The probability of a total at least this large. It is never 0."""
@@ -104,9 +106,10 @@ class TotalForecast:
         chance = self.total.chance(totals)
         return np.where(totals > self._high, np.minimum(chance, self.count.chance(counts)), chance)
 
-    def limit(self, totals: FloatArray, rate: float) -> FloatArray:
-        """Of totals whose `chance` is under a rate: their own limit, or else the one above which a count matters."""
-        return np.where(self.total.chance(totals) < rate, self.total.quantiles([1 - rate])[:, 0], self._high)
+    def limit(self, counts: FloatArray, rate: float) -> FloatArray:
+        """The total above which the `chance` of so many payments is under a rate."""
+        limit = self.total.quantiles([1 - rate])[:, 0]
+        return np.where(self.count.chance(counts) < rate, np.minimum(limit, self._high), limit)
 
     @lazy
     def usual(self) -> FloatArray:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.codes import as_numbers, combine
 from wassprop.forecast.columns import DAY, joint_codes, minutes_of
+from wassprop.forecast.mixture import RISE
 from wassprop.spelling import counted, money, printable, rarity, shortened, times
 from wassprop.transport.amounts import Amounts
 
@@ -38,9 +39,11 @@ def alert_reasons(
     own, median_of = "this account's usual {usual}", "(the median of {payments})"
     there, anywhere = _earlier(asked, history, "account", "counterparty"), _earlier(asked, history, "account")
     others, alike = _earlier(asked, market, "counterparty"), _earlier(asked, history, "account", "channel")
+    # What others pay for the same goods does not explain why that price is rare for this account.
+    dearer = named & (as_numbers(asked["amount"]) > RISE * others[1].quantiles(np.array([0.5]))[others[0], 0])
     comparisons = [
         (f"{own} there {median_of}", named, there, 1),
-        (f"the {{usual}} that accounts usually pay there {median_of}", named, others, FEWEST),
+        (f"the {{usual}} that accounts usually pay there {median_of}", dearer, others, FEWEST),
         (f"{own} for {{channel}} {median_of}", channeled, alike, FEWEST),
         (f"{own} {median_of}", True, anywhere, FEWEST),
     ]

@@ -27,7 +27,7 @@ _MOST_NAMED = 1000
 def breach_columns(
     totals: PeriodTotals, payments: pa.Table, history: pa.Table, period: Period, rate: float
 ) -> dict[str, Any] | None:
-    """`payments` is the table of the block's rows. `usual` is the median of a period with any payment."""
+    """`payments` is the table of the block's rows. `usual` is the forecast's median, given any payment."""
     if not len(at := np.flatnonzero(as_numbers(totals.table["chance"]) < rate)):
         return None
     table = totals.table.take(at)
@@ -36,7 +36,7 @@ def breach_columns(
     def read(forecast: TotalForecast, some: slice) -> Figures:
         return {
             "usual": six_digits(forecast.usual),
-            "limit": np.minimum(six_digits(forecast.limit(total[some], rate)), total[some]),
+            "limit": np.minimum(six_digits(forecast.limit(count[some], rate)), total[some]),
             "usual_count": np.maximum(forecast.count.smooth.given.quantiles([0.5])[:, 0].round(), 1),
             "by_count": forecast.count.chance(count[some]) < forecast.total.chance(total[some]),
         }
