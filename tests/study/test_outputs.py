@@ -16,6 +16,7 @@ from wassprop.cli.app import app
 from wassprop.cli.evaluate import summarize
 from wassprop.jobs.evaluation import FILES
 from wassprop.report.study import error_figures, figures
+from wassprop.study.findings import headline
 from wassprop.study.records import StudyCandidate
 
 HOSTILE = "=1+1 <b>$x^$</b>"
@@ -95,6 +96,12 @@ def test_tables_come_back_as_the_kind_of_frame_that_went_in(payments):
     result = wassprop.evaluate(pl.from_arrow(payments), **QUICK)
     assert isinstance(result.summary, pl.DataFrame)
     assert result.errors.columns == ["regime", "graph", "method", "rate", "replication", "account", "w1", "w2"]
+
+
+@pytest.mark.parametrize(("gain", "words"), [(0.2, "20% below"), (-0.03, "3% above"), (-1e-16, "level with")])
+def test_the_headline_sets_the_best_graph_against_no_graph(leakage_aware, gain, words):
+    study = leakage_aware.study
+    assert f", {words} the " in headline(replace(study, summary=[row | {"w2_gain": gain} for row in study.summary]))
 
 
 def test_a_failed_check_leads_the_report_and_closes_the_summary(payments, capsys):

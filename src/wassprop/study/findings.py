@@ -23,12 +23,13 @@ def headline(study: Study) -> str:
     protocol, metric = study.protocol, study.protocol.metric
     best, control = study.best(protocol.regimes[0], protocol.focus), study.control(protocol.focus)
     gain = best[f"{metric}_gain"] or 0.0
+    against = f"{abs(gain):.0%} {'below' if gain > 0 else 'above'}" if abs(gain) > 0.005 else "level with"
     regime = "" if candidate_of(best).learned else f" ({best['regime']})"
     unit = f" in {protocol.unit}" if protocol.log else ""
     return (
         f"With {study.hidden_share:.0%} of {len(study.samples[0]):,} accounts hidden, "
         f"{_MASK_WORDING[protocol.mask_kind]}, the best graph is {best['graph']}{regime}: "
-        f"mean {metric.upper()} {best[metric]:.3f}{unit}, {abs(gain):.0%} {'below' if gain >= 0 else 'above'} "
+        f"mean {metric.upper()} {best[metric]:.3f}{unit}, {against} "
         f"the {control[metric]:.3f} of no graph. The noise floor is {best[f'{metric}_floor']:.3f}."
     )
 
