@@ -7,6 +7,9 @@ ABSENT = "\N{EN DASH}"
 # Control codes, line and paragraph separators, and the marks that reorder text from right to left.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
+RAREST = 1e6
+"""No forecast can tell smaller chances than one in this many apart."""
+
 
 def printable(value: object) -> str:
     """The value on one line, with its control codes spelled out."""
@@ -67,8 +70,8 @@ def times(ratio: float) -> str:
 
 
 def one_in(chance: float) -> str:
-    """Such as "1 in 4,000". No forecast can tell smaller chances than one in a million apart."""
-    return "under 1 in a million" if chance < 1e-6 else f"1 in {_two_digits(1 / chance)}"
+    """Such as "1 in 4,000"."""
+    return "under 1 in a million" if chance < 1 / RAREST else f"1 in {_two_digits(1 / chance)}"
 
 
 def rarity(chance: float, outcome: str = "be as large") -> str:

@@ -142,8 +142,8 @@ def test_a_totals_reason_gives_the_accounts_record_and_says_where_it_only_repeat
         assert record in breach.reason
         repeats = breach.amount - payments.get(breach.account, -np.inf) <= breach.limit
         alone = breach.reason.startswith("1 payment ")
-        assert ("unusual by itself" if alone else "it is within its limit") in breach.reason or not repeats
-        assert ("unusual" in breach.reason) == repeats
+        assert ("unusual by itself" in breach.reason) == (repeats and alone)
+        assert ("it is within its limit" in breach.reason) == (repeats and not alone)
     assert all(0 < breaches.reason.str.contains(words).mean() < 1 for words in ("largest of", "within its limit"))
 
 

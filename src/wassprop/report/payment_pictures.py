@@ -9,10 +9,9 @@ from wassprop.arrays import FloatArray
 from wassprop.forecast.mixture import Components, PaymentMixture
 from wassprop.model.explanations.comparables import PaymentDerivation
 from wassprop.report.charts import Axis, Chart, Plane, day_number
-from wassprop.spelling import counted, one_in, short
+from wassprop.spelling import RAREST, counted, one_in, short
 
 _CURVE_POINTS = 400
-_RAREST = 1e6  # as in `one_in`
 
 
 def forecast(derivation: PaymentDerivation, payments: list[dict[str, Any]]) -> list[Chart]:
@@ -47,8 +46,8 @@ def _comparables(derivation: PaymentDerivation, payments: list[dict[str, Any]], 
 def _rarities(derivation: PaymentDerivation, y: Axis) -> Chart:
     """Chances go on a log scale, since an alert lies far out in the tail."""
     answer, title = derivation.answer, "The chance of at least each amount"
-    percentiles = [(min(1 / (1 - level), _RAREST), answer[name]) for name, level in derivation.levels.items()]
-    paid = [] if answer["amount"] is None else [(1 / max(answer["chance"], 1 / _RAREST), answer["amount"])]
+    percentiles = [(min(1 / (1 - level), RAREST), answer[name]) for name, level in derivation.levels.items()]
+    paid = [] if answer["amount"] is None else [(1 / max(answer["chance"], 1 / RAREST), answer["amount"])]
     decades = max(math.ceil(math.log10(rarity)) for rarity, _ in [(1000, 0), *percentiles, *paid])
     step = math.ceil(decades / 3)
     rarities = [10.0**power for power in range(0, decades + step, step)]

@@ -39,20 +39,20 @@ def alert_reasons(
     own, median_of = "this account's usual {usual}", "(the median of {payments})"
     there, anywhere = _earlier(asked, history, "account", "counterparty"), _earlier(asked, history, "account")
     others, alike = _earlier(asked, market, "counterparty"), _earlier(asked, history, "account", "channel")
-    # What others pay for the same goods does not explain why that price is rare for this account.
-    dearer = named & (as_numbers(asked["amount"]) > RISE * others[1].quantiles(np.array([0.5]))[others[0], 0])
+    # The last figure is a multiple of the median that the payment must exceed. What others pay for the same goods does
+    # not explain why that price is rare for this account.
     comparisons = [
-        (f"{own} there {median_of}", named, there, 1),
-        (f"the {{usual}} that accounts usually pay there {median_of}", dearer, others, FEWEST),
-        (f"{own} for {{channel}} {median_of}", channeled, alike, FEWEST),
-        (f"{own} {median_of}", True, anywhere, FEWEST),
+        (f"{own} there {median_of}", named, there, 1, 0),
+        (f"the {{usual}} that accounts usually pay there {median_of}", named, others, FEWEST, RISE),
+        (f"{own} for {{channel}} {median_of}", channeled, alike, FEWEST, 0),
+        (f"{own} {median_of}", True, anywhere, FEWEST, 0),
     ]
     usual, counts = median.copy(), np.zeros(len(asked), dtype=np.intp)
     phrases = np.full(len(asked), "the {usual} expected of such a payment", dtype=object)
     phrases[asked["channel"].is_valid().to_numpy()] += " ({channel})"
-    for phrase, applies, (group, amounts), fewest in reversed(comparisons):
+    for phrase, applies, (group, amounts), fewest, rise in reversed(comparisons):
         found, count = amounts.quantiles(np.array([0.5]))[group, 0], amounts.counts[group]
-        fits = applies & (count >= fewest) & (found <= limit)
+        fits = applies & (count >= fewest) & (found <= limit) & (as_numbers(asked["amount"]) > rise * found)
         usual[fits], counts[fits], phrases[fits] = found[fits], count[fits], phrase
     rows = asked.select(["amount", "currency", "counterparty", "channel"]).to_pylist()
     sentences = map(_sentence, rows, phrases, usual, counts.tolist(), chance)
