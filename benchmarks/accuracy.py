@@ -62,18 +62,35 @@ def reconstruct(
 ) -> pl.DataFrame:
     """Run the command on files, as a user would, and read one of its tables."""
     with tempfile.TemporaryDirectory() as name:
+        fitted = _fit(Path(name), rows, *options, accounts=accounts)
+        return pl.read_parquet(fitted / f"{table}.parquet")
+
+
+def predict(past: pl.DataFrame, later: pl.DataFrame, *options: str, table: str) -> pl.DataFrame:
+    """Fit on the past rows with these options, score the later ones, and read one of the tables."""
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rows.write_parquet(transactions := folder / "transactions.parquet")
-        call = [sys.executable, "-m", "wassprop", "reconstruct", str(transactions), "-o", str(folder / "out"), *options]
-        call += [word for role in ROLES for word in (f"--{role}", role)]
-        call += [word for context in contexts(rows) for word in ("--context", context)]
-        if accounts is not None:
-            accounts.write_parquet(folder / "accounts.parquet")
-            call += ["--accounts", str(folder / "accounts.parquet")]
-        done = subprocess.run(call, capture_output=True, text=True)
-        if done.returncode:
-            raise SystemExit(f"{shlex.join(call)} failed:\n{done.stderr}")
-        return pl.read_parquet(folder / "out" / f"{table}.parquet")
+        later.write_parquet(folder / "later.parquet")
+        _run("predict", _fit(folder, past, *options), folder / "later.parquet", "-o", folder / "scored")
+        return pl.read_parquet(folder / "scored" / f"{table}.parquet")
+
+
+def _fit(folder: Path, rows: pl.DataFrame, *options: str, accounts: pl.DataFrame | None = None) -> Path:
+    rows.write_parquet(transactions := folder / "transactions.parquet")
+    inputs = [word for role in ROLES for word in (f"--{role}", role)]
+    inputs += [word for context in contexts(rows) for word in ("--context", context)]
+    if accounts is not None:
+        accounts.write_parquet(folder / "accounts.parquet")
+        inputs += ["--accounts", folder / "accounts.parquet"]
+    _run("reconstruct", transactions, "-o", folder / "fitted", *options, *inputs)
+    return folder / "fitted"
+
+
+def _run(*arguments: str | Path) -> None:
+    call = [sys.executable, "-m", "wassprop", *map(str, arguments)]
+    done = subprocess.run(call, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{shlex.join(call)} failed:\n{done.stderr}")
 
 
 class Trial:
@@ -192,13 +209,13 @@ def measure(score: Callable[[pl.DataFrame, int], Scores], paths: list[Path], see
     return pl.DataFrame(runs).group_by("data", maintain_order=True).mean()
 
 
-def show(title: str, table: pl.DataFrame) -> None:
+def show(title: str, table: pl.DataFrame, decimals: int = 3) -> None:
     def cell(name: str, value: str | float | None) -> str:
         if not isinstance(value, float):
             return value or ""
         if any(word in name for word in ("above", "holds", "_x")):
             return f"{value:.1%}"
-        return f"{value:,.0f}" if name == "accounts" else f"{value:.{1 if 'seconds' in name else 3}f}"
+        return f"{value:,.0f}" if name == "accounts" else f"{value:.{1 if 'seconds' in name else decimals}f}"
 
     lines = [[name.replace("_", " ") for name in table.columns], ["---"] + ["---:"] * (table.width - 1)]
     lines += [[cell(*item) for item in row.items()] for row in table.iter_rows(named=True)]

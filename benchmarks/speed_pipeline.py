@@ -1,19 +1,23 @@
-"""Fit on nine tenths of a bank's payments and forecast the rest, beside the pipeline that an analyst would write.
+"""Fit on nine tenths of a bank's payments and forecast the rest, beside two pipelines that an analyst might write.
 
-That pipeline sums each account's and counterparty's earlier amounts in Polars, and fits LightGBM's quantile loss once
-for each level. It writes percentiles of the later payments, and no profile, limit, alert or explanation.
+The lean one sums each account's and counterparty's earlier amounts in Polars, and fits LightGBM's quantile loss once
+for each level. The full one is the `boosting` peer of forecasts.py, with all its features. Both write percentiles of
+the later payments, and no profile, limit, alert or explanation.
 """
 
 import resource
 import time
+from collections.abc import Callable
 from pathlib import Path
 
+import forecast_tasks as tasks
 import lightgbm
 import numpy as np
 import polars as pl
+from forecast_peers import PERCENTILES, boosting
+from forecast_scores import pinball
 from speed_jobs import LARGE, Rows, command, isolated, peak_gigabytes, scaled
 
-PERCENTILES = {f"p{level}": level / 100 for level in (5, 25, 50, 75, 95, 99)}
 GROUPINGS = ("account", "account counterparty", "account channel", "counterparty", "counterparty channel", "channel")
 WINDOWS, EXAMPLES, TREES = 4, 80_000, 150
 
@@ -24,11 +28,14 @@ def rows(folder: Path, scale: float) -> Rows:
     levels = ",".join(name[1:] for name in PERCENTILES)
     fit, fit_seconds = command("fit", "reconstruct", past, "--percentiles", levels, "-o", fitted)
     forecast, forecast_seconds = command("forecast", "predict", fitted, later, "-o", scored)
-    seconds, gigabytes = isolated(_with_lightgbm, past, later, theirs)
-    sizes = [pl.scan_parquet(path).select(pl.len()).collect().item() for path in (past, later)]
-    work = f"On {sizes[0]:,} payments, {fit}; of {sizes[1]:,} later ones, {forecast}"
-    peer = f"Polars and LightGBM ({gigabytes:.1f} GB), loss {_loss(theirs):.4f}"
-    yield f"{work}; loss {_loss(scored / 'payments.parquet'):.4f}", peer, fit_seconds + forecast_seconds, seconds
+    work = f"On {_length(past):,} payments, {fit}; of {_length(later):,} later ones, {forecast}"
+    work += f"; loss {_loss(scored / 'payments.parquet'):.4f}"
+    for ours, name, pipeline in [
+        (work, "Polars and LightGBM", _lean_pipeline),
+        ("The same run", "The full `boosting` peer", _full_pipeline),
+    ]:
+        seconds, gigabytes = isolated(_measure, pipeline, past, later, theirs)
+        yield ours, f"{name} ({gigabytes:.1f} GB), loss {_loss(theirs):.4f}", fit_seconds + forecast_seconds, seconds
 
 
 def _split(folder: Path, accounts: int) -> tuple[Path, Path]:
@@ -45,23 +52,38 @@ def _split(folder: Path, accounts: int) -> tuple[Path, Path]:
     return past, later
 
 
-def _with_lightgbm(past: Path, later: Path, output: Path) -> tuple[float, float]:
+def _measure(
+    pipeline: Callable[[Path, Path], np.ndarray], past: Path, later: Path, output: Path
+) -> tuple[float, float]:
+    """The seconds from reading the files to writing the percentiles, and this process's peak memory."""
     start = time.perf_counter()
+    percentiles = pl.from_numpy(np.exp(pipeline(past, later)), list(PERCENTILES), orient="row")
+    pl.read_parquet(later, columns=["amount"]).hstack(percentiles).write_parquet(output)
+    return time.perf_counter() - start, peak_gigabytes(resource.RUSAGE_SELF)
+
+
+def _full_pipeline(past: Path, later: Path) -> np.ndarray:
+    coded = tasks.encode(pl.read_parquet([past, later]), contexts=[])
+    known = _length(past)
+    return boosting(tasks.later_payments(coded.head(known), coded.slice(known), contexts=[]))
+
+
+def _lean_pipeline(past: Path, later: Path) -> np.ndarray:
     codes = pl.col("account", "counterparty", "channel").hash()
     known, asked = (pl.read_parquet(path).with_columns(codes, log=pl.col("amount").log()) for path in (past, later))
     # Each window of the past is an example of later payments, for the rows before it.
     width = len(known) // 9
     cuts = [len(known) - width * number for number in range(1, WINDOWS + 1)]
     windows = [known.slice(cut, width).sample(min(width, EXAMPLES // WINDOWS), seed=0) for cut in cuts]
-    features = np.vstack([_features(known.head(cut), window) for cut, window in zip(cuts, windows, strict=True)])
-    examples, wanted = lightgbm.Dataset(features, pl.concat(windows)["log"].to_numpy()), _features(known, asked)
+    features = np.vstack([_lean_features(known.head(cut), window) for cut, window in zip(cuts, windows, strict=True)])
+    examples = lightgbm.Dataset(features, pl.concat(windows)["log"].to_numpy())
+    wanted = _lean_features(known, asked)
     settings = {"objective": "quantile", "min_data_in_leaf": 50, "feature_fraction": 0.5, "verbose": -1}
     logs = [lightgbm.train(settings | {"alpha": at}, examples, TREES).predict(wanted) for at in PERCENTILES.values()]
-    asked.select("amount", **dict(zip(PERCENTILES, np.exp(np.sort(logs, axis=0)), strict=True))).write_parquet(output)
-    return time.perf_counter() - start, peak_gigabytes(resource.RUSAGE_SELF)
+    return np.sort(logs, axis=0).T
 
 
-def _features(known: pl.DataFrame, asked: pl.DataFrame) -> np.ndarray:
+def _lean_features(known: pl.DataFrame, asked: pl.DataFrame) -> np.ndarray:
     log, moment = pl.col("log"), pl.col("time")
     figures = [pl.len(), log.mean(), log.std(), log.min(), log.median(), log.quantile(0.9), log.max()]
     figures += [log.last(), log.tail(5).mean()]
@@ -73,8 +95,10 @@ def _features(known: pl.DataFrame, asked: pl.DataFrame) -> np.ndarray:
     return table.drop(asked.columns).cast(pl.Float32).to_numpy()
 
 
+def _length(path: Path) -> int:
+    return pl.scan_parquet(path).select(pl.len()).collect().item()
+
+
 def _loss(forecasts: Path) -> float:
-    """The mean pinball loss on log amounts."""
     table = pl.read_parquet(forecasts)
-    gaps = np.log(table.select("amount").to_numpy() / table.select(*PERCENTILES).to_numpy())
-    return float((gaps * (np.array([*PERCENTILES.values()]) - (gaps < 0))).mean())
+    return pinball(np.log(table.select(*PERCENTILES).to_numpy()), np.log(table["amount"].to_numpy()))
