@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 import wassprop
@@ -43,6 +44,16 @@ def test_every_command_has_help(name):
     result = CliRunner().invoke(app, [name, "--help"])
     assert result.exit_code == 0
     assert COMMANDS[name].__doc__.split()[0] in result.output
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_no_option_given_twice_keeps_its_last_value(name):
+    options = [each for each in get_command(app).commands[name].params if each.param_type_name == "option"]
+    for option in (each for each in options if not each.multiple):
+        value = [] if option.is_flag else ["1"]
+        result = CliRunner().invoke(app, [name, option.opts[0], *value, option.opts[-1], *value])
+        assert result.exit_code == 2
+        assert f"{option.opts[-1]} is given 2 times" in result.output
 
 
 def test_the_version_is_shown():

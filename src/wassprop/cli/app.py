@@ -3,8 +3,6 @@
 A subcommand imports its job inside its function, so that `--help` loads no numerical library.
 """
 
-import atexit
-import gc
 import signal
 import sys
 from collections.abc import Callable
@@ -62,8 +60,6 @@ for name, command in COMMANDS.items():
 
 def main() -> None:
     """Run the command line. What the user can put right ends in one message; only a bug shows a traceback."""
-    # Python would otherwise look for cycles among all that the libraries loaded, just before the process ends.
-    atexit.register(gc.freeze)
     received: list[int] = []
 
     def interrupt(number: int, frame: object) -> NoReturn:

@@ -1,6 +1,6 @@
 """Options that several commands share, and help in sections."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +20,7 @@ def option(section: str, metavar: str | None, help: str, *names: str) -> Any:
 
 Files = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="FILE", help="Transactions: CSV, Excel or Parquet files, or Parquet folders."),
+    typer.Argument(metavar="FILE", help="Transactions: CSV, Excel, JSON or Parquet files, archives or folders."),
 ]
 Output = Annotated[
     Path, option("Options", "DIR", "Folder for the results. Your own files in it are left alone.", "--output", "-o")
@@ -35,7 +35,18 @@ ReadingOptions = Annotated[Given, {name: each for name, each in Reading.options(
 
 
 class SectionedCommand(TyperCommand):
-    """Help in sections, which Typer itself offers only through Rich, at twice the start-up time."""
+    """A command that refuses a repeated option, and has its help in sections.
+
+    Typer itself offers sections only through Rich, at twice the start-up time.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Typer would keep the last value of an option that takes only one.
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for parameter, count in Counter(given).items():
+            if count > 1 and not (parameter.multiple or parameter.is_eager):
+                ctx.fail(f"{' or '.join(parameter.opts)} is given {count} times, and counts only once. Give it once.")
+        return super().parse_args(ctx, args)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         # Typer puts required arguments in braces, which read as a list of choices.
