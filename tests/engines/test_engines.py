@@ -181,7 +181,7 @@ def test_any_space_around_a_key_is_dropped(engine, read, file, space):
     assert len({row["account"] for row in rows}) == 3
 
 
-def test_typed_columns_of_parquet_files_become_text_numbers_and_utc(engine, read, tmp_path):
+def test_typed_columns_of_parquet_files_become_text_numbers_and_their_own_clock(engine, read, tmp_path):
     zoned = pa.array([datetime(2024, 1, 1, 23, tzinfo=UTC)] * 2, pa.timestamp("us", "Asia/Tokyo"))
     table = pa.table({"bank": ["a/b", "a"], "No.": [4711.0, 12.0], "amount": [5, 6], "time": zoned})
     paths = [tmp_path / "a b.parquet", tmp_path / "copy.parquet"]
@@ -189,8 +189,8 @@ def test_typed_columns_of_parquet_files_become_text_numbers_and_utc(engine, read
         pq.write_table(table, path)
     result = read(paths, account=["bank", "No."], engine=engine)
     assert [(row["account"], row["amount"], row["time"]) for row in result.rows] == [
-        ("a/12", 6.0, datetime(2024, 1, 1, 23)),
-        ("a\\/b/4711", 5.0, datetime(2024, 1, 1, 23)),
+        ("a/12", 6.0, datetime(2024, 1, 2, 8)),
+        ("a\\/b/4711", 5.0, datetime(2024, 1, 2, 8)),
     ]
 
 

@@ -102,7 +102,7 @@ def test_every_problem_is_reported_in_one_run(read, file):
     paths = [file("account,date,amount\na,soon,much\n", "a.csv"), file("account,date,amount\na,10:15,1\n", "b.csv")]
     with pytest.raises(WasspropError, match=r'(?s)3 problems.*a.csv.*"soon".*a.csv.*"much".*b.csv.*no day'):
         read(paths)
-    with pytest.raises(WasspropError, match=r"(?s)3 problems.*--time.*the account.*the amount"):
+    with pytest.raises(WasspropError, match=r"(?s)3 problems.*the account.*the amount.*--time"):
         read(file("x,y\n1,2\n"), time="z")
 
 

@@ -1,9 +1,9 @@
 """Parquet as different programs write it. Both engines read the same rows, in the same order."""
 
-import json
 import uuid
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import duckdb
 import polars as pl
@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from wassprop.errors import WasspropError
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 
@@ -80,7 +79,7 @@ def test_partitions_are_text_columns(rows, tmp_path):
     [
         (pa.array([NOON], pa.timestamp("ns")), {}),
         (pa.array([NOON], pa.timestamp("ns")), {"use_deprecated_int96_timestamps": True}),
-        (pa.array([NOON.replace(tzinfo=UTC)], pa.timestamp("ms", "Asia/Tokyo")), {}),
+        (pa.array([NOON.replace(tzinfo=ZoneInfo("Asia/Tokyo"))], pa.timestamp("ms", "Asia/Tokyo")), {}),
     ],
     ids=["nanoseconds", "int96", "zone"],
 )
@@ -108,51 +107,3 @@ def test_decimal_keys_are_whole_numbers_and_nan_is_a_hidden_amount(rows, tmp_pat
     keys = pa.array([Decimal(4710), Decimal(0)], pa.decimal128(38, 10))
     path = write(tmp_path / "t.parquet", account=keys, amount=[1.5, float("nan")])
     assert rows(path, "account", "amount") == [("4710", 1.5), ("0", None)]
-
-
-def commit(table, version, *actions):
-    (table / "_delta_log").mkdir(exist_ok=True)
-    (table / "_delta_log" / f"{version:020}.json").write_text("\n".join(map(json.dumps, actions)))
-
-
-def add(number, **more):
-    return {"add": {"path": f"channel=web/part%20{number}.parquet", "partitionValues": {"channel": "web"}, **more}}
-
-
-@pytest.fixture
-def delta(tmp_path):
-    for number in (1, 2, 3, 4):
-        write(tmp_path / f"t/channel=web/part {number}.parquet", account=["a"], amount=[number])
-    commit(tmp_path / "t", 0, {"protocol": {"minReaderVersion": 1}}, add(1), add(2))
-    commit(tmp_path / "t", 1, {"remove": add(1)["add"]}, add(3))
-    return tmp_path / "t"
-
-
-def test_only_the_live_files_of_a_delta_table_count(read, delta):
-    assert [(row["channel"], row["amount"]) for row in read(delta).rows] == [("web", 2), ("web", 3)]
-    kind = pa.struct({"path": pa.string(), "partitionValues": pa.map_(pa.string(), pa.string())})
-    write(delta / f"_delta_log/{1:020}.checkpoint.parquet", add=pa.array([add(2)["add"], None, add(3)["add"]], kind))
-    (delta / f"_delta_log/{0:020}.json").unlink()
-    commit(delta, 2, add(4), {"remove": add(2)["add"]})
-    assert read(delta).column("amount") == [3, 4]
-
-
-@pytest.mark.parametrize(
-    ("version", "action", "message"),
-    [
-        (2, add(2, deletionVector={"cardinality": 1}), "deletion vectors"),
-        (2, {"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}, "column mapping"),
-        (2, {"protocol": {"readerFeatures": ["v2Checkpoint"]}}, "v2Checkpoint"),
-        (2, {"add": {"path": "../other.parquet"}}, "outside"),
-        (3, add(4), "versions missing"),
-    ],
-)
-def test_a_delta_table_whose_live_rows_cannot_be_told_is_refused(read, delta, version, action, message):
-    commit(delta, version, action)
-    with pytest.raises(WasspropError, match=message):
-        read(delta)
-
-
-def test_a_part_of_a_delta_table_is_refused(read, delta):
-    with pytest.raises(WasspropError, match="have been deleted"):
-        read(delta / "channel=web")

@@ -18,7 +18,7 @@ def table(**columns):
 
 
 def suggested(error):
-    words = shlex.split(str(error.value).splitlines()[1].replace('",', '"'))
+    words = shlex.split(str(error.value).splitlines()[1].replace('".', '"').replace('",', '"'))
     return [words[place + 1] for place, word in enumerate(words) if word == "--where"]
 
 
@@ -34,6 +34,12 @@ def suggested(error):
         ("type", "CASH_OUT", "CASH_IN"),
         ("Transaction Type", "POS", "Deposit"),
         ("x", "", "CR"),
+        ("x", "S", "H"),
+        ("x", "DR", "CR"),
+        ("x", "OUT", "IN"),
+        ("x", "-", "+"),
+        ("Riktning", "Ut", "In"),
+        ("Direction", "", "IN"),
         ("status", "COMPLETED", "DECLINED"),
         ("Status", "ok", "Declined - no funds"),
         ("x", "gebucht", "Storniert"),
@@ -56,11 +62,27 @@ def test_a_marked_row_stops_the_run_however_late_and_the_hint_settles_it(read, n
         ("paid with", ["cash", "credit", "debit", "check"]),
         ("Card Status", ["active", "cancelled"]),
         ("cleared", ["", "C"]),
+        ("merchant_country", ["IN"] * 30 + ["NO"]),
+        ("x", ["IN", "NO"]),
+        ("x", ["KR", "AF"]),
+        ("x", ["MA", "CT", "MD", "UT"]),
+        ("x", ["IN", ""]),
+        ("Country", ["CR", ""]),
+        ("office", ["H", "S"]),
+        ("x", ["H"] * 40 + ["S"] * 9 + ["P"]),
+        ("channel", ["H"] * 40 + ["S"] * 9 + ["P"]),
+        ("Card Type", ["Debit", "Credit"]),
         ("channel", ["deposit", "withdraw_cash", "wire"]),
     ],
 )
 def test_words_with_another_meaning_stop_nothing(read, name, values):
     assert len(read(table(**{name: values * 2})).rows) == 2 * len(values)
+
+
+@pytest.mark.parametrize(("name", "debit", "credit"), [("S/H", "S", "H"), ("DrCr", "D", "C"), ("x", "DR", "CR")])
+def test_a_stray_value_does_not_hide_marks_that_are_plain_otherwise(read, name, debit, credit):
+    with pytest.raises(WasspropError, match="deposits would pass"):
+        read(table(**{name: [debit] * 40 + [credit] * 9 + ["R"]}))
 
 
 def test_a_second_failed_status_is_noticed_after_the_first_is_left_out(read):
@@ -107,9 +129,9 @@ def test_balances_are_excluded_and_shops_with_such_names_are_not(read, file, eng
     assert result.ledger.reconciliation.excluded == {"balance or turnover": 4}
 
 
-def test_a_payee_with_a_name_like_a_balance_is_a_shop(read, file):
+def test_a_word_like_balance_excludes_nothing_by_itself(read, file):
     assert read(file("account,payee,amount\na,Balance,1\na,TOTAL 4711,2\n")).column("amount") == [1, 2]
-    assert read(file("account,details,amount\na,Balance,1\na,TOTAL 4711,2\n")).column("amount") == [2]
+    assert read(file("account,details,amount\na,Balance,1\na,TOTAL 4711,2\n")).column("amount") == [1, 2]
 
 
 def test_a_column_that_is_filled_beside_the_amount_is_not_its_other_side(read):

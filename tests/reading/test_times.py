@@ -29,8 +29,10 @@ def column(*times, amounts=None):
 )
 def test_dates_round_trip_through_every_convention(read, times, day, clock):
     texts = [time.strftime(day + clock) for time in [datetime(1999, 12, 31, 23, 59, 58), *times]]
-    expected = [datetime.strptime(text, day + clock) - timedelta(hours=ZONES.get(clock, 0)) for text in texts]
-    assert read(column(*texts)).column("time") == expected
+    written = [datetime.strptime(text, day + clock) for text in texts]
+    assert read(column(*texts)).column("time") == written
+    in_utc = [time - timedelta(hours=ZONES.get(clock, 0)) for time in written]
+    assert read(column(*texts), time_zone="UTC").column("time") == in_utc
 
 
 def test_day_and_month_are_never_guessed(read):
@@ -69,7 +71,7 @@ def test_the_zone_of_the_machine_changes_nothing(file):
     )
     environment = os.environ | {"TZ": "Asia/Tokyo"}
     done = subprocess.run([sys.executable, "-c", script, path], env=environment, capture_output=True, text=True)
-    assert done.stdout == "2024-06-01 12:00:00.500000 2024-06-01 10:00:00\n"
+    assert done.stdout == "2024-06-01 12:00:00.500000 2024-06-01 12:00:00\n"
 
 
 @pytest.mark.parametrize("later", [[], ["-5", "-6", "-7"], ["junk", "1.5", "2.5"]])
@@ -79,19 +81,22 @@ def test_rows_after_the_as_of_day_change_nothing(read, later):
 
 
 def test_as_of_leaves_out_rows_without_a_time_and_needs_the_column(read):
-    result = read(column("2024-01-01 09:00", "2024-01-01 11:00", None), as_of="2024-01-01T12:00+02:00")
+    result = read(column("2024-01-01 09:00", "2024-01-01 11:00", None), as_of="2024-01-01T12:00+02:00", time_zone="UTC")
     assert result.ledger.reconciliation.excluded == {"after --as-of": 1, "no time": 1}
     with pytest.raises(WasspropError, match="--time"):
         read(column("x").drop_columns("date"), as_of="2024-01-01")
 
 
-def test_the_abbreviation_of_a_zone_is_a_fixed_offset_or_is_refused(read):
+def test_the_abbreviation_of_a_zone_is_a_fixed_offset_and_matters_only_for_converting(read):
     texts = [f"2024-07-01 12:00:00 {zone}" for zone in ("BST", "CET", "CEST", "EDT", "GMT")]
     for form in (None, "%Y-%m-%d %H:%M:%S %Z"):
-        assert [time.hour for time in read(column(*texts), date_format=form).column("time")] == [11, 11, 10, 16, 12]
+        assert {time.hour for time in read(column(*texts), date_format=form).column("time")} == {12}
+        in_utc = read(column(*texts), date_format=form, time_zone="UTC")
+        assert [time.hour for time in in_utc.column("time")] == [11, 11, 10, 16, 12]
     with pytest.raises(WasspropError, match='zone "IST"'):
-        read(column("2024-07-01 12:00:00 IST"))
-    assert read(column("2024-07-01 12:00:00 IST"), date_format="%Y-%m-%d %H:%M:%S IST").rows[0]["time"].hour == 12
+        read(column("2024-07-01 12:00:00 IST"), time_zone="UTC")
+    for form in (None, "%Y-%m-%d %H:%M:%S IST"):
+        assert read(column("2024-07-01 12:00:00 IST"), date_format=form).rows[0]["time"].hour == 12
 
 
 @pytest.mark.parametrize("form", [None, "%H:%M"])

@@ -19,7 +19,7 @@ from wassprop.engines import engine
 from wassprop.engines.blocks import Blocks
 from wassprop.engines.duck_blocks import DuckDBBlocks
 from wassprop.engines.duck_scan import read_texts, scan
-from wassprop.engines.duck_sql import number_sql, time_sql
+from wassprop.engines.duck_sql import clock_sql, instant_sql, number_sql, time_sql
 from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind
 from wassprop.engines.letters import UNSPLITTABLE
@@ -107,6 +107,12 @@ class DuckDBEngine:
 
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
         return _with_column(frame, name, time_sql(text, formats, iso=iso))
+
+    def with_instant(self, frame: Frame, name: str, time: str, text: str) -> Frame:
+        return _with_column(frame, name, instant_sql(f'"{time}"', text))
+
+    def with_clock(self, frame: Frame, name: str, instant: str, zone: str) -> Frame:
+        return _with_column(frame, name, clock_sql(instant, zone))
 
     def with_key_hash(self, frame: Frame) -> Frame:
         return _with_column(frame, "key_hash", f"(md5_number(account) & {engine.KEY_HASHES - 1})::BIGINT")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from wassprop.engines import engine
 from wassprop.engines.engine import Frame
-from wassprop.engines.source import Delimited, ParquetFiles, Source
+from wassprop.engines.source import Delimited, DeltaRows, ParquetFiles, Source
 
 _FEW_ROWS = 2_000
 
@@ -28,6 +28,9 @@ def scan(connection: duckdb.DuckDBPyConnection, source: Source, columns: Sequenc
         # PyArrow 19 marks a UUID only in its own part of the file, which DuckDB does not read.
         cells = [f"#{at}::UUID" if kind == pa.uuid() else f"#{at}" for at, kind in enumerate(data.schema.types, 1)]
         relation = relation.project(", ".join(f"{cells[aliases.index(name)]} AS {name}" for name in wanted))
+    elif isinstance(data, DeltaRows):
+        relation = connection.from_arrow(data.batches([*map(source.header.index, columns)]))
+        relation = relation.project(", ".join(f"#{at} AS {name}" for at, name in enumerate(wanted, 1)))
     else:
         table = source.to_arrow(columns)
         relation, few = connection.from_arrow(table), len(table) < _FEW_ROWS

@@ -7,6 +7,14 @@ import duckdb
 
 from wassprop.errors import WasspropError
 
+# The commonest spellings need no regular expression.
+_WITH_SECONDS, _WITH_OFFSET = "________________:__", "____-__-_____:__:_____:__"
+# What may follow the time of day: UTC, an offset, or a place such as Europe/London.
+_CLOCK = r"(:\d\d|\d{6}|T\d{4})(\.\d+)?( ?[AaPp][Mm])? ?"
+_OFFSET = r"([-+])(\d\d?):?(\d\d)?(?::00)?(?: \d{4})?$"
+_PLACE = r" [A-Za-z]+/[-+\w/]+$"
+_ISO = rf"^[-\d/ T:.]+((UTC|GMT)?{_OFFSET}|(Z|UTC|GMT)?$)"
+
 
 def number_sql(text: str) -> str:
     """SQL for a column of text as a finite number, or null."""
@@ -15,26 +23,57 @@ def number_sql(text: str) -> str:
 
 
 def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
-    """SQL for a column of text as naive UTC, or null."""
+    """SQL for a column of text as the clock that it is written in, or null."""
     count = f"try_cast({text} AS DOUBLE)"
     counted = {
         "excel": f"try(TIMESTAMP '1899-12-30' + to_seconds(round({count} * 86400)))",
         "unix": f"try(TIMESTAMP '1970-01-01' + to_seconds({count}))",
     }
-    spelled = "try_strptime({}, {})::TIMESTAMP"
-    attempts = [counted.get(form) or spelled.format(text, duckdb.ConstantExpression(form)) for form in formats]
+    attempts = [counted.get(form) or _formatted(text, form) for form in formats]
     if iso:
-        # The plain cast is much faster, but drops whatever follows the time: a zone, or PM.
-        bare = f"strlen({text}) IN (10, 16) AND NOT suffix({text}, 'M') AND NOT suffix({text}, 'm')"
-        # DuckDB would take BST for Bangladesh, and CET for summer time in summer.
-        abbreviated = f"regexp_matches({text}, '[0-9 ][A-Za-z]{{2,5}}$') AND right({text}, 3) NOT IN ('UTC', 'GMT')"
-        attempts.append(
-            f"CASE WHEN {bare} OR {text} LIKE '________________:__' THEN try_cast({text} AS TIMESTAMP)"
-            f" WHEN NOT ({abbreviated}) THEN try(try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP) END"
-        )
+        # The cast drops whatever follows the time, which is right for a zone and wrong for PM.
+        short = f"strlen({text}) IN (10, 16) AND NOT suffix({text}, 'M') AND NOT suffix({text}, 'm')"
+        usual = f"{short} OR {text} LIKE '{_WITH_SECONDS}' OR {text} LIKE '{_WITH_OFFSET}'"
+        plain = f"{usual} OR regexp_matches({text}, '{_ISO}')"
+        placed = f"regexp_matches({text}, '{_PLACE}') AND try(try_cast({text} AS TIMESTAMPTZ)) IS NOT NULL"
+        clock = f"try_cast({text} AS TIMESTAMP)"
+        attempts.append(f"CASE WHEN {plain} THEN {clock} WHEN {placed} THEN {clock} END")
     # Both casts and %Y would take 01-02-03 for the year 1.
     likely = "CASE WHEN ({0}) BETWEEN '1000-01-01' AND '9999-12-31 23:59:59' THEN {0} END"
     return likely.format(attempts[0]) if len(attempts) == 1 else f"coalesce({', '.join(map(likely.format, attempts))})"
+
+
+def instant_sql(time: str, text: str) -> str:
+    """SQL for a `time` in naive UTC, by the zone in the `text` that it was read from. It is null without one."""
+    # Here and below, microseconds are twice as fast as a cast between the two types.
+    in_utc = f"make_timestamp(epoch_us(try(try_cast({text} AS TIMESTAMPTZ))))"
+    return (
+        f"CASE WHEN strlen({text}) = 10 OR {text} LIKE '{_WITH_SECONDS}' THEN NULL"
+        f" WHEN {text} LIKE '{_WITH_OFFSET}' THEN {in_utc}"
+        f" WHEN regexp_matches({text}, '{_CLOCK}(Z|UTC|GMT)$') THEN {time}"
+        f" WHEN regexp_matches({text}, '{_CLOCK}(UTC|GMT)?{_OFFSET}') THEN {time} - {_offset(text)}"
+        f" WHEN regexp_matches({text}, '{_PLACE}') THEN {in_utc} END"
+    )
+
+
+def clock_sql(instant: str, zone: str) -> str:
+    """SQL for naive UTC as the clock of a zone, which is a name or an offset such as +05:30."""
+    name = str(duckdb.ConstantExpression(zone))
+    if zone[0] in "+-":
+        return f"{instant} + {_offset(name)}"
+    return f"timezone({name}, make_timestamptz(epoch_us({instant})))"
+
+
+def _formatted(text: str, form: str) -> str:
+    time = f"try_strptime({text}, {duckdb.ConstantExpression(form)})::TIMESTAMP"
+    return f"{time} + {_offset(text)}" if "%z" in form else time
+
+
+def _offset(text: str) -> str:
+    """The offset at the end of a text as an interval, which is zero if it has none."""
+    parts = f"regexp_extract({text}, '{_OFFSET}', ['sign', 'hours', 'minutes'])"
+    hours, minutes = (f"coalesce(try_cast({parts}.sign || {parts}.{unit} AS INT), 0)" for unit in ("hours", "minutes"))
+    return f"to_minutes(60 * {hours} + {minutes})"
 
 
 def check_date_format(form: str) -> None:

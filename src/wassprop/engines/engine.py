@@ -38,7 +38,16 @@ class Engine(Protocol):
         """Replace columns of text by their numbers, as `with_number` reads them, in one step."""
 
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
-        """Add the column `text` as naive UTC, by the first format that fits, then ISO 8601 if asked, else null."""
+        """Add the column `text` as a naive time, by the first format that fits, then ISO 8601 if asked, else null.
+
+        The clock stays as it is written, whatever zone follows it.
+        """
+
+    def with_instant(self, frame: Frame, name: str, time: str, text: str) -> Frame:
+        """Add the column `time` in naive UTC, by the zone in the `text` that it was read from, or null without one."""
+
+    def with_clock(self, frame: Frame, name: str, instant: str, zone: str) -> Frame:
+        """Add the column `instant`, which is in naive UTC, as the clock of a zone shows it."""
 
     def with_key_hash(self, frame: Frame) -> Frame:
         """Add `key_hash`: the MD5 of `account` as a little-endian number, modulo `KEY_HASHES`."""

@@ -1,5 +1,6 @@
 """One table of input, in a form that an engine can scan."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -60,10 +61,30 @@ class ParquetFiles:
 
 
 @dataclass(frozen=True)
+class DeltaRows:
+    """The live rows of a `deltalake.DeltaTable`."""
+
+    table: Any
+    schema: pa.Schema
+
+    def batches(self, positions: Sequence[int]) -> pa.RecordBatchReader:
+        from deltalake.exceptions import DeltaError
+
+        # Several partitions would give the rows in another order each time.
+        settings = {"datafusion.execution.target_partitions": "1"}
+        names = [self.schema.names[position] for position in positions]
+        try:
+            return pa.RecordBatchReader.from_stream(self.table.scan(names, session_config=settings))
+        except DeltaError as error:
+            raise Irregular(str(error).splitlines()[0]) from None
+
+
+@dataclass(frozen=True)
 class Source:
-    """One table of input. `data` is a `Delimited`, `ParquetFiles` or a frame.
+    """One table of input. `data` is a `Delimited`, `ParquetFiles`, `DeltaRows` or a frame.
 
     `containers` are the folders or archives that `files` came from, and `notes` are what opening them showed.
+    An `empty` one has no rows, and may have no header either.
     """
 
     name: str
@@ -72,10 +93,31 @@ class Source:
     files: tuple[Path, ...] = ()
     containers: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
+    empty: bool = False
 
     def alias(self, column: str) -> str:
         """The name that stands for a column in queries, which therefore never hold a user's names."""
         return f"c{self.header.index(column)}"
+
+    def zone(self, column: str) -> str | None:
+        """The zone in which a column of times is shown, if its type has one. In Spark, that is the session's."""
+        data, position = self.data, self.header.index(column)
+        if is_spark(data):
+            is_instant = data.schema[position].dataType.typeName() == "timestamp"
+            return data.sparkSession.conf.get("spark.sql.session.timeZone") if is_instant else None
+        if isinstance(data, Delimited):
+            return None
+        if isinstance(data, ParquetFiles | DeltaRows | pa.Table):
+            kind = data.schema.field(position).type
+        elif nw.dependencies.is_polars_dataframe(data):
+            return getattr(data.dtypes[position], "time_zone", None)
+        else:
+            dtype = data.dtypes.iloc[position]
+            # Converting takes longer than to see from its name that a type has no zone.
+            if not re.search("time|category", str(dtype)):
+                return None
+            kind = self.to_arrow([column], 0).schema.types[0]
+        return getattr(getattr(kind, "value_type", kind), "tz", None)
 
     def to_arrow(self, columns: Sequence[str], rows: int | None = None) -> pa.Table:
         """Some columns of a frame or of Parquet files in Arrow, under their aliases. The others are not touched."""
@@ -101,6 +143,9 @@ class Source:
         elif is_spark(self.data):
             head = self.data.take(SEARCHED_ROWS)
             values = [[row[p] for row in head] for p in positions]
+        elif isinstance(self.data, DeltaRows):
+            batch = next(filter(len, self.data.batches(positions)), None)
+            values = [] if batch is None else [column.to_pylist() for column in batch[:SEARCHED_ROWS].columns]
         elif isinstance(self.data, ParquetFiles) and not self.data.partitions:
             with pq.ParquetFile(self.data.paths[0]) as file:
                 batches = file.iter_batches(SEARCHED_ROWS, columns=[file.schema_arrow.names[p] for p in positions])
@@ -119,7 +164,9 @@ def _from_pandas(series: Any) -> pa.Array:
     with suppress(pa.ArrowException, OverflowError):
         array = pa.array(series, from_pandas=True)
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
-        if not isinstance(kind, pa.BaseExtensionType):
+        # Among objects, each time has its own zone, and Arrow would give all of them that of the first.
+        own_zones = series.dtype == object and pa.types.is_timestamp(kind) and kind.tz
+        if not (own_zones or isinstance(kind, pa.BaseExtensionType)):
             return array
     # Objects may mix numbers and text, and periods and intervals mean nothing outside pandas.
     return pa.array(series.astype("string"), from_pandas=True)

@@ -15,7 +15,7 @@ from pyspark.sql import functions, types
 
 from wassprop.engines import engine
 from wassprop.engines.blocks import Blocks
-from wassprop.engines.duck_sql import time_sql
+from wassprop.engines.duck_sql import instant_sql, time_sql
 from wassprop.engines.engine import Frame
 from wassprop.engines.kinds import FrameKind, spark_frame
 from wassprop.engines.letters import unaccented
@@ -51,20 +51,14 @@ class SparkEngine:
         return nw.from_native(frame.to_native().withColumns({name: _number(name) for name in names}))
 
     def with_time(self, frame: Frame, name: str, text: str, formats: Sequence[str], *, iso: bool) -> Frame:
-        # Spark spells date formats differently and reads them more strictly, so the executors call DuckDB.
-        sql = time_sql("text", formats, iso=iso)
+        return _time_by_duckdb(frame, name, time_sql(text, formats, iso=iso), [text])
 
-        def parse(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            with duckdb.connect(config={"threads": 1}) as connection:
-                connection.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")
-                for batch in batches:
-                    parsed = connection.from_arrow(pa.table({"text": batch[text]})).project(sql).to_arrow_table()
-                    yield batch.append_column("_time", parsed[0].combine_chunks())
+    def with_instant(self, frame: Frame, name: str, time: str, text: str) -> Frame:
+        return _time_by_duckdb(frame, name, instant_sql(f'"{time}"', text), [time, text])
 
-        data = frame.to_native()
-        schema = types.StructType([*data.schema, types.StructField("_time", types.TimestampNTZType())])
-        with without_pandas():
-            return nw.from_native(data.mapInArrow(parse, schema).withColumn(name, functions.col("_time")).drop("_time"))
+    def with_clock(self, frame: Frame, name: str, instant: str, zone: str) -> Frame:
+        clock = functions.convert_timezone(functions.lit("UTC"), functions.lit(zone), instant)
+        return nw.from_native(frame.to_native().withColumn(name, clock))
 
     def with_key_hash(self, frame: Frame) -> Frame:
         digest = functions.md5("account")
@@ -119,6 +113,22 @@ class SparkEngine:
         with self._stack:
             for data in self._cached:
                 self._storage.release(data)
+
+
+def _time_by_duckdb(frame: Frame, name: str, sql: str, columns: list[str]) -> Frame:
+    """Spark spells date formats differently and reads them more strictly, so the executors call DuckDB."""
+
+    def parse(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        with duckdb.connect(config={"threads": 1}) as connection:
+            connection.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")
+            for batch in batches:
+                parsed = connection.from_arrow(pa.table(batch.select(columns))).project(sql).to_arrow_table()
+                yield batch.append_column("_time", parsed[0].combine_chunks())
+
+    data = frame.to_native()
+    schema = types.StructType([*data.schema, types.StructField("_time", types.TimestampNTZType())])
+    with without_pandas():
+        return nw.from_native(data.mapInArrow(parse, schema).withColumn(name, functions.col("_time")).drop("_time"))
 
 
 def _number(text: str) -> Any:

@@ -1,7 +1,7 @@
 """Transactions, accounts and rates, each read alone, then fitted together."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +14,18 @@ from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading.attributes import Attributes, read_attributes
 from wassprop.reading.currencies import respelled, respellings
-from wassprop.reading.headers import find_column
+from wassprop.reading.headers import find_column, quoted
 from wassprop.reading.labels import check_unused, read_labels
 from wassprop.reading.losses import remedies
 from wassprop.reading.matching import check_keys, match_accounts
-from wassprop.reading.options import Reading
+from wassprop.reading.options import NONE, Reading
 from wassprop.reading.rates import convert, read_rates
-from wassprop.reading.roles import Rereading, expected_names, known_currencies, recognize
+from wassprop.reading.roles import Rereading, expected_names, known_currencies, named_roles, recognize
 from wassprop.reading.sources import named_column, open_sources
 from wassprop.reading.staging import PLACE, ROWS
 from wassprop.reading.transactions import Transactions, read_transactions
 from wassprop.reading.workspace import Workspace
+from wassprop.spelling import counted
 
 # The accounts file outvotes any number of rows.
 _DECISIVE = 2**40
@@ -38,31 +39,52 @@ class Tables:
     accounts: Source | None
     rates: Source | None
     roles: Roles
+    empty: list[Source]  # exports without rows, whose columns do not matter
 
     @classmethod
     def open(cls, transactions: Any, accounts: Any, reading: Reading, scratch: Path) -> "Tables":
         names, encoding = expected_names(reading, "account"), reading.encoding
-        sources = open_sources(transactions, "transactions", names, scratch, reading.sheet, encoding)
-        sheet = None if sources else reading.sheet
+        exports = open_sources(transactions, "transactions", names, scratch, reading.sheet, encoding)
+        sources = _with_rows(exports, reading)
+        empty = [export for export in exports if export.empty and export.name != sources[0].name]
+        sheet = () if sources else reading.sheet
         listings = open_sources(accounts, "accounts", names | {"id"}, scratch, sheet, encoding)
-        rates = open_sources(reading.rates, "rates", expected_names(reading, "currency"), scratch, None, encoding)
+        rates = open_sources(reading.rates, "rates", expected_names(reading, "currency"), scratch, (), encoding)
         if not sources and not listings:
             raise WasspropError("There is nothing to read.", "Give a file of transactions, or --accounts.")
+        for source in (*sources, *listings, *rates):
+            if not source.header:
+                raise WasspropError(f"{source.name} is empty.")
         if len(listings) > 1 or len(rates) > 1:
             raise WasspropError("--accounts and --rates each take one table.")
         if reading.segment and not any(find_column(listing.header, reading.segment) for listing in listings):
             for source in sources or listings:
                 named_column(source, reading.segment, "grouping accounts")
         roles = recognize(sources, reading) if sources else {}
-        return cls(sources, next(iter(listings), None), next(iter(rates), None), roles)
+        return cls(sources, next(iter(listings), None), next(iter(rates), None), roles, empty)
 
     @property
     def sources(self) -> list[Source]:
-        return [*self.transactions, *filter(None, [self.accounts, self.rates])]
+        return [*self.transactions, *self.empty, *filter(None, [self.accounts, self.rates])]
+
+
+def _with_rows(sources: list[Source], reading: Reading) -> list[Source]:
+    """The exports that have rows. If none has, one stands for all, since a model can score a period without any."""
+    filled = [source for source in sources if not source.empty] or [source for source in sources if source.header][:1]
+    if filled or not sources or not isinstance(reading, Rereading):
+        return filled or sources[:1]
+    roles = (reading.earlier | named_roles(reading)).values()
+    names = dict.fromkeys([*(name for names in roles for name in names), *(c.column for c in reading.conditions())])
+    nothing = pa.table({name: pa.array([], pa.string()) for name in names if name != NONE})
+    return [replace(sources[0], header=tuple(nothing.column_names), data=nothing)]
 
 
 def assemble(space: Workspace, tables: Tables) -> Contents:
     reading, roles = space.reading, tables.roles
+    if tables.empty:
+        space.notes.extend(note for export in tables.empty for note in export.notes)
+        names = quoted([export.name for export in tables.empty], 5)
+        space.notes.append(f"{counted(len(tables.empty), 'export')} had no rows: {names}.")
     if space.label:
         check_unused(space.label, roles, reading.segment)
         if not (tables.accounts and find_column(tables.accounts.header, space.label)):

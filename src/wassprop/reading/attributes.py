@@ -1,5 +1,6 @@
 """The accounts file: one row for each account, with attributes typed by what they hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -60,14 +61,16 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
 
     def prepare(raw: Frame) -> Frame:
         schema, missing = raw.collect_schema(), space.reading.missing
-        values = {new: cells.value(source.alias(name), schema, missing) for new, name in inferred.items()}
-        texts = {new: name for new, name in (columns | labels).items() if new not in inferred}
+        # Among attributes, "None" is an answer. Their other words for an empty cell are dropped once they are typed.
+        nulls = [word for word in cells.NULLS if word != "None"]
+        values = {new: cells.value(source.alias(name), schema, missing, nulls) for new, name in inferred.items()}
 
-        def text(name: str | None) -> nw.Expr:
-            return cells.text(source.alias(name), schema[source.alias(name)], missing) if name else cells.NO_TEXT
+        def text(name: str | None, nulls: Sequence[str] = cells.NULLS) -> nw.Expr:
+            return cells.text(source.alias(name), schema[source.alias(name)], missing, nulls) if name else cells.NO_TEXT
 
+        values |= {new: text(name, nulls) for new, name in columns.items() if new not in inferred}
         account = cells.key([text(name) for name in key])
-        return raw.select(**values, account=account, **{new: text(name) for new, name in texts.items()})
+        return raw.select(**values, account=account, **{new: text(name) for new, name in labels.items()})
 
     frame = space.stage(source, [*key, *filter(None, labels.values()), *names], prepare)
     account = nw.col("account")
@@ -193,8 +196,8 @@ def _without_gaps(name: str, dtype: nw.dtypes.DType) -> nw.Expr:
     if dtype == nw.Float64:
         return nw.when(value.is_finite()).then(value)
     if dtype == nw.String:
-        # NA is also North America, and "none" an answer.
+        # NA is also North America, and "none" an answer, and the others are names.
         lower = value.str.to_lowercase()
-        filled = ~cells.is_empty_word(value) | lower.is_in(["na", "none"])
+        filled = ~cells.is_empty_word(value) | lower.is_in(["na", "none"]) | value.is_in(["Nan", "Nat", "Null"])
         return nw.when(lower.is_in(["true", "false"])).then(lower).when(filled).then(value)
     return value

@@ -15,7 +15,7 @@ from wassprop.errors import WasspropError
 from wassprop.reading.cells import is_written
 from wassprop.reading.columns import FileColumns, InputColumns
 from wassprop.reading.staging import stage
-from wassprop.reading.workspace import Workspace
+from wassprop.reading.workspace import IN_UTC, Workspace
 
 _SMALL_BYTES = 2 * 10**6
 _BATCH_FILES = 250
@@ -85,7 +85,17 @@ def _cells(
     for index, source in sources.items():
         with space.problems.gathered(), engine.releasing():
             cells = replace(space, engine=engine).stage(source, names, lambda raw: raw)
-            yield index, engine.collect(cells).drop_columns("row")
+            yield index, _with_zones(engine.collect(cells), source, names)
+
+
+def _with_zones(cells: pa.Table, source: Source, names: list[str]) -> pa.Table:
+    """Staged cells with the types that they had, so that a batch's times keep their zone."""
+
+    def column(name: str) -> pa.ChunkedArray:
+        alias, zone = source.alias(name), source.zone(name)
+        return cells[alias + IN_UTC].cast(pa.timestamp("us", zone)) if zone else cells[alias]
+
+    return pa.table(list(map(column, names)), names=names)
 
 
 def _stage_batch(space: Workspace, parts: list[_Part], columns: FileColumns, whole: bool) -> list[Frame]:

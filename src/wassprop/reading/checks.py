@@ -9,7 +9,7 @@ from wassprop.engines.engine import Frame
 from wassprop.engines.ledger import Roles
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
-from wassprop.reading import currencies, directions, losses, unused
+from wassprop.reading import balances, currencies, directions, losses, unused
 from wassprop.reading.columns import InputColumns
 from wassprop.reading.headers import find_column, quoted
 from wassprop.reading.role_names import candidates
@@ -81,11 +81,7 @@ def check_rows(
     if not ("currency" in roles or reading.currency or held_in):
         only = _check_unused_currencies(space, selection, amount, counts)
     space.problems.stop()
-    if sums := sum(group.count for group in kept if group.label == "sum"):
-        space.caution(
-            f'{sums:,} rows have only a word such as "Total" for their text, and count as payments. '
-            "If they are sums, leave them out with --where COLUMN!=VALUE."
-        )
+    balances.remark_on_kept(space, kept)
     return unused.with_few_values(counts), None if reading.default_currency else only
 
 

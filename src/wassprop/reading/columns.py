@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from wassprop.engines.ledger import Roles
 from wassprop.engines.letters import unaccented
 from wassprop.engines.source import Source
+from wassprop.errors import WasspropError
 from wassprop.reading import unused
-from wassprop.reading.cells import is_written
+from wassprop.reading.cells import NULLS, is_written
 from wassprop.reading.directions import opposite_columns, side
-from wassprop.reading.headers import find_column, folded
+from wassprop.reading.headers import find_column, folded, quoted
 from wassprop.reading.options import Condition
-from wassprop.reading.roles import Header, column_for, is_guessed
-from wassprop.reading.sources import named_column
+from wassprop.reading.renames import Header, columns_of, listed
+from wassprop.reading.roles import column_for, is_guessed, renamed
+from wassprop.reading.sources import garbling_hint
 from wassprop.reading.unused import Sample, Watch
 from wassprop.reading.words import label_pattern, mentions
 from wassprop.reading.workspace import Workspace
@@ -30,6 +32,7 @@ class FileColumns:
     opposite: list[str]
     descriptions: list[str]  # text that may say that a row is a balance
     rest: list[str]  # all that the cleaned row does not show
+    instants: bool  # whether times in different zones are converted or compared
 
     def needed(self, *, whole: bool, without: Collection[str] = ()) -> list[str]:
         """The columns to read, but for those that serve only the roles `without`."""
@@ -59,8 +62,11 @@ def select_columns(space: Workspace, sources: Sequence[Source], roles: Roles) ->
     for source in sources:
         alike[source.header].append(source)
     guessed = is_guessed("account", roles, space.reading) and len(roles["account"]) == 1
-    conditions = {header: _conditions(space, files[0]) for header, files in alike.items()}
+    for condition in space.reading.conditions():
+        with space.problems.gathered():
+            _check_condition(sources, condition)
     space.problems.stop()
+    conditions = {header: _conditions(space, header) for header in alike}
 
     samples, spare, opposite, ordinals = {}, {}, {}, guessed
     for header, files in alike.items():
@@ -81,8 +87,11 @@ def select_columns(space: Workspace, sources: Sequence[Source], roles: Roles) ->
                 unused.check_payee_number(files[0], first, roles)
     watch = Watch.of(list(spare.values()), ordinal_accounts=ordinals, currencies="currency" not in roles)
     unshared = _unshared(list(alike)) if "time" in roles else set()
+    instants = bool(space.reading.time_zone or space.reading.cutoff_in_utc()) or len(sources) > 1
     columns = {
-        header: _columns(space, files[0], roles, watch, conditions[header], samples[header], opposite[header], unshared)
+        header: _columns(
+            space, files[0], roles, watch, conditions[header], samples[header], opposite[header], unshared, instants
+        )
         for header, files in alike.items()
     }
     identified = all(any(unused.identifies_rows(*item) for item in each.items()) for each in spare.values())
@@ -108,13 +117,26 @@ def _unshared(headers: Sequence[Header]) -> set[str]:
     return (set.union(*names) - set.intersection(*names)) | {folded("Unnamed: 0")}
 
 
-def _conditions(space: Workspace, source: Source) -> list[Condition]:
-    conditions = []
-    for each in space.reading.conditions():
-        with space.problems.gathered():
-            column = column_for(source.header, each.column) or named_column(source, each.column, "--where")
-            conditions.append(Condition(column, each.values, each.negated))
-    return conditions
+def _check_condition(sources: Sequence[Source], condition: Condition) -> None:
+    if not (likely := renamed(sources, condition.column, "where", {})):
+        return
+    lacking = [source for source in sources if source.header in likely]
+    names = listed(condition.column, likely, "OTHER NAME") + "!" * condition.negated
+    option = " ".join(f'--where "{names}={value}"' for value in condition.values)
+    raise WasspropError(
+        f'There is no column "{condition.column}" for --where in {quoted([source.name for source in lacking], 5)}.',
+        f"List its names in all files, as in {option}.{columns_of(sources, list(likely))}{garbling_hint(lacking[0])}",
+    )
+
+
+def _conditions(space: Workspace, header: Header) -> list[Condition]:
+    """The conditions with this header's names. A value that stands for an empty cell asks for the empty cells."""
+    empty = {*NULLS, *space.reading.missing}
+    return [
+        Condition(column, tuple("" if value in empty else value for value in each.values), each.negated)
+        for each in space.reading.conditions()
+        if (column := column_for(header, each.column))
+    ]
 
 
 def _columns(
@@ -126,6 +148,7 @@ def _columns(
     first: Sample,
     opposite: list[str],
     unshared: set[str],
+    instants: bool,
 ) -> FileColumns:
     header, segment = source.header, space.reading.segment
     found = {role: [column_for(header, name) for name in names] for role, names in roles.items()}
@@ -140,22 +163,28 @@ def _columns(
     copied |= {column: find_column(header, name) for column, name in watch.columns.items()}
     copied["segment"] = find_column(header, segment) if segment else None
     copied |= {"mark": find_column(header, space.label)} if space.label else {}
-    # A statement may put the words "Closing balance" where it otherwise names the payee.
-    payees = found["counterparty"] if is_written(source) and len(found.get("counterparty", ())) == 1 else []
     return FileColumns(
         roles={role: [name for name in names if name] for role, names in found.items() if all(names)},
         copied=copied,
         conditions=conditions,
         opposite=opposite,
         descriptions=[
-            name for name, values in first.items() if name not in settled and _describes(name, values, name in payees)
+            name
+            for name, values in first.items()
+            if name not in settled
+            and _describes(name, values, is_payee=[name] == found.get("counterparty"), is_written=is_written(source))
         ],
         rest=sorted((name for name in header if name not in shown and folded(name) not in unshared), key=folded),
+        instants=instants,
     )
 
 
-def _describes(name: str, values: Sequence[str], is_payee: bool) -> bool:
+def _describes(name: str, values: Sequence[str], *, is_payee: bool, is_written: bool) -> bool:
     worded = [unaccented(value) for value in set(values) if re.search(r"[^\W\d_]{2}", value)]
-    if mentions(name, "text") or (is_payee and any(" " in value or value.isalpha() for value in worded)):
+    # A statement may put the words "Closing balance" where it otherwise names the payee.
+    names_payees = is_payee and is_written and any(" " in value or value.isalpha() for value in worded)
+    if mentions(name, "text") or names_payees:
         return bool(worded) or not any(values)
-    return any(re.match(label_pattern("balance", "bare_balance"), value) for value in worded)
+    # A payee called Total is a shop.
+    pattern = label_pattern("balance") if is_payee else label_pattern("balance", "sum")
+    return any(re.match(pattern, value) for value in worded)

@@ -12,7 +12,7 @@ from wassprop.errors import WasspropError
 from wassprop.reading.headers import quoted
 from wassprop.reading.words import CODES, SIGNS, is_currency, mentions, words_of
 
-NO_CURRENCY = ("NULL", "null", "N/A", "n/a", "NA", "#N/A", "\\N", "-")
+NO_CURRENCY = ("N/A", "n/a", "NA", "#N/A", "-")
 _MOSTLY = 0.9
 
 

@@ -10,17 +10,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from wassprop.engines.source import LONGEST_LINE, SEARCHED_ROWS, Delimited
+from wassprop.engines.source import LONGEST_LINE, SEARCHED_ROWS, Delimited, Source
 from wassprop.errors import WasspropError
-from wassprop.reading.encodings import UTF_8, detect
-from wassprop.reading.headers import check_header, header_row
+from wassprop.reading.encodings import UTF_8
+from wassprop.reading.headers import check_header, column_names, has_no_rows, header_row, is_named
 
 _SEPARATORS = ",;\t|"
 _QUOTE_HINT = 'Close it or remove it. A quote within a quoted value is written twice, as in "12"" pipe".'
 
 
-def inspect(path: Path, name: str, head: str, encoding: str | None, expected: Collection[str]) -> Delimited:
-    """Find the separator and the header from the start of a file."""
+def inspect(
+    path: Path, name: str, head: str, encoding: str | None, expected: Collection[str], *, whole: bool
+) -> Source:
+    """Find the separator and the header from the start of a file, which may be the `whole` of it."""
     tables = {separator: _first_records(head, separator) for separator in _SEPARATORS}
     separator = max(tables, key=lambda separator: _regularity(tables[separator], expected))
     rows = tables[separator]
@@ -29,17 +31,14 @@ def inspect(path: Path, name: str, head: str, encoding: str | None, expected: Co
         # The fault, if there is one, lies in the first row.
         with path.open(encoding=encoding or UTF_8, errors="replace", newline="") as file:
             next(_numbered_records(file, separator, name), None)
-    if index is None:
-        raise WasspropError(f"{name} is empty.")
+    header = () if index is None else column_names(rows[index], name)
+    empty = whole and len(rows) < SEARCHED_ROWS and has_no_rows(rows[index:], expected)
+    if index is None or (empty and not is_named(rows[index], rows, expected)):
+        return Source(name, (), None, (path,), empty=True)
     check_header(rows[index:], expected, name)
     plain = encoding in (None, UTF_8) and index == 0 and f'{separator} "' not in head
-    return Delimited(path, encoding, separator, index, rows[index:], regular=plain and not _has_long_line(path))
-
-
-def whole_encoding(text: Delimited, name: str, given: str | None) -> str:
-    """The encoding of a file whose start may have shown none."""
-    with text.path.open("rb") as file:
-        return text.encoding or detect(file, name, given) or UTF_8
+    text = Delimited(path, encoding, separator, index, rows[index:], regular=plain and not _has_long_line(path))
+    return Source(name, header, text, (path,), empty=empty)
 
 
 def regularize(text: Delimited, name: str, encoding: str, scratch: Path, notes: list[str]) -> Delimited:

@@ -1,17 +1,19 @@
 """Telling payments from deposits, refunds and attempts: by sign, by a mark, by paired columns, or by a status."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from wassprop.errors import WasspropError
 from wassprop.reading.headers import quoted
-from wassprop.reading.words import entries, is_currency, mentions, plain, says, words_of
+from wassprop.reading.words import entries, is_currency, mentions, pairs, plain, says, words_of
 
 # Amounts of the rarer sign are refunds up to this share, and a real mix beyond it.
 REFUNDS = 0.1
 _MOSTLY = 0.9
 _UNLIKELY = 0.01
+_CODE = re.compile(r"[A-Za-z]{1,2}\.?|[-+]")
 # As in "10.00 Dr" and "CR 5.00". The patterns mean the same in RE2 and in Java.
 CREDIT_AFFIX = r"^(?i:cr)\.? ?[0-9]|[0-9 ](?:(?i:cr|credit|bij)|C|H)\.?$"
 DEBIT_AFFIX = r"^(?i:dr|db)\.? ?[0-9]|[0-9 ](?:(?i:dr|db|debit|af)|D|S)\.?$"
@@ -25,7 +27,7 @@ def side(text: str) -> str | None:
 
 def column_side(name: str) -> str | None:
     """The side that a column of amounts is named for, as Débit, Money In (GBP) and Sollbetrag are."""
-    stem = "".join(word for word in words_of(name.partition("(")[0]) if not is_currency(word))
+    stem = "".join(word for word in words_of(re.split(r"[(\[]", name)[0]) if not is_currency(word))
     stems = [stem, *(cut for word in entries("amount") for cut in (stem.removesuffix(word), stem.removeprefix(word)))]
     return next((side(stem) for stem in sorted(stems) if (len(stem) > 1 or not stem.isascii()) and side(stem)), None)
 
@@ -36,12 +38,41 @@ def opposite_columns(header: Sequence[str], amount: str) -> list[str]:
     return [name for name in header if column_side(name) not in (None, ours)] if ours else []
 
 
+def marks(column: str, counts: Counter[str]) -> tuple[list[str], list[str]]:
+    """The values of a column that say debit, and those that say credit, where its name and its other values agree."""
+    names_a_kind = mentions(column, "kind") and not mentions(column, "standing")
+    is_named = names_a_kind or _names_both_sides(column)
+    # "Card type" has the values debit and credit, and "State" has IN and UT.
+    is_about_a_card = mentions(column, "kind") and not is_named and len(words_of(column)) <= 2
+    if is_about_a_card or not entries("place").isdisjoint(words_of(column)):
+        return [], []
+    debits, credits = (sorted(value for value in counts if side(value) == each) for each in ("debit", "credit"))
+    is_whole = {*debits, *credits} == counts.keys() - {""}
+
+    def agrees(value: str, others: list[str]) -> bool:
+        if is_named or not _CODE.fullmatch(value):
+            return True
+        paired = any({plain(value), plain(other)} in pairs() for other in others)
+        beside_a_word = not all(map(_CODE.fullmatch, others))
+        alone = not others and plain(value) in ("cr", "+")
+        return beside_a_word or alone or (paired and (is_whole or len(plain(value)) > 1))
+
+    return [each for each in debits if agrees(each, credits)], [each for each in credits if agrees(each, debits)]
+
+
+def _names_both_sides(column: str) -> bool:
+    """As "D/C", "DrCr" and "SH" do."""
+    name = plain(column)
+    halves = [(name[:cut], name[cut:]) for cut in range(1, len(name))]
+    return any({"debit", "credit"} <= set(map(side, words)) for words in (words_of(column), *halves))
+
+
 def check_marks(column: str, counts: Counter[str], *, strict: bool) -> None:
     """Refuse a column that marks some of the rows that would count, and not all, as money coming in.
 
     `strict` is for input in which nothing else tells the sides apart: there, one telling word is enough.
     """
-    debits, credits = (sorted(value for value in counts if side(value) == each) for each in ("debit", "credit"))
+    debits, credits = marks(column, counts)
     filled, marked = counts.total() - counts[""], sum(counts[value] for value in debits + credits)
     incoming = [value for value in credits if says(value, "incoming")]
     both = debits and credits and marked >= _MOSTLY * filled
@@ -56,13 +87,14 @@ def check_marks(column: str, counts: Counter[str], *, strict: bool) -> None:
         return
     raise WasspropError(
         f'Column "{column}" {cause}, so deposits would pass for payments.',
-        f'Keep one side with {_where(kept)}, or both with --context "{column}".',
+        f'Keep the payments with {_where(kept)}. If all are money going out, give --context "{column}".',
     )
 
 
 def check_sign(column: str, kept: Counter[str], dropped: Counter[str], sign: str) -> None:
     """Refuse a common sign that keeps only the rows marked as credits, and drops those marked as debits."""
-    if {side(value) for value in kept if value} == {"credit"} and "debit" in map(side, dropped):
+    debits, credits = marks(column, kept + dropped)
+    if set() < kept.keys() - {""} <= set(credits) and not dropped.keys().isdisjoint(debits):
         raise WasspropError(
             f'Column "{column}" marks the {sign} amounts, which are most, as credits.',
             f"Choose with --sign {'negative' if sign == 'positive' else 'positive'}, or with --sign {sign}.",

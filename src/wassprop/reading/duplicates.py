@@ -28,14 +28,19 @@ def mark_duplicates(
     """The frame with a `reason` for each copy, or itself if it has none. `restaged` gives it with its `rest`."""
     engine, live = space.engine, nw.col("reason").is_null()
     unsettled = live & nw.col("id").is_null() if "id" in roles else live
-    pasted = overlaps.may_be_pasted(engine, frame.filter(unsettled), groups)
-    shared = len(sources) > 1 and overlaps.may_overlap(engine, frame.filter(unsettled))
+
+    def compared(frame: Frame) -> Frame:
+        # Two exports may write one moment in different zones.
+        return frame.filter(unsettled).with_columns(time=nw.coalesce("instant", "time"))
+
+    pasted = overlaps.may_be_pasted(engine, compared(frame), groups)
+    shared = len(sources) > 1 and overlaps.may_overlap(engine, compared(frame))
 
     copies: dict[str, Frame | None] = {}
     if pasted or shared:
         if any(each.rest for each in selection.columns.values()):
             frame = restaged()
-        upper = frame.filter(unsettled).with_columns(nw.col("currency").str.to_uppercase())
+        upper = compared(frame).with_columns(nw.col("currency").str.to_uppercase())
         rows = overlaps.whole_rows(engine, upper, [*columns, "rest"])
         dated = "time" in roles or selection.identified
         if pasted and (within := overlaps.pasted_copies(space, sources, rows, dated)) is not None:

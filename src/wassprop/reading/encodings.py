@@ -3,6 +3,8 @@
 import codecs
 import itertools
 import re
+from functools import partial
+from pathlib import Path
 from typing import BinaryIO
 
 from wassprop.errors import WasspropError
@@ -10,6 +12,8 @@ from wassprop.errors import WasspropError
 UTF_8 = "utf-8"
 ENCODING_HINT = "If names are garbled, give the right encoding with --encoding, such as cp1250."
 _TELLING_LINES = 2_000
+# A JSON list may be one line, of which chardet would see only the start.
+_LINE_BYTES = 1_000
 # A table has little language to judge by, and each further candidate takes guesses away from the common ones.
 _CANDIDATES = (
     "ascii",
@@ -29,15 +33,20 @@ _POUND_SIGN = re.compile(rb"(?<![A-Za-z\x80-\xff])\xa3(?![A-Za-z\x80-\xff])")
 
 def detect(file: BinaryIO, name: str, given: str | None) -> str | None:
     """The encoding, or None for ASCII. `given` does not override Unicode, so that one run can take both kinds."""
-    sample = file.readline(1 << 16)
+    sample = file.readline(_LINE_BYTES)
     if b"\0" in sample or sample.startswith(codecs.BOM_UTF16_LE):
         # UTF-16 and UTF-32 cannot be cut at the byte of a line end.
         file.seek(0)
         sample = file.read(4096)
     else:
-        sample += b"".join(itertools.islice((line for line in file if not line.isascii()), _TELLING_LINES))
+        lines = iter(partial(file.readline, _LINE_BYTES), b"")
+        sample += b"".join(itertools.islice((line for line in lines if not line.isascii()), _TELLING_LINES))
         if sample.isascii():
             return None
+        valid, invalid = _utf_8_counts(sample)
+        # A stray byte in UTF-8 is reported with its line. Under another encoding, it would garble all other names.
+        if not invalid or (valid > invalid and not given):
+            return UTF_8
         sample = _POUND_SIGN.sub(b"", sample)
     import chardet
 
@@ -48,6 +57,19 @@ def detect(file: BinaryIO, name: str, given: str | None) -> str | None:
             f"{name} is not text, Parquet or a workbook.", "Save it as CSV, or name its encoding with --encoding."
         )
     return found if found.startswith("utf") or not given else given
+
+
+def of_file(path: Path, name: str, given: str | None) -> str:
+    """The encoding of a file whose start showed none."""
+    with path.open("rb") as file:
+        return detect(file, name, given) or UTF_8
+
+
+def _utf_8_counts(sample: bytes) -> tuple[int, int]:
+    """How many characters beyond ASCII are valid UTF-8, and how many bytes are not. The last may be cut in two."""
+    text = codecs.getincrementaldecoder(UTF_8)("surrogateescape").decode(sample)
+    invalid = len(re.findall("[\udc80-\udcff]", text))
+    return len(text) - len(text.encode("ascii", "ignore")) - invalid, invalid
 
 
 def codec_name(encoding: str) -> str:

@@ -2,15 +2,16 @@
 
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wassprop.engines.source import Source
+from wassprop.engines.source import ParquetFiles, Source
 from wassprop.errors import WasspropError
-from wassprop.reading import archives, delimited, encodings, json_lines, parquet
-from wassprop.reading.delta import LOG
-from wassprop.reading.headers import column_names, quoted
+from wassprop.reading import archives, delimited, encodings, folders, json_lines, parquet
+from wassprop.reading.delta import open_delta
+from wassprop.reading.headers import column_names, folded, quoted
 
 _HEAD_BYTES = 1 << 18
 _EXPORT, _UNPACK = "Export the table as CSV, a workbook or Parquet.", "Unpack it, and name the files."
@@ -28,7 +29,9 @@ _OTHER_TEXTS = {
     r"\s*OFXHEADER:": "an OFX statement",
 }
 _JSON = r'\s*(\[\s*)?\{\s*"'
+_NOTHING = r"\s*(\[\s*\]\s*)?$"
 _DOCUMENT = re.compile(r"(?i)(readme|licen[sc]e)(\.\w+)?|.*\.(pdf|md|docx?)")
+_TABLE = re.compile(r"(?i)\.(csv|tsv|jsonl|ndjson|xlsx?|parquet|gz|bz2|xz|zip)$")
 # A gzipped table in a zip is two levels deep.
 _DEEPEST = 2
 
@@ -39,13 +42,13 @@ class Opener:
 
     expected: Collection[str]
     scratch: Path
-    sheet: str | None
+    sheets: Sequence[str]
     encoding: str | None
 
     def open(self, path: Path, name: str, depth: int = 0) -> list[Source]:
         if path.is_dir():
-            files = parquet.open_folder(path, name)
-            return [Source(name, column_names(files.schema.names, name), files, files.paths, (path,))]
+            folders.check_whole(path, name)
+            return [replace(source, containers=(path,)) for source in self._members(path, name, depth, zipped=False)]
         if path.exists() and not path.is_file():
             raise WasspropError(f"{path} is not a regular file.", "Input is read more than once, so save it to a file.")
         if depth > _DEEPEST:
@@ -55,44 +58,60 @@ class Opener:
         if copy := archives.decompressed(path, name, head, self.scratch):
             sources = self.open(copy, name, depth + 1)
         elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and archives.is_archive(path):
-            sources = self._members(archives.unzipped(path, name, self.scratch), name, depth + 1)
+            sources = self._members(archives.unzipped(path, name, self.scratch), name, depth + 1, zipped=True)
         else:
-            return [self._table(path, name, head)]
+            return self._tables(path, name, head)
         if len(sources) == 1:
             return [replace(sources[0], name=name, files=(path,), containers=())]
         return [replace(source, containers=(path,)) for source in sources]
 
-    def _members(self, folder: Path, name: str, depth: int) -> list[Source]:
-        if log := next(folder.rglob(LOG), None):
-            return self.open(log.parent, name)
-        files = parquet.visible_files(folder)
-        tables = [file for file in files if not _DOCUMENT.fullmatch(file.name)]
-        if not tables:
-            raise WasspropError(f"{name} holds no table.")
-        if any("=" in str(file.relative_to(folder).parent) for file in files) and all(map(parquet.is_parquet, files)):
-            return self.open(folder, name)
-        first, *rest = (
-            source
-            for file in tables
-            for source in self.open(file, f"{name}/{file.relative_to(folder).as_posix()}", depth)
-        )
-        if documents := [file.name for file in files if _DOCUMENT.fullmatch(file.name)]:
-            first = replace(first, notes=(*first.notes, f"In {name}, these were passed over: {quoted(documents)}."))
-        return [first, *rest]
+    def _members(self, folder: Path, name: str, depth: int, *, zipped: bool) -> list[Source]:
+        """Every table in a folder. A file that is passed over is named in a note, unless it is known bookkeeping."""
 
-    def _table(self, path: Path, name: str, head: bytes) -> Source:
+        def named(path: Path) -> str:
+            return name if path == folder else f"{name}/{path.relative_to(folder).as_posix()}"
+
+        listing = folders.listing(folder, name)
+        sources = [open_delta(table, named(table)) for table in listing.delta_tables]
+        parts, others = folders.parquet_parts(folder, listing.files, zipped=zipped)
+        for root, files in parts.items():
+            tables = parquet.open_files(root, files)
+            sources += [_parquet(table, named(table.paths[0] if tables[1:] else root)) for table in tables]
+        passed = []
+        for file in others:
+            found = self._member(file, named(file), depth, hidden=folders.is_hidden(file.relative_to(folder)))
+            sources += found
+            passed += [] if found else [file.name]
+        if not sources:
+            raise WasspropError(f"{name} holds no table.")
+        notes = [f"In {name}, these were passed over: {quoted(passed)}."] if passed else []
+        if listing.uncommitted:
+            stale = quoted([file.name for file in listing.uncommitted], 3)
+            notes.append(f"In {name}, the commit log leaves out parts that were replaced or never finished: {stale}.")
+        return [replace(sources[0], notes=(*sources[0].notes, *notes)), *sources[1:]]
+
+    def _member(self, file: Path, name: str, depth: int, *, hidden: bool) -> list[Source]:
+        """A file whose name starts with _ or a dot may be a table, or any program's notes to itself."""
+        if _DOCUMENT.fullmatch(file.name):
+            return []
+        if not hidden or _TABLE.search(file.name):
+            return self.open(file, name, depth)
+        with suppress(WasspropError):
+            sources = self.open(file, name, depth)
+            return [each for each in sources if any(folded(column) in self.expected for column in each.header)]
+        return []
+
+    def _tables(self, path: Path, name: str, head: bytes) -> list[Source]:
         if head.startswith(b"PAR1"):
-            files = parquet.open_file(path)
-            return Source(name, column_names(files.schema.names, name), files, (path,))
+            return [_parquet(parquet.open_file(path), name)]
         if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from wassprop.reading.workbooks import read_workbook
 
-            table = read_workbook(path, name, self.expected, self.sheet)
-            return Source(name, tuple(table.column_names), table, (path,))
+            return read_workbook(path, name, self.expected, self.sheets)
         for magic, (kind, hint) in _OTHER_FORMATS.items():
             if re.match(magic, head):
                 raise WasspropError(f"{name} is {kind}, which is not read.", hint)
-        return self._text(path, name, head)
+        return [self._text(path, name, head)]
 
     def _text(self, path: Path, name: str, head: bytes) -> Source:
         encoding = encodings.detect(io.BytesIO(head), name, self.encoding)
@@ -100,12 +119,17 @@ class Opener:
         for pattern, kind in _OTHER_TEXTS.items():
             if re.match(pattern, start):
                 raise WasspropError(f"{name} is {kind}, which is not read.", _EXPORT)
+        if len(head) < _HEAD_BYTES and re.match(_NOTHING, start):
+            return Source(name, (), None, (path,), empty=True)
         if re.match(_JSON, start):
-            encoding = encoding or self.encoding or encodings.UTF_8
+            encoding = encoding or encodings.of_file(path, name, self.encoding)
             header, copy = json_lines.copy_to_parquet(path, name, encoding, self.scratch)
             notes = encodings.statement(name, encoding, self.encoding)
             return Source(name, header, parquet.open_file(copy), (path,), notes=notes)
         if len(head) == _HEAD_BYTES:
             start = start[: max(start.rfind("\n"), start.rfind("\r")) + 1] or start
-        text = delimited.inspect(path, name, start, encoding, self.expected)
-        return Source(name, column_names(text.first_rows[0], name), text, (path,))
+        return delimited.inspect(path, name, start, encoding, self.expected, whole=len(head) < _HEAD_BYTES)
+
+
+def _parquet(files: ParquetFiles, name: str) -> Source:
+    return Source(name, column_names(files.schema.names, name), files, files.paths, empty=not parquet.has_rows(files))

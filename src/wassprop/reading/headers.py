@@ -12,6 +12,9 @@ Rows = Sequence[Sequence[str | None]]
 _AMOUNT = re.compile(r"-?\d+[.,]\d\d")
 _NO_LETTERS = re.compile(r"[\d\W]+")
 _VALUE_ROWS = 4
+# An amount within a line of text: not a part of a date, and not the total of nothing.
+_MONEY = re.compile(r"(?<![\d./-])-?(?!0[.,]00)\d+[.,]\d\d(?![\d./-])")
+_DATED_REMARKS = 2
 
 
 def folded(name: str) -> str:
@@ -30,7 +33,7 @@ def header_row(rows: Rows, expected: Collection[str]) -> int | None:
     def merit(index: int) -> tuple[bool, bool, bool]:
         cells = filled[index]
         # A row with figures, under a row of words that is as wide, is data even if it holds a word such as "card".
-        named = _is_named(rows[index], rows, expected) and not (
+        named = is_named(rows[index], rows, expected) and not (
             any(map(_is_figure, cells))
             and any(worded[above] and len(filled[above]) >= len(cells) for above in range(index))
         )
@@ -40,13 +43,28 @@ def header_row(rows: Rows, expected: Collection[str]) -> int | None:
     return max((index for index, cells in enumerate(filled) if cells), key=merit)
 
 
-def _is_named(row: Sequence[str | None], rows: Rows, expected: Collection[str]) -> bool:
+def is_named(row: Sequence[str | None], rows: Rows, expected: Collection[str]) -> bool:
     """Whether a row has an expected name. One that several different rows have in that column is just a value."""
     return any(
         len({tuple(other) for other in rows if len(other) == len(row) and other[place] == cell}) < _VALUE_ROWS
         for place, cell in enumerate(row)
         if cell and folded(cell) in expected
     )
+
+
+def has_no_rows(rows: Rows, expected: Collection[str]) -> bool:
+    """Whether a whole table, from its header on, has nothing but titles and remarks such as "No records found"."""
+    filled = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
+    if rows and is_named(rows[0], rows, expected) and len(filled[0]) > 1:
+        below = [row for row, cells in zip(rows[1:], filled[1:], strict=True) if cells]
+        return all(len(row) == 1 and " " in str(row[0]) and not re.search(r"\d", str(row[0])) for row in below)
+    lines = [" ".join(cells) for cells in filled]
+    wide = [cells for cells in filled if len(cells) > 1 and not cells[0].endswith(":")]
+    # One row of words is a header under other names. Lines with figures may be a table with another separator.
+    if len(wide) > 1 or any(_is_figure(cell) for cells in wide for cell in cells) or any(map(_MONEY.search, lines)):
+        return False
+    is_list = bool(rows) and is_named(rows[0], rows, expected) and any(filled[1:])
+    return not is_list and sum(bool(re.search(r"\d", line)) for line in lines) <= _DATED_REMARKS
 
 
 def check_header(rows: Rows, expected: Collection[str], file: str) -> None:

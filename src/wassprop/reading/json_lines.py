@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,9 @@ from wassprop.engines.duck_scan import literal_path
 from wassprop.errors import WasspropError
 from wassprop.reading.headers import column_names
 from wassprop.threads import thread_count
+
+# From here on, a float has too few digits.
+_LONG_INTEGER = r"-?\d{16,}"
 
 
 def copy_to_parquet(path: Path, name: str, encoding: str, scratch: Path) -> tuple[tuple[str, ...], Path]:
@@ -29,14 +33,19 @@ def copy_to_parquet(path: Path, name: str, encoding: str, scratch: Path) -> tupl
         with duckdb.connect(config=settings) as connection:
             connection.execute("SET enable_progress_bar = false")
             objects = connection.sql(f"FROM read_json_objects({_text(literal_path(plain))}, format = '{layout}')")
-            structure = json.loads(objects.aggregate("json_group_structure(json)").fetchall()[0][0])
+            survey = rf"json_group_structure(json), bool_or(regexp_matches(json, ':\s*{_LONG_INTEGER}'))"
+            outline, has_long_integers = objects.aggregate(survey).fetchall()[0]
+            structure = json.loads(outline)
             if not isinstance(structure, dict):
                 raise WasspropError(f"{name} is JSON, but not every record is an object.", "Give one for each row.")
             fields = dict(_fields(structure, ()))
             header = column_names([".".join(keys) for keys in fields], name)
             pointers = ["".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys) for keys in fields]
             values = objects.project(f"json_extract(json, [{', '.join(map(_text, pointers))}]) AS cells")
-            cells = (f"{_cell(f'cells[{place}]', kind)} AS c{place}" for place, kind in enumerate(fields.values(), 1))
+            kinds = {f"cells[{place}]": kind for place, kind in enumerate(fields.values(), 1)}
+            if has_long_integers:
+                kinds |= dict.fromkeys(_rounded(values, kinds), "JSON")
+            cells = (f"{_cell(value, kind)} AS c{place}" for place, (value, kind) in enumerate(kinds.items(), 1))
             values.project(", ".join(cells)).write_parquet(str(copy))
     except duckdb.InvalidInputException:
         where = "" if layout == "array" else _first_broken_line(plain)
@@ -66,6 +75,13 @@ def _fields(structure: dict[str, Any], above: tuple[str, ...]) -> Iterator[tuple
             yield (*above, key), kind
 
 
+def _rounded(values: duckdb.DuckDBPyRelation, kinds: dict[str, Any]) -> list[str]:
+    """The fields that DuckDB takes for floats, though they hold integers that a float would round."""
+    floats = [value for value, kind in kinds.items() if kind == "DOUBLE"]
+    tests = [f"bool_or(regexp_full_match({value}, '{_LONG_INTEGER}'))" for value in floats]
+    return list(compress(floats, values.aggregate(", ".join(tests)).fetchall()[0])) if floats else []
+
+
 def _cell(value: str, kind: Any) -> str:
     text = f"({value} ->> '$')"
     if kind == "DOUBLE":
@@ -73,10 +89,12 @@ def _cell(value: str, kind: Any) -> str:
     if kind != "JSON":
         return text
     # Among text, whose decimal mark may be the comma, the number 1.234 is written 1234e-3.
-    plain = f"json_type({value}) = 'DOUBLE' AND NOT contains({text}, 'e')"
+    fraction = f"contains({text}, '.') AND NOT contains({text}, 'e')"
     markless = f"replace({text}, '.', '') || 'e-' || length(split_part({text}, '.', 2))"
     number = f"CASE WHEN suffix({text}, '.0') THEN split_part({text}, '.', 1) ELSE {markless} END"
-    return f"CASE WHEN {plain} THEN {number} ELSE {text} END"
+    # Python writes NaN and Infinity, which JSON does not have.
+    finite = f"CASE WHEN {fraction} THEN {number} WHEN isfinite({text}::DOUBLE) THEN {text} END"
+    return f"CASE WHEN json_type({value}) = 'DOUBLE' THEN {finite} ELSE {text} END"
 
 
 def _text(value: str) -> str:

@@ -1,32 +1,32 @@
 """Cautions where excluded rows take whole accounts, or much of the money, with them."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import narwhals.stable.v2 as nw
 
 from wassprop.engines.engine import Frame
 from wassprop.errors import WasspropError
 from wassprop.reading.headers import quoted
-from wassprop.reading.staging import LARGEST
+from wassprop.reading.staging import LARGEST, OTHER_SIDE
 from wassprop.reading.tally import RowGroup
 from wassprop.reading.workspace import Workspace
 
 _MUCH = 0.1
-_BY_SIGN = "If those are payments, give --sign absolute, or the sign that payments have."
+_BY_SIGN = "Those were taken for refunds or deposits. If they are the payments instead, give --sign {}."
 # The reasons for which a real payment may be lost.
 _REMEDIES = {
-    "no account": "Fill in their account, or name a column that always has one with --account.",
-    "no time": "Fill in their time, or name another column with --time.",
+    "no account": "If they are payments, and not sums of other rows, name the column of their account with --account.",
+    "no time": "If they are payments, and not sums of other rows, name the column of their time with --time.",
     "zero amount": "If 0 stands for a withheld amount, give --missing 0.",
-    "negative amount": _BY_SIGN,
-    "positive amount": _BY_SIGN,
+    "negative amount": _BY_SIGN.format("negative"),
+    "positive amount": _BY_SIGN.format("positive"),
     "unreadable amount": "Correct the amounts, or name a placeholder with --missing.",
     "impossible amount": "Correct the amounts, or name a placeholder with --missing.",
 }
 # These leave out what the user did not want, but can still leave an account without a profile.
-_INTENDED = ("other side of the books", "self-transfer", "not selected by --where", "after --as-of")
+_BY_OPTION = ("self-transfer", "not selected by --where", "after --as-of")
+_INTENDED = (OTHER_SIDE, *_BY_OPTION)
 
 
 def remedies(reasons: Iterable[str]) -> str:
@@ -44,23 +44,38 @@ def check_sizes(column: str, groups: Sequence[RowGroup]) -> None:
         )
 
 
+def excluded_money(groups: Sequence[RowGroup], spellings: Mapping[str, str]) -> dict[str, dict[str, float]]:
+    """The money in the rows that no option excluded, by reason and currency."""
+    money: dict[str, dict[str, float]] = defaultdict(dict)
+    for currency, sums in _money(groups, lambda name: spellings.get(name, name)).items():
+        for reason, amount in sums.items():
+            if reason and reason not in _BY_OPTION:
+                # The last digits depend on the order in which an engine adds.
+                money[reason][currency] = float(f"{amount:.11g}")
+    return dict(sorted(money.items()))
+
+
+def _money(groups: Sequence[RowGroup], spelled: Callable[[str], str]) -> dict[str, dict[str | None, float]]:
+    """By currency, the commonest first, and by reason."""
+    kept = Counter[str]()
+    for group in groups:
+        kept[spelled(group.currency)] += 0 if group.reason else group.count
+    money: dict[str, dict[str | None, float]] = {
+        currency: defaultdict(float) for currency in sorted(kept, key=lambda currency: (-kept[currency], currency))
+    }
+    for group in groups:
+        if group.money and group.reason != "impossible amount":
+            # Rows without an account often lack a currency too.
+            currency = min(+kept) if len(+kept) == 1 and not group.currency else spelled(group.currency)
+            money[currency][group.reason] += group.money
+    return money
+
+
 def caution_of_money(space: Workspace, groups: Sequence[RowGroup]) -> None:
     """Caution where rows that may be payments, and are excluded, hold much of a currency's money."""
-    money: dict[str, dict[str | None, float]] = defaultdict(lambda: defaultdict(float))
-    net: dict[str, float] = defaultdict(float)
     currencies = {group.currency.upper() for group in groups if not group.reason}
-    for group in groups:
-        if group.money and group.reason in (None, *_REMEDIES) and group.reason != "impossible amount":
-            # Rows without an account often lack a currency too.
-            currency = min(currencies) if len(currencies) == 1 and not group.currency else group.currency.upper()
-            money[currency][group.reason] += group.money
-            net[currency] += (group.sign or 0) * group.money * (group.reason != "no account")
-    unowned = sum(group.count for group in groups if group.reason == "no account")
     losses: dict[str, dict[str, float]] = {}
-    for currency, sums in sorted(money.items()):
-        is_total = math.isclose(sums.get("no account", 0), abs(net[currency]), rel_tol=1e-4)
-        if is_total and unowned <= 3 * len({group.file for group in groups}):
-            sums.pop("no account", None)
+    for currency, sums in _money([group for group in groups if group.reason in (None, *_REMEDIES)], str.upper).items():
         lost = {reason: amount / sum(sums.values()) for reason, amount in sums.items() if reason}
         if sum(lost.values()) > _MUCH and (currency or len(currencies) == 1):
             losses[currency] = lost

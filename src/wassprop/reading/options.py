@@ -9,6 +9,7 @@ from typing import Any
 
 from wassprop.engines.resources import Resources
 from wassprop.options import FLAG, Rule, one_of, option, several
+from wassprop.reading.clocks import is_zone, local_clock
 
 NONE = "none"
 """In place of a column, this turns an optional role off."""
@@ -26,6 +27,7 @@ _CONDITIONS = replace(
 )
 _MOMENT = Rule("a date such as 2024-03-31 or 2024-03-31T18:00", lambda day: datetime.fromisoformat(str(day).strip()))
 _SIGN, _MARK, _ORDER = one_of("negative", "positive", "absolute"), one_of(".", ","), one_of("dmy", "mdy", "ymd")
+_ZONE = Rule("the name of a zone, such as Europe/London or UTC", is_zone, str)
 _TABLE = Rule("a file or a frame", kind=Path)
 
 _role = partial(option, "Columns (recognized unless given; 'A|B' lists names, and none turns a role off)")
@@ -64,8 +66,9 @@ class Reading(Resources):
     decimal: str | None = _format(None, _MARK, "MARK", "The decimal mark, '.' or ',', where 1,234 could be either.")
     date_format: str | None = _format(None, _NAME, "FORMAT", "How dates are written, such as %d/%m/%Y.")
     date_order: str | None = _format(None, _ORDER, "ORDER", "dmy, mdy or ymd, where 01/02/03 could be any of them.")
+    time_zone: str | None = _format(None, _ZONE, "ZONE", "The payers' zone, such as Europe/London, for times in UTC.")
     encoding: str | None = _format(None, _NAME, "NAME", "The encoding of text files, such as cp1250.")
-    sheet: str | None = _format(None, _NAME, "NAME", "The sheet to read from each workbook.")
+    sheet: Sequence[str] = _format((), _NAMES, "NAME", "The sheet to read from each workbook. Repeats.")
     default_currency: str | None = _format(None, _NAME, "CURRENCY", "The currency of rows and files that name none.")
     rates: Any = _format(None, _TABLE, "FILE", "Convert currencies, by a table of currency, rate and optionally date.")
 
@@ -78,11 +81,18 @@ class Reading(Resources):
         return [Condition(column, tuple(listed), negated) for (column, negated), listed in values.items()]
 
     def cutoff(self) -> datetime | None:
-        """The last moment that `as_of` admits. A date without a time admits the whole day."""
+        """The last moment that `as_of` admits, on the payer's clock. A date without a time admits the whole day."""
         if self.as_of is None:
             return None
         text = str(self.as_of).strip()
         moment = datetime.fromisoformat(text)
         if len(text) <= len("2024-03-31"):
             return datetime.combine(moment, time.max)
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        return local_clock(moment, self.time_zone) if moment.tzinfo else moment
+
+    def cutoff_in_utc(self) -> datetime | None:
+        """The same in naive UTC, if `as_of` has an offset."""
+        if self.as_of is None:
+            return None
+        moment = datetime.fromisoformat(str(self.as_of).strip())
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else None

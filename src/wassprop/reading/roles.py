@@ -10,11 +10,11 @@ from wassprop.reading.currencies import owner
 from wassprop.reading.headers import find_column, folded, quoted
 from wassprop.reading.options import ALTERNATIVE, NONE, Reading
 from wassprop.reading.problems import Problems
+from wassprop.reading.renames import Header, columns_of, likely_names, listed
 from wassprop.reading.role_names import IBM, REQUIRED, SYNONYMS, candidates
-from wassprop.reading.sources import garbling_hint, named_column
+from wassprop.reading.sources import garbling_hint
 
 _ROLES = (*SYNONYMS, "id", "context")
-Header = tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
     problems, roles = Problems(), named_roles(reading)
     for role, names in roles.items():
         off = role not in REQUIRED and names == (NONE,) and NONE not in header
-        roles[role] = () if off else tuple(_named(sources[0], header, n, role, reading, problems) for n in names)
+        roles[role] = () if off else tuple(_spelled(header, name) for name in names)
     taken = {column_for(each, name) for names in roles.values() for name in names for each in [header, *headers]}
     free = [name for name in header if name not in taken]
     if all(find_column(header, name) for names in IBM.values() for name in names):
@@ -83,10 +83,9 @@ def recognize(sources: Sequence[Source], reading: Reading) -> Roles:
                 raise _unrecognized(sources[0], header, role)
             roles[role] = (found,) if found else ()
     roles["context"] = tuple(sorted(set(roles.get("context", ()))))
-    for role, names in roles.items():
-        for name in filter(lambda name: column_for(header, name), names):
-            with problems.gathered():
-                _check_files(sources, role, name, reading)
+    for role in roles:
+        with problems.gathered():
+            _check_files(sources, role, roles, reading)
     problems.stop()
     return {role: roles[role] for role in _ROLES if roles.get(role)}
 
@@ -100,6 +99,8 @@ def only_candidate(
         return same
     if len(fitting) > 1:
         hint = f"Choose with --{role}."
+        if not any(all(find_column(each, name) for each in files) for name in fitting):
+            hint = f'List them in order of preference, as in --{role} "{ALTERNATIVE.join(fitting)}".'
         if files and all(sum(bool(find_column(each, name)) for name in fitting) < 2 for each in files):
             hint = f'If they are one column that was renamed, give --{role} "{ALTERNATIVE.join(fitting)}".'
         raise WasspropError(f"The {role} could be any of the columns {quoted(fitting)}.", hint)
@@ -133,34 +134,57 @@ def _unrecognized(source: Source, header: Sequence[str], role: str) -> WasspropE
     return WasspropError(f"No column of {source.name} is recognizable as the {role}.", hint)
 
 
-def _named(source: Source, header: Sequence[str], name: str, role: str, reading: Reading, problems: Problems) -> str:
-    if found := column_for(header, name):
-        return name if ALTERNATIVE in name else found
-    if not _may_lack(role, name):
-        with problems.gathered():
-            if isinstance(reading, Rereading) and role in reading.inherited:
-                raise WasspropError(
-                    f'The model was fitted with --{role} "{name}", and {source.name} has no such column.',
-                    f"Name this file's with --{role}. Its columns are {quoted(source.header)}.{garbling_hint(source)}",
-                )
-            return named_column(source, name, f"--{role}")
-    return name
+def _spelled(header: Sequence[str], name: str) -> str:
+    return name if ALTERNATIVE in name else column_for(header, name) or name
 
 
 def _may_lack(role: str, name: str) -> bool:
     return role not in REQUIRED and name.endswith(ALTERNATIVE + NONE)
 
 
-def _check_files(sources: Sequence[Source], role: str, name: str, reading: Reading) -> None:
-    without = {header for header in {source.header for source in sources} if not column_for(header, name)}
-    if not without or _may_lack(role, name) or (role == "currency" and reading.default_currency):
+def renamed(sources: Sequence[Source], name: str, role: str, roles: Roles) -> dict[Header, str | None]:
+    """Each header that lacks a column, with the one that it may have in its place."""
+    headers = list(dict.fromkeys(source.header for source in sources))
+    lacking = [header for header in headers if not column_for(header, name)]
+    used = [each for names in roles.values() for each in names]
+
+    def is_free(column: str) -> bool:
+        return not any(column_for([column], each) for each in used)
+
+    return likely_names(name, role, set(headers) - set(lacking), lacking, is_free)
+
+
+def _check_files(sources: Sequence[Source], role: str, roles: Roles, reading: Reading) -> None:
+    """Refuse a role whose columns are not in every file, with the whole option that would settle it."""
+    likely = {name: {} if _may_lack(role, name) else renamed(sources, name, role, roles) for name in roles[role]}
+    if not (name := next((name for name in likely if likely[name]), None)):
         return
-    lacking = [source for source in sources if source.header in without]
-    hint = f'List the names that it has in different files, as in --{role} "{name}|OTHER NAME"'
-    hint += "." if role in REQUIRED else f', or let files lack it with --{role} "{name}|{NONE}".'
-    raise WasspropError(
-        f'The {role} column "{name}" is missing from {quoted([source.name for source in lacking], 5)}.',
-        "Give the currency of those files with --default-currency."
-        if role == "currency"
-        else f"{hint} The columns of {lacking[0].name} are {quoted(lacking[0].header)}.",
-    )
+    lacking = [source for source in sources if source.header in likely[name]]
+    everywhere = len(lacking) == len(sources)
+    if role == "currency" and reading.default_currency and not everywhere:
+        return
+    first, where = lacking[0], quoted([source.name for source in lacking], 5)
+    cause = f'The {role} column "{name}" is missing from {where}.'
+    if everywhere and isinstance(reading, Rereading) and role in reading.inherited:
+        cause = f'The model was fitted with --{role} "{name}", and {first.name} has no such column.'
+    elif len(sources) == 1:
+        cause = f'{first.name} has no column "{name}" for --{role}.'
+    # Where no file has the name, it may be a slip, and the user needs to see the columns.
+    unsettled = [header for each in likely.values() for header, found in each.items() if everywhere or not found]
+    if any(found for each in likely.values() for found in each.values()) or not (everywhere or role == "currency"):
+        hint = _whole_option(role, likely)
+    elif everywhere:
+        hint = f"Name the right one with --{role}."
+    else:
+        hint = "Give the currency of those files with --default-currency."
+    raise WasspropError(cause, hint + columns_of(sources, unsettled) + garbling_hint(first))
+
+
+def _whole_option(role: str, likely: dict[str, dict[Header, str | None]]) -> str:
+    rest = "OTHER NAME" if role in REQUIRED else NONE
+    option = " ".join(f'--{role} "{listed(name, found, rest)}"' for name, found in likely.items())
+    if all(all(found.values()) for found in likely.values()):
+        return f"If these are its names, give {option}."
+    if role in REQUIRED:
+        return f"List its names in all files, as in {option}."
+    return f"To let files lack it, give {option}. Any other name that it has goes before {NONE}."

@@ -7,7 +7,7 @@ import os
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,10 +23,10 @@ from wassprop.reading.headers import column_names, find_column, quoted
 
 
 def open_sources(
-    given: Any, label: str, expected: Collection[str], scratch: Path, sheet: str | None, encoding: str | None
+    given: Any, label: str, expected: Collection[str], scratch: Path, sheets: Sequence[str], encoding: str | None
 ) -> list[Source]:
-    """A path, a frame or a list of them. A zip gives a source for each of its tables."""
-    opener = Opener(expected, scratch, sheet, encoding and codec_name(encoding))
+    """A path, a frame or a list of them. A zip, a folder or a workbook gives a source for each of its tables."""
+    opener = Opener(expected, scratch, sheets, encoding and codec_name(encoding))
     items = [] if given is None else list(given) if isinstance(given, list | tuple | Iterator) else [given]
     names = Counter(Path(item).name for item in items if isinstance(item, str | os.PathLike))
     sources = []
@@ -100,4 +100,5 @@ def _open_frame(frame: Any, name: str) -> Source:
                 f"A {type(frame).__name__} is not a table.", "Pass paths, or a pandas, Polars, Arrow or Spark frame."
             )
         frame = frame if isinstance(frame, pa.Table) else pa.table(frame)
-    return Source(name, column_names(frame.column_names if isinstance(frame, pa.Table) else frame.columns, name), frame)
+    header = column_names(frame.column_names if isinstance(frame, pa.Table) else frame.columns, name)
+    return Source(name, header, frame, empty=not is_spark(frame) and not len(frame))

@@ -9,16 +9,15 @@ import pyarrow as pa
 
 from wassprop.engines.engine import Frame, moment, totals
 from wassprop.engines.source import Source
-from wassprop.reading import cells
+from wassprop.reading import balances, cells
 from wassprop.reading.cells import NO_TEXT, NO_TIME
 from wassprop.reading.columns import FileColumns
 from wassprop.reading.currencies import NO_CURRENCY, code_in
 from wassprop.reading.directions import AFFIXES, CREDIT_AFFIX, DEBIT_AFFIX
 from wassprop.reading.headers import folded
 from wassprop.reading.numerals import parse_numbers, points_in_doubt, unit
-from wassprop.reading.times import parse_times, with_plain_times
-from wassprop.reading.words import label_pattern
-from wassprop.reading.workspace import Workspace
+from wassprop.reading.times import in_time_zone, parse_times, with_plain_times
+from wassprop.reading.workspace import IN_UTC, Workspace
 
 ROWS = pa.schema(
     {
@@ -32,11 +31,11 @@ ROWS = pa.schema(
     }
 )
 PLACE = pa.schema({"file": pa.int32(), "row": pa.int64()})
-_TEXTS = ("counterparty", "channel", "currency", "amount_text", "time_text", "label", "rest")
-_DEFAULTS = dict.fromkeys(_TEXTS, NO_TEXT) | {"time": NO_TIME}
+_TEXTS = ("counterparty", "channel", "currency", "amount_text", "time_text", "label", "wording", "rest")
+_DEFAULTS = dict.fromkeys(_TEXTS, NO_TEXT) | {"time": NO_TIME, "instant": NO_TIME, "clockless": nw.lit(False)}
 _KEYS = ("account", "counterparty")
-_OTHER_SIDE = "other side of the books"
-BALANCE = "balance or turnover"
+OTHER_SIDE = "other side of the books"
+FOOTER = "total or footer"
 BLANK = "blank"  # separators alone, which are not counted as a row
 # No payment in any currency lies outside these sizes. Sums of squares must not overflow, and on the log scale one
 # vanishing amount would outweigh all others.
@@ -46,8 +45,9 @@ SMALLEST, LARGEST = 1e-18, 1e18
 def stage(space: Workspace, source: Source, columns: FileColumns, file: int | None, *, whole: bool) -> Frame:
     """A table's rows with their place, signed amounts, and the `reason` to exclude a row that the table alone shows.
 
-    `unit` is a currency written with the amount, `label` says whether the row's text reads as a balance or a sum, and
-    with `whole`, `rest` spells the other cells. Without a `file`, the table's last two columns give each row's place.
+    `unit` is a currency written with the amount, `label` says whether the row's text reads as a balance or a sum,
+    `instant` is the time in UTC where that is known and needed, and with `whole`, `rest` spells the other cells.
+    Without a `file`, the table's last two columns give each row's place.
     """
     engine, roles = space.engine, columns.roles
     place = dict(zip(("file", "file_row"), source.header[-2:], strict=True)) if file is None else {}
@@ -60,19 +60,25 @@ def stage(space: Workspace, source: Source, columns: FileColumns, file: int | No
     frame = frame.with_columns(**absent, unit=named_unit, reason=_first_reason(source, roles, frame.columns))
 
     live, text = nw.col("reason").is_null(), nw.col("amount_text")
+    may_be_sum = (nw.col("reason") == "no account") & text.str.contains(r"\d")
     counts = totals(
         engine,
         frame,
         odd_times=nw.when(~nw.col("time_text").is_null()).then(live),
-        odd_amounts=nw.when(~text.is_null() & nw.col("amount").is_null()).then(live),
+        odd_amounts=nw.when(~text.is_null() & nw.col("amount").is_null()).then(live | may_be_sum),
         **{name: cells.is_mangled(nw.col(name)) for name in _KEYS},
     )
     if counts["odd_times"]:
         with space.problems.gathered():
-            frame = parse_times(space, source, roles["time"][0], frame.rename({"time_text": "text"}), live).drop("text")
+            frame = _parse_times(space, source, columns, frame)
+    if space.reading.time_zone and "time" in roles:
+        frame = in_time_zone(space, frame, space.reading.time_zone)
     if (cutoff := space.reading.cutoff()) is not None:
-        late = nw.when(nw.col("time") > moment(cutoff)).then(nw.lit("after --as-of"))
-        frame = frame.with_columns(reason=nw.coalesce("reason", late, _reason(nw.col("time").is_null(), "no time")))
+        late = nw.col("time") > moment(cutoff)
+        if in_utc := space.reading.cutoff_in_utc():
+            late = nw.coalesce(nw.col("instant") > moment(in_utc), late)
+        timeless = _reason(nw.col("time").is_null(), "no time")
+        frame = frame.with_columns(reason=nw.coalesce("reason", _reason(late, "after --as-of"), timeless))
     if counts["odd_amounts"] or (
         "amount_text" not in absent and points_in_doubt(space, frame.filter(live), "amount_text")
     ):
@@ -87,8 +93,8 @@ def stage(space: Workspace, source: Source, columns: FileColumns, file: int | No
     size = nw.col("amount").abs()
     reasons = [_reason((size > LARGEST) | ((size > 0) & (size < SMALLEST)), "impossible amount")]
     if columns.opposite:
-        reasons.append(_reason(nw.col("opposite") & (nw.col("amount").fill_null(0) == 0), _OTHER_SIDE))
-    names = [*PLACE.names, *ROWS.names, *columns.copied, "unit", "label", "rest"]
+        reasons.append(_reason(nw.col("opposite") & (nw.col("amount").fill_null(0) == 0), OTHER_SIDE))
+    names = [*PLACE.names, *ROWS.names, *columns.copied, "instant", "unit", "label", "wording", "rest"]
     return frame.select(*names, reason=nw.coalesce("reason", *reasons))
 
 
@@ -108,6 +114,7 @@ def _typed(
     numeric, dated = schema[amount].is_numeric(), bool(time) and schema[time] == nw.Datetime
     typed = {"amount": cells.value(amount, schema, missing)} if numeric else {}
     typed |= {"time": cells.value(time, schema, missing)} if dated else {}
+    typed |= {"instant": nw.col(time + IN_UTC)} if columns.instants and time + IN_UTC in schema else {}
     typed |= {new: cell(name) for new, name in place.items()}
     spelled = map(source.alias, columns.needed(whole=whole, without=typed))
     frame = raw.select(*(cells.text(name, schema[name], missing).alias(name) for name in spelled), **typed)
@@ -127,24 +134,28 @@ def _typed(
     for new, name in texts.items():
         frame = engine.with_unaccented(frame, new, source.alias(name))
     if texts:
-        made["label"] = _label({new: name in roles.get("counterparty", ()) for new, name in texts.items()})
+        payee_text = next((new for new, name in texts.items() if [name] == roles.get("counterparty")), None)
+        made |= balances.labels(list(texts), made.get("counterparty"), payee_text)
     frame = frame.select(*typed, **made)
     if not numeric:
         frame = engine.with_number(frame, "amount", "amount_text")
     if time and not dated:
         frame = with_plain_times(space, frame, "time", "time_text")
+        if columns.instants:
+            frame = engine.with_instant(frame, "instant", "time", "time_text")
+        if space.reading.time_zone and space.reading.date_format != "unix":
+            frame = frame.with_columns(clockless=~nw.col("time_text").str.contains(":", literal=True))
         frame = frame.with_columns(time_text=nw.when(nw.col("time").is_null()).then("time_text"))
     return engine.with_key_hash(frame)
 
 
-def _label(is_payee: dict[str, bool]) -> nw.Expr:
-    """Whether any of these `unaccented` columns says "balance", or else perhaps "sum"."""
-    balances, sums = [], []
-    for name, payee in is_payee.items():
-        sure, unsure = (["balance"], ["sum", "bare_balance"]) if payee else (["balance", "bare_balance"], ["sum"])
-        balances.append(nw.col(name).str.contains(label_pattern(*sure)))
-        sums.append(nw.col(name).str.contains(label_pattern(*unsure)))
-    return nw.when(reduce(or_, balances)).then(nw.lit("balance")).when(reduce(or_, sums)).then(nw.lit("sum"))
+def _parse_times(space: Workspace, source: Source, columns: FileColumns, frame: Frame) -> Frame:
+    live = nw.col("reason").is_null()
+    frame = parse_times(space, source, columns.roles["time"][0], frame.rename({"time_text": "text"}), live)
+    if columns.instants:
+        frame = space.engine.with_instant(frame, "parsed", "time", "text")
+        frame = frame.with_columns(instant=nw.coalesce("instant", "parsed")).drop("parsed")
+    return frame.drop("text")
 
 
 def _spelled(name: str, value: nw.Expr) -> nw.Expr:
@@ -160,18 +171,24 @@ def _first_reason(source: Source, roles: dict[str, list[str]], columns: Sequence
     account = nw.col("account")
     footer, unowned = cells.is_total(account), nw.lit("no account")
     if cells.is_written(source):
-        blank = empty(*(name for name in columns if name not in ("file", "file_row", "row", "selected", "opposite")))
+        blank = empty(
+            *(
+                name
+                for name in columns
+                if name not in ("file", "file_row", "row", "selected", "opposite", "wording", "clockless")
+            )
+        )
         unowned = nw.when(reduce(and_, blank)).then(nw.lit(BLANK)).otherwise(unowned)
         if "time" in roles:
             # Where rows have dates, a line of text alone is a remark, and a totals row can have any wording.
             footer |= reduce(and_, empty("amount", "amount_text", "currency")) | account.str.contains(r"(?i)\btotal")
     if bare := empty("time", "time_text", "counterparty", "channel"):
         footer = nw.when(reduce(and_, bare)).then(footer)
-    reason = nw.when(account.is_null()).then(unowned).when(footer).then(nw.lit("total or footer"))
+    reason = nw.when(account.is_null()).then(unowned).when(footer).then(nw.lit(FOOTER))
     if "amount_text" in columns:
         reason = reason.when(nw.col("amount_text") == roles["amount"][0]).then(nw.lit("repeated header"))
     if "label" in columns:
-        reason = reason.when(nw.col("label") == "balance").then(nw.lit(BALANCE))
+        reason = reason.when(nw.col("label") == balances.SURE).then(nw.lit(balances.BALANCE))
     if "selected" in columns:
         reason = reason.when(~nw.col("selected")).then(nw.lit("not selected by --where"))
     return reason
@@ -184,7 +201,7 @@ def _parse_amounts(space: Workspace, source: Source, column: str, frame: Frame) 
     frame = parse_numbers(space, source, column, frame.with_columns(text=bare), nw.col("reason").is_null())
     reasons = [_reason(nw.col("unreadable"), "unreadable amount")]
     if space.reading.sign != "absolute":
-        reasons.append(_reason(credit, _OTHER_SIDE))
+        reasons.append(_reason(credit, OTHER_SIDE))
     written = nw.when(~nw.col("number").is_null()).then(unit(nw.col("text")))
     frame = frame.with_columns(written=written, amount="number", reason=nw.coalesce("reason", *reasons))
     frame = frame.with_columns(unit=nw.when(nw.col("written") != "").then("written").otherwise("unit"))

@@ -18,6 +18,7 @@ class RowGroup:
     reason: str | None
     sign: int | None
     own: bool | None  # whether the account pays itself
+    bare: bool  # whether it lacks what a payment has, as a subtotal does
     label: str | None
     currency: str
     unit: str
@@ -30,7 +31,7 @@ class RowGroup:
 def tally(engine: Engine, frame: Frame) -> list[RowGroup]:
     size = nw.col("size")
     sized = frame.with_columns(size=nw.col("amount").abs())
-    groups = sized.group_by("file", "reason", "sign", "own", "label", "currency", "unit")
+    groups = sized.group_by("file", "reason", "sign", "own", "bare", "label", "currency", "unit")
     table = engine.collect(
         groups.agg(count=nw.len(), money=size.sum(), largest=size.max(), least_hash=nw.col("key_hash").min())
     )

@@ -26,14 +26,16 @@ _HINT = (
 def with_plain_times(space: Workspace, frame: Frame, name: str, text: str) -> Frame:
     """Add the times that need no decision: those in the user's format, and ISO 8601."""
     given = space.reading.date_format
-    # The engine would read the name of a zone by a list of its own, in which BST is Bangladesh.
+    # The engine would convert from the name of a zone, by a list of its own in which BST is Bangladesh.
     return space.engine.with_time(frame, name, text, [given] if given and "%Z" not in given else [], iso=True)
 
 
 def parse_times(space: Workspace, source: Source, column: str, frame: Frame, among: nw.Expr) -> Frame:
-    """Fill the gaps in `time` from `text`, judging by the rows `among`."""
+    """Fill the gaps in `time` from `text`, judging by the rows `among`. A zone's name becomes an offset in `text`."""
     engine, value = space.engine, nw.col("text")
-    frame = frame.with_columns(text=nw.when(nw.col("time").is_null() & ~is_empty_word(value)).then(value))
+    # Java writes the name of the zone after the offset.
+    unbracketed = value.str.replace_all(r"\[[\w/+-]+\]$", "")
+    frame = frame.with_columns(text=nw.when(nw.col("time").is_null() & ~is_empty_word(value)).then(unbracketed))
     pending = among & ~value.is_null()
     shapes = frame.filter(pending).select(shape=value.str.replace_all(r"\d", "0")).unique().sort("shape")
     found = engine.collect(shapes.head(_MOST_SHAPES))["shape"].to_pylist()
@@ -45,9 +47,9 @@ def parse_times(space: Workspace, source: Source, column: str, frame: Frame, amo
             "Name a column of dates with --time, or do without by --time none.",
         )
     for zone in sorted({match[1] for shape in found if (match := _NAMED_ZONE.search(shape))}):
-        offset = f" {_hours_east(source, column, zone):+03}:00"
+        offset = _offset(space, source, column, zone)
         frame = frame.with_columns(text=value.str.replace_all(f" ?{zone}$", offset))
-        found = [re.sub(f" ?{zone}$", " +00:00", shape) for shape in found]
+        found = [re.sub(f" ?{zone}$", offset and " +00:00", shape) for shape in found]
     readings = {
         order: tuple(sorted({f for shape in found for f in _formats(shape, order)})) for order in _orders(space)
     }
@@ -67,14 +69,30 @@ def parse_times(space: Workspace, source: Source, column: str, frame: Frame, amo
     return frame
 
 
-def _hours_east(source: Source, column: str, zone: str) -> int:
-    if zone not in ZONES:
+def _offset(space: Workspace, source: Source, column: str, zone: str) -> str:
+    """What an abbreviation stands for. One with several meanings matters only if the times are to be converted."""
+    if zone in ZONES:
+        return f" {ZONES[zone]:+03}:00"
+    if space.reading.time_zone:
         raise WasspropError(
             f'In {source.name}, "{column}" has times in the zone "{zone}", which may mean several.',
-            "Write it as an offset, such as +05:30, or keep the times as written with a format such as "
-            f'--date-format "%Y-%m-%d %H:%M:%S {zone}".',
+            "Write it as an offset, such as +05:30, or keep the times as written by leaving out --time-zone.",
         )
-    return ZONES[zone]
+    return ""
+
+
+def in_time_zone(space: Workspace, frame: Frame, zone: str) -> Frame:
+    """The frame with each `time` on the clock of a zone. One that has no `instant` is in UTC, unless it is a date.
+
+    A date is midnight in a file whose every time is midnight, or in a row that is `clockless`.
+    """
+    engine, time = space.engine, nw.col("time")
+    timed = time != time.dt.date().cast(nw.Datetime("us"))
+    files = engine.collect(frame.filter(timed).select("file").unique())["file"].to_pylist()
+    in_utc = timed | (nw.col("file").is_in(files) & ~nw.col("clockless")) if files else timed
+    frame = frame.with_columns(instant=nw.coalesce("instant", nw.when(in_utc).then(time)))
+    frame = engine.with_clock(frame, "clock", "instant", zone)
+    return engine.cache(frame.with_columns(time=nw.coalesce("clock", "time")).drop("clock"))
 
 
 def is_date(value: nw.Expr) -> nw.Expr:

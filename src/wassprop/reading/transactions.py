@@ -7,20 +7,22 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 
-from wassprop.engines.engine import Frame
+from wassprop.engines.engine import Engine, Frame
 from wassprop.engines.ledger import Roles
 from wassprop.engines.reconciliation import Reconciliation
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading import losses
 from wassprop.reading.attributes import Attributes
+from wassprop.reading.balances import BALANCE, find_balances
 from wassprop.reading.batches import stage_all
 from wassprop.reading.checks import check_rows, common_sign
 from wassprop.reading.columns import select_columns
 from wassprop.reading.currencies import respelled, respellings
 from wassprop.reading.duplicates import mark_duplicates
 from wassprop.reading.roles import known_currencies
-from wassprop.reading.staging import BALANCE, BLANK, PLACE, ROWS
+from wassprop.reading.staging import BLANK, PLACE, ROWS
+from wassprop.reading.subtotals import SUBTOTAL, find_subtotals
 from wassprop.reading.tally import RowGroup, rows_by, tally
 from wassprop.reading.workspace import Workspace
 
@@ -54,15 +56,20 @@ def read_transactions(
     if reading.exclude_self_transfers and "counterparty" not in roles:
         raise WasspropError("Self-transfers cannot be told without a counterparty.", "Name it with --counterparty.")
     selection = select_columns(space, sources, roles)
-    frame = _comparable(space, stage_all(space, sources, selection), held_in)
-    groups = tally(engine, frame)
+    frame = _comparable(space, stage_all(space, sources, selection), roles, held_in)
+    groups, sums = tally(engine, frame), {}
+    for reason, find in ((BALANCE, find_balances), (SUBTOTAL, find_subtotals)):
+        if (places := find(engine, frame, groups)) is not None:
+            frame = _marking(engine, frame, {reason: places})
+            groups, sums[reason] = tally(engine, frame), places
     self_transfers = sum(group.count for group in groups if group.own and not group.reason)
     rules = [rule for rule in _rules(space, sources, roles, groups) if rule[1] in rows_by(groups, rule[0])]
     frame, groups = _excluding(frame, rules), [_judged(group, rules) for group in groups]
     unused, only_currency = check_rows(space, sources, roles, selection, frame, groups, held_in is not None)
 
     def restaged() -> Frame:
-        return _excluding(_comparable(space, stage_all(space, sources, selection, whole=True), held_in), rules)
+        whole = _comparable(space, stage_all(space, sources, selection, whole=True), roles, held_in)
+        return _excluding(_marking(engine, whole, sums), rules)
 
     ids = ["id"] if "id" in roles else []
     columns = [*ROWS.names, *(f"context_{index}" for index in range(len(roles.get("context", ())))), *ids]
@@ -82,7 +89,12 @@ def read_transactions(
     hidden = rows_by(kept, "sign")[None]
     excluded = dict(sorted(rows_by((group for group in groups if group.reason), "reason").items()))
     counts = Reconciliation(
-        rows_by(groups, "file").total(), currencies.total() - hidden, hidden, excluded, self_transfers
+        read=rows_by(groups, "file").total(),
+        used=currencies.total() - hidden,
+        hidden=hidden,
+        excluded=excluded,
+        excluded_money=losses.excluded_money(groups, spellings),
+        self_transfers=self_transfers,
     )
     losses.caution_of_accounts(space, frame, excluded, listed.frame if listed else None)
     losses.caution_of_money(space, groups)
@@ -94,26 +106,39 @@ def read_transactions(
     return Transactions(rows, left_out, counts, currencies, segments, unused, marks)
 
 
-def _comparable(space: Workspace, frame: Frame, held_in: Frame | None) -> Frame:
+def _comparable(space: Workspace, frame: Frame, roles: Roles, held_in: Frame | None) -> Frame:
     """Staged rows with their currency settled, and the columns by which they are tallied."""
     if held_in is not None:
         frame = space.engine.cache(frame.drop("currency").join(held_in, on="account", how="left"))
-    amount = nw.col("amount")
+    amount, account = nw.col("amount"), nw.col("account")
+    usual = next((role for role in ("time", "counterparty") if role in roles), None)
     return frame.with_columns(
         currency=nw.coalesce("currency", nw.lit((space.reading.default_currency or "").strip())),
         sign=(amount > 0).cast(nw.Int32) - (amount < 0).cast(nw.Int32),
-        own=nw.col("account") == nw.col("counterparty"),
+        own=account == nw.col("counterparty"),
+        bare=account.is_null() | (nw.col(usual).is_null() if usual else account.str.contains(r"(?i)total")),
     )
+
+
+def _marking(engine: Engine, frame: Frame, found: dict[str, Frame]) -> Frame:
+    """The frame with each reason given to the rows at its places."""
+    if not found:
+        return frame
+    reasons = nw.concat([places.with_columns(found=nw.lit(reason)) for reason, places in found.items()])
+    # Only these few rows can be sums, so the others are not copied.
+    suspect = nw.col("bare") | ~nw.col("label").is_null()
+    marked = frame.filter(suspect).join(reasons, on=PLACE.names, how="left")
+    marked = engine.cache(marked.with_columns(reason=nw.coalesce("found", "reason")).select(frame.columns))
+    return nw.concat([frame.filter(~suspect), marked])
 
 
 def _rules(space: Workspace, sources: Sequence[Source], roles: Roles, groups: list[RowGroup]) -> list[Rule]:
     """The exclusions that depend on all files. The first that fits a row holds."""
-    rules: list[Rule] = [("label", "sum", BALANCE)] if any(group.label == "balance" for group in groups) else []
     sign = space.reading.sign
     if not sign:
         with space.problems.gathered():
-            sign = common_sign(space, sources, roles["amount"][0], [_judged(group, rules) for group in groups])
-    rules += [("own", True, "self-transfer")] if space.reading.exclude_self_transfers else []
+            sign = common_sign(space, sources, roles["amount"][0], groups)
+    rules: list[Rule] = [("own", True, "self-transfer")] if space.reading.exclude_self_transfers else []
     refunds: dict[str | None, list[Rule]] = {
         "positive": [("sign", -1, "negative amount")],
         "negative": [("sign", 1, "positive amount")],

@@ -11,8 +11,10 @@ from wassprop.engines.engine import Frame, stacked, totals
 from wassprop.engines.ledger import Roles
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
+from wassprop.reading.cells import NULLS
 from wassprop.reading.headers import folded
 from wassprop.reading.roles import column_for
+from wassprop.reading.sources import reading_file
 from wassprop.reading.words import is_currency, mentions, says
 from wassprop.reading.workspace import Workspace
 
@@ -30,10 +32,11 @@ def sample(sources: Sequence[Source], columns: Sequence[str]) -> Sample:
     """The first values of some columns, from a few files that have one header."""
     values: dict[str, list[object]] = defaultdict(list)
     for source in sources[:: max(1, len(sources) // _FILES_SAMPLED)] if columns else ():
-        for name, first in source.first_values(columns).items():
-            values[name] += first
+        with reading_file(source.name):
+            for name, first in source.first_values(columns).items():
+                values[name] += first
     return {
-        name: ["" if value is None else str(value).strip() for value in first]
+        name: ["" if (text := str(value).strip()) in NULLS else text for value in first]
         for name, first in values.items()
         if not any(isinstance(value, list | dict | tuple | bytes | bytearray) for value in first)
     }

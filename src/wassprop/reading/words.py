@@ -31,6 +31,12 @@ def entries(*kinds: str) -> frozenset[str]:
     return frozenset(plain(entry) for kind in kinds for entry in _TABLE[kind].split(","))
 
 
+@cache
+def pairs() -> list[set[str]]:
+    """The short marks for debit and credit that go together."""
+    return [set(pair.split()) for pair in _TABLE["pairs"].split(",")]
+
+
 def says(text: str, *kinds: str) -> bool:
     """Whether the whole of a text is in one of these lists."""
     return plain(text) in entries(*kinds)

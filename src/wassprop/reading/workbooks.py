@@ -2,8 +2,8 @@
 
 import logging
 import zipfile
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.engines.source import SEARCHED_ROWS
+from wassprop.engines.source import SEARCHED_ROWS, Source
 from wassprop.errors import WasspropError
-from wassprop.reading.headers import check_header, column_names, folded, header_row, quoted
+from wassprop.reading.headers import check_header, column_names, folded, has_no_rows, header_row, quoted
 from wassprop.reading.workbook_limits import check_extent, check_size
 from wassprop.reading.workbook_preview import preview
 
@@ -30,32 +30,52 @@ _WITH_COMMA = r"^\D{0,5}[\d.,'\s\x{a0}\x{202f}]*\d,\d+(\.\d+)?\D{0,5}$"
 
 @dataclass(frozen=True)
 class _Sheet:
-    """A sheet that is not empty, parsed as if its first row were the header. `rows` start at the true header."""
+    """A sheet that is not blank, parsed as if its first row were the header. `rows` start at the true header."""
 
     parsed: fastexcel.ExcelSheet
     header_index: int
     rows: list[list[str | None]]
+    fits: bool  # whether it has an expected column
+    empty: bool  # whether it has only a header or remarks
+
+    @property
+    def names(self) -> set[str]:
+        return {folded(cell) for cell in self.rows[0] if cell}
+
+    def continues(self, other: "_Sheet") -> bool:
+        """Whether it may hold more of another sheet's table: under mostly the same names, or under none."""
+        headless = len(self.names) == len(other.names) and any(name.isdigit() for name in self.names)
+        return headless or 2 * len(self.names & other.names) > len(other.names)
 
 
-def read_workbook(path: Path, name: str, expected: Collection[str], sheet: str | None) -> pa.Table:
-    """The named sheet, or else the only visible one with an expected column."""
+def read_workbook(path: Path, name: str, expected: Collection[str], titles: Sequence[str]) -> list[Source]:
+    """The named sheets, or else the only visible one with an expected column."""
     check_size(path, name)
     content = path.read_bytes()
     try:
         book = fastexcel.read_excel(content)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise WasspropError(f'{name} has no sheet "{sheet}".', f"Its sheets are {quoted(book.sheet_names)}.")
+        if titles and (absent := [title for title in titles if title not in book.sheet_names]):
+            raise WasspropError(f"{name} has no sheet {quoted(absent)}.", f"Its sheets are {quoted(book.sheet_names)}.")
         top = preview(path, SEARCHED_ROWS)
         searched, sheets = fastexcel.read_excel(top) if top else book, {}
-        for title in [sheet] if sheet else book.sheet_names:
+        for title in titles or book.sheet_names:
             check_extent(path, name, title)
             if found := _open_sheet(searched, title, expected):
                 sheets[title] = found
-        chosen = sheets[title := _choose(sheets, name, expected)]
-        check_header(chosen.rows, expected, name)
-        parsed = _parse(book, title, chosen.header_index) if top or chosen.header_index else chosen.parsed
-        names = column_names(_header(parsed), name)
-        return pa.table(_columns(book, parsed, chosen.header_index), names=names)
+        chosen, sources = titles or [_choose(sheets, name)], []
+        for title in chosen:
+            label, sheet = f"{name}/{title}" if len(chosen) > 1 else name, sheets.get(title)
+            if not sheet or (sheet.empty and not sheet.fits):
+                sources.append(Source(label, (), None, (path,), empty=True))
+                continue
+            check_header(sheet.rows, expected, label)
+            parsed = _parse(book, title, sheet.header_index) if top or sheet.header_index else sheet.parsed
+            header = column_names(_header(parsed), label)
+            table = pa.table(_columns(book, parsed, sheet.header_index), names=header)
+            sources.append(Source(label, header, table, (path,), empty=not len(table)))
+        if passed := [title for title, sheet in sheets.items() if title not in chosen and not sheet.empty]:
+            return [replace(sources[0], notes=(f"In {name}, these sheets were passed over: {quoted(passed)}.",))]
+        return sources
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         if "password" in str(error) or "EncryptedPackage".encode("utf-16-le") in content:
             raise WasspropError(f"{name} is an encrypted workbook.", "Save a copy without its password.") from None
@@ -71,7 +91,10 @@ def _open_sheet(book: fastexcel.ExcelReader, title: str, expected: Collection[st
     top = [column.cast(pa.string()).to_pylist() for column in parsed.to_arrow().slice(0, SEARCHED_ROWS - 1).columns]
     rows = [_header(parsed), *map(list, zip(*top, strict=True))]
     index = header_row(rows, expected)
-    return None if index is None else _Sheet(parsed, index, rows[index:])
+    if index is None:
+        return None
+    fits = any(folded(cell or "") in expected for cell in rows[index])
+    return _Sheet(parsed, index, rows[index:], fits, len(rows) < SEARCHED_ROWS and has_no_rows(rows[index:], expected))
 
 
 def _parse(book: fastexcel.ExcelReader, title: str, header_index: int) -> fastexcel.ExcelSheet:
@@ -87,17 +110,23 @@ def _header(parsed: fastexcel.ExcelSheet) -> list[str | None]:
     return [None if column.column_name_from == "generated" else column.name for column in parsed.selected_columns]
 
 
-def _choose(sheets: dict[str, _Sheet], name: str, expected: Collection[str]) -> str:
-    if not sheets:
-        raise WasspropError(f"{name} is empty.")
-    fitting = [title for title, sheet in sheets.items() if any(folded(c or "") in expected for c in sheet.rows[0])]
+def _choose(sheets: dict[str, _Sheet], name: str) -> str:
+    sheets = {title: sheet for title, sheet in sheets.items() if not sheet.empty or sheet.fits} or sheets
+    fitting = [title for title, sheet in sheets.items() if sheet.fits]
     visible = [title for title, sheet in sheets.items() if sheet.parsed.visible == "visible"] or list(sheets)
-    candidates = [title for title in fitting if title in visible] or [*visible, *fitting]
-    if len(candidates) > 1:
-        hidden = [title for title in candidates if title not in visible]
+    tables = [sheets[title] for title in fitting if title in visible]
+    alike = [title for title in visible if title in fitting or any(map(sheets[title].continues, tables))]
+    candidates = alike or [*visible, *fitting]
+    filled = [title for title in candidates if not sheets[title].empty]
+    if len(filled) > 1:
+        hidden = [title for title in filled if title not in visible]
         remark = f" (hidden: {quoted(hidden)})" if hidden else ""
-        raise WasspropError(f"{name} has data in the sheets {quoted(candidates)}{remark}.", "Choose one with --sheet.")
-    return candidates[0]
+        every = " ".join(f'--sheet "{title}"' for title in filled)
+        raise WasspropError(
+            f"{name} has data in the sheets {quoted(filled)}{remark}.",
+            f"Choose with --sheet. If they are all parts of one table, give {every}.",
+        )
+    return next(iter(filled or candidates), "")
 
 
 def _columns(book: fastexcel.ExcelReader, parsed: fastexcel.ExcelSheet, header_index: int) -> list[pa.Array]:

@@ -5,17 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import narwhals.stable.v2 as nw
+
 from wassprop.engines.engine import Engine, Frame, first_rows
 from wassprop.engines.source import Delimited, Irregular, Source
 from wassprop.errors import WasspropError
-from wassprop.reading.delimited import regularize, whole_encoding
-from wassprop.reading.encodings import codec_name, statement
+from wassprop.reading.delimited import regularize
+from wassprop.reading.encodings import codec_name, of_file, statement
 from wassprop.reading.options import Reading
 from wassprop.reading.problems import Problems
 from wassprop.reading.sources import reading_file
 
 # Up to this share of a column's values may be unreadable before the run stops.
 TRACE = 0.001
+IN_UTC = "_utc"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Workspace:
         columns = list(dict.fromkeys(columns))
 
         def read(source: Source) -> Frame:
-            return self.engine.cache(prepare(self.engine.scan(source, columns)), numbered=True)
+            return self.engine.cache(prepare(self._scan(source, columns)), numbered=True)
 
         self.notes.extend(note for note in source.notes if note not in self.notes)
         is_text = isinstance(source.data, Delimited)
@@ -47,10 +50,20 @@ class Workspace:
         with reading_file(source.name):
             if is_text:
                 given = self.reading.encoding and codec_name(self.reading.encoding)
-                encoding = whole_encoding(source.data, source.name, given)
+                encoding = source.data.encoding or of_file(source.data.path, source.name, given)
                 self.notes.extend(statement(source.name, encoding, given))
                 source = replace(source, data=regularize(source.data, source.name, encoding, self.scratch, self.notes))
             return read(source)
+
+    def _scan(self, source: Source, columns: Sequence[str]) -> Frame:
+        """A column of times with a zone comes as its clock, and in naive UTC under its alias with `IN_UTC` after it."""
+        frame = self.engine.scan(source, columns)
+        for column in columns:
+            if zone := source.zone(column):
+                alias = source.alias(column)
+                frame = frame.with_columns(nw.col(alias).alias(alias + IN_UTC))
+                frame = frame if zone == "UTC" else self.engine.with_clock(frame, alias, alias + IN_UTC, zone)
+        return frame
 
     def report(self, source: Source, column: str, bad: Frame, counts: tuple[int, int], what: str, hint: str) -> None:
         """Note a trace of unreadable values (the `text` of `bad`), and stop at more. `counts` are bad and all."""

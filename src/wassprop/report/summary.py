@@ -82,8 +82,19 @@ class Summary:
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in excluded.items())
         return (
             f"Read {counted(counts['read'], 'row')} = {counts['used']:,} used + {counts['hidden']:,} with a hidden "
-            f"amount + {sum(excluded.values()):,} excluded{f' ({reasons})' if reasons else ''}."
+            f"amount + {sum(excluded.values()):,} excluded{f' ({reasons})' if reasons else ''}.{self._excluded_money}"
         )
+
+    @property
+    def _excluded_money(self) -> str:
+        """What the rows that no option excluded are worth, so that a wrong guess shows."""
+        parts = []
+        for reason, sums in self.record["reconciliation"]["excluded_money"].items():
+            currency, amount = next(iter(sums.items()))
+            parts.append(
+                f"{in_currency(amount, currency)}{' and other currencies' if len(sums) > 1 else ''} ({reason})"
+            )
+        return f" Excluded money: {'; '.join(parts)}." if parts else ""
 
     @property
     def notes(self) -> list[str]:
