@@ -86,6 +86,7 @@ class SavedModel:
         Keys are spelled as in the results. `amount` is the payment's size, and without one `chance` is None.
         """
         roles = {"account": account, "counterparty": counterparty, "channel": channel, "time": time, "amount": amount}
+        roles["time_zone"] = self.stored.reading.get("time_zone")
         roles |= {"currency": currency} | dict.fromkeys(self._vocabulary.unlearned)
         return forecast_one(self.stored.model, self.stored.known, roles, context or {})
 

@@ -1,7 +1,7 @@
 """One payment from plain values, as the row that a file with it alone would give."""
 
 from collections.abc import Collection, Mapping
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +13,8 @@ from wassprop.model.known import Known
 from wassprop.model.model import Model
 from wassprop.model.tables.payments import forecast_columns
 from wassprop.options import POSITIVE
+from wassprop.reading.cells import NULLS
+from wassprop.reading.clocks import local_clock
 from wassprop.reading.headers import find_column, quoted
 
 
@@ -47,7 +49,7 @@ def _row(model: Model, roles: Mapping[str, Any], context: Mapping[str, Any]) -> 
     row |= {
         "key_hash": key_hash_of(row["account"]),
         "currency": _currency(model, _text(roles["currency"])),
-        "time": _time(roles["time"]),
+        "time": _time(roles["time"], roles["time_zone"]),
         "amount": None if _empty(roles["amount"]) else POSITIVE.check("amount", roles["amount"]),
     }
     # A role that the model was fitted without plays no part, as in `predict`.
@@ -70,7 +72,7 @@ def _text(value: Any) -> str | None:
             f"forecast takes single values, not a {type(value).__name__}.",
             "Spell a compound key as it is in the results. For many payments, use predict.",
         )
-    if _empty(value):
+    if _empty(value) or str(value).strip() in NULLS:
         return None
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip() or None
 
@@ -84,11 +86,11 @@ def _currency(model: Model, given: str | None) -> str:
     return next((known for known in currencies if known.upper() == given.upper()), given)
 
 
-def _time(value: Any) -> datetime | None:
+def _time(value: Any, zone: str | None) -> datetime | None:
     if _empty(value):
         return None
     try:
         time = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value))
-        return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+        return local_clock(time, zone)
     except (ValueError, OverflowError):
         raise WasspropError(f"time must be a date, a datetime or ISO 8601 text, not {value!r}.") from None
