@@ -204,7 +204,8 @@ def test_a_segment_is_the_listed_value_or_else_the_commonest(engine):
 
 @pytest.mark.spark
 def test_a_spark_dataframe_is_read_and_mapped_on_the_executors(spark, payments, read):
-    frame = spark.createDataFrame(pa.table(payments.assign(time=payments["time"].dt.tz_localize("UTC"))))
+    shown = payments["time"].dt.tz_localize(spark.conf.get("spark.sql.session.timeZone"))
+    frame = spark.createDataFrame(pa.table(payments.assign(time=shown)))
     # A row's number is its place in the frame, which repartitioning changes.
     ours, theirs = ([row | {"row": None} for row in read(each).rows] for each in (frame.repartition(3), payments))
     assert ours == theirs

@@ -169,10 +169,11 @@ def test_every_named_sheet_counts_and_the_others_are_named(read, tmp_path):
         b"Report of 31.01.2024,,\nPeriod:,2024-01,\nNo data,,\n",
         b"account,amount\n",
         b"account,amount\nNo rows selected\n",
+        b"account,amount\n(0 rows affected),\n",
         b"Card holder;Spent\n",
         parquet(),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_an_export_without_rows_is_a_note(read, file, nothing):
     result = read([file(nothing, "nothing"), file("account,amount,payee\na,1,x\n")])

@@ -79,7 +79,9 @@ def test_words_with_another_meaning_stop_nothing(read, name, values):
     assert len(read(table(**{name: values * 2})).rows) == 2 * len(values)
 
 
-@pytest.mark.parametrize(("name", "debit", "credit"), [("S/H", "S", "H"), ("DrCr", "D", "C"), ("x", "DR", "CR")])
+@pytest.mark.parametrize(
+    ("name", "debit", "credit"), [("S/H", "S", "H"), ("DrCr", "D", "C"), ("Flag", "D", "C"), ("x", "DR", "CR")]
+)
 def test_a_stray_value_does_not_hide_marks_that_are_plain_otherwise(read, name, debit, credit):
     with pytest.raises(WasspropError, match="deposits would pass"):
         read(table(**{name: [debit] * 40 + [credit] * 9 + ["R"]}))

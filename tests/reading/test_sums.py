@@ -40,6 +40,7 @@ STYLES = {
     "labeled": lambda amount: [None, None, "Total for the batch", None, amount],
     "dated": lambda amount: [None, "2024-01-13", "Batch", None, amount],
     "under an account": lambda amount: ["K1", None, None, None, amount],
+    "dated, and labeled as the account": lambda amount: ["Daily total", "2024-01-13", None, None, amount],
     "labeled as the account": lambda amount: ["Summe Januar", None, None, None, amount],
 }
 
@@ -110,6 +111,20 @@ def test_payments_that_are_called_a_balance_count(read, words, without, every):
     for row in rows[::every]:
         row[3] = words
     assert sorted(read(table(rows, *without)).column("amount")) == amounts(rows)
+
+
+def test_payments_called_a_balance_may_lack_a_payee_as_often_as_others(read):
+    rows = payments(random.Random(7), 420)
+    for number, row in enumerate(rows):
+        row[2:4] = [row[2] if number % 10 else None, row[3] if number % 7 else "Balance"]
+    assert len(read(table(rows)).rows) == 420
+
+
+def test_a_total_for_an_account_is_no_payment_though_every_cell_is_filled(read, file):
+    groups = [payments(random.Random(number), 4 * number, f"K{number}") for number in range(1, 9)]
+    lines = [row for rows in groups for row in [*rows, [*rows[0][:2], f"Total for {rows[0][0]}", "x", total(rows)]]]
+    result = read(file(table(lines).to_pandas().to_csv(index=False)))
+    assert sorted(result.column("amount")) == amounts(row for rows in groups for row in rows)
 
 
 def test_a_deposit_and_its_balance_are_two_payments(read):

@@ -82,8 +82,8 @@ class DuckDBEngine:
         self._names = (f"cached_{number}" for number in itertools.count())
         self._cached: list[str] = []
 
-    def scan(self, source: Source, columns: Sequence[str]) -> Frame:
-        return scan(self._connection, source, columns)
+    def scan(self, source: Source, columns: Sequence[str], nulls: Sequence[str] = ()) -> Frame:
+        return scan(self._connection, source, columns, nulls)
 
     def texts(self, sources: Sequence[Source], columns: Sequence[str]) -> list[pa.Table]:
         """Some columns of regular text files that are written alike, as they stand. One query serves them all."""

@@ -14,7 +14,7 @@ from wassprop.engines.source import Delimited, DeltaRows, ParquetFiles, Source
 _FEW_ROWS = 2_000
 
 
-def scan(connection: duckdb.DuckDBPyConnection, source: Source, columns: Sequence[str]) -> Frame:
+def scan(connection: duckdb.DuckDBPyConnection, source: Source, columns: Sequence[str], nulls: Sequence[str]) -> Frame:
     """See `Engine.scan`."""
     data, aliases = source.data, [source.alias(name) for name in source.header]
     wanted, few = [source.alias(name) for name in columns], False
@@ -35,7 +35,7 @@ def scan(connection: duckdb.DuckDBPyConnection, source: Source, columns: Sequenc
         table = source.to_arrow(columns)
         relation, few = connection.from_arrow(table), len(table) < _FEW_ROWS
     kinds = zip(wanted, relation.types, strict=True)
-    cells = [f"{_cell_sql(name, kind.id, few=few)} AS {name}" for name, kind in kinds]
+    cells = [f"{_cell_sql(name, kind.id, nulls, few=few)} AS {name}" for name, kind in kinds]
     return nw.from_native(relation.project(", ".join(cells)))
 
 
@@ -56,16 +56,22 @@ def read_texts(
     )
 
 
-def _cell_sql(name: str, kind: str, *, few: bool) -> str:
+def _cell_sql(name: str, kind: str, nulls: Sequence[str], *, few: bool) -> str:
     if kind.startswith(("timestamp", "date")):
         return f"{name}::TIMESTAMP"
     if kind.endswith(("int", "integer")) or kind in ("float", "double", "decimal"):
         return name
     text = f"{name}::VARCHAR"
-    trimmed = f"nullif(trim({text}, '{engine.SPACES}'), '')"
+    trimmed, words = f"trim({text}, '{engine.SPACES}')", ", ".join(f"'{word}'" for word in ("", *nulls))
+    cleaned = f"CASE WHEN {trimmed} NOT IN ({words}) THEN {trimmed} END"
     # Trimming is slow, and few cells need it. But on few rows, planning the test takes longer still.
     padded = " OR ".join(f"{start} NOT BETWEEN '!' AND chr(159)" for start in (text, f"reverse({text})"))
-    return trimmed if few else f"CASE WHEN {padded} THEN {trimmed} ELSE {text} END"
+    short = f"strlen({text}) <= {max(map(len, nulls), default=0)}"
+    return (
+        cleaned
+        if few
+        else f"CASE WHEN {padded} THEN {cleaned} WHEN {short} AND {text} IN ({words}) THEN NULL ELSE {text} END"
+    )
 
 
 def literal_path(path: Path) -> str:

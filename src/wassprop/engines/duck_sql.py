@@ -13,7 +13,8 @@ _WITH_SECONDS, _WITH_OFFSET = "________________:__", "____-__-_____:__:_____:__"
 _CLOCK = r"(:\d\d|\d{6}|T\d{4})(\.\d+)?( ?[AaPp][Mm])? ?"
 _OFFSET = r"([-+])(\d\d?):?(\d\d)?(?::00)?(?: \d{4})?$"
 _PLACE = r" [A-Za-z]+/[-+\w/]+$"
-_ISO = rf"^[-\d/ T:.]+((UTC|GMT)?{_OFFSET}|(Z|UTC|GMT)?$)"
+_YEAR = r"^[1-9]\d{3}[-/ ]"
+_ISO = rf"{_YEAR}[-\d/ T:.]+((UTC|GMT)?{_OFFSET}|(Z|UTC|GMT)?$)"
 
 
 def number_sql(text: str) -> str:
@@ -29,18 +30,21 @@ def time_sql(text: str, formats: Sequence[str], *, iso: bool) -> str:
         "excel": f"try(TIMESTAMP '1899-12-30' + to_seconds(round({count} * 86400)))",
         "unix": f"try(TIMESTAMP '1970-01-01' + to_seconds({count}))",
     }
-    attempts = [counted.get(form) or _formatted(text, form) for form in formats]
-    if iso:
-        # The cast drops whatever follows the time, which is right for a zone and wrong for PM.
-        short = f"strlen({text}) IN (10, 16) AND NOT suffix({text}, 'M') AND NOT suffix({text}, 'm')"
-        usual = f"{short} OR {text} LIKE '{_WITH_SECONDS}' OR {text} LIKE '{_WITH_OFFSET}'"
-        plain = f"{usual} OR regexp_matches({text}, '{_ISO}')"
-        placed = f"regexp_matches({text}, '{_PLACE}') AND try(try_cast({text} AS TIMESTAMPTZ)) IS NOT NULL"
-        clock = f"try_cast({text} AS TIMESTAMP)"
-        attempts.append(f"CASE WHEN {plain} THEN {clock} WHEN {placed} THEN {clock} END")
-    # Both casts and %Y would take 01-02-03 for the year 1.
+    # %Y would take 01-02-03 for the year 1.
     likely = "CASE WHEN ({0}) BETWEEN '1000-01-01' AND '9999-12-31 23:59:59' THEN {0} END"
-    return likely.format(attempts[0]) if len(attempts) == 1 else f"coalesce({', '.join(map(likely.format, attempts))})"
+    attempts = [likely.format(counted.get(form) or _formatted(text, form)) for form in formats]
+    return f"coalesce({', '.join([*attempts, _iso(text)] if iso else attempts)})"
+
+
+def _iso(text: str) -> str:
+    """The cast drops whatever follows the time, which is right for a zone and wrong for PM."""
+    usual = " OR ".join(f"{text} LIKE '{shape}'" for shape in ("____-%:__", "____-__-__", "____/%:__"))
+    placed = f"regexp_matches({text}, '{_YEAR}.*{_PLACE}') AND try(try_cast({text} AS TIMESTAMPTZ)) IS NOT NULL"
+    time = f"try_cast({text} AS TIMESTAMP)"
+    return (
+        f"CASE WHEN {text} >= '1' AND ({usual}) THEN {time}"
+        f" WHEN regexp_matches({text}, '{_ISO}') THEN {time} WHEN {placed} THEN {time} END"
+    )
 
 
 def instant_sql(time: str, text: str) -> str:

@@ -25,10 +25,11 @@ KEY_HASHES = 2**31
 class Engine(Protocol):
     """A query engine. Cleaning and aggregation are written in Narwhals; this is the rest."""
 
-    def scan(self, source: Source, columns: Sequence[str]) -> Frame:
+    def scan(self, source: Source, columns: Sequence[str], nulls: Sequence[str] = ()) -> Frame:
         """Some of a source's columns, each under its `source.alias`.
 
-        They come as numbers, as times in naive UTC, or else as text without surrounding `SPACES` and null if empty.
+        They come as numbers, as times in naive UTC, or else as text without surrounding `SPACES` and null if empty
+        or one of `nulls`.
         """
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:

@@ -1,6 +1,5 @@
 """One table of input, in a form that an engine can scan."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -71,7 +70,7 @@ class DeltaRows:
         from deltalake.exceptions import DeltaError
 
         # Several partitions would give the rows in another order each time.
-        settings = {"datafusion.execution.target_partitions": "1"}
+        settings = {"datafusion.execution.target_partitions": "1", "datafusion.execution.batch_size": "122880"}
         names = [self.schema.names[position] for position in positions]
         try:
             return pa.RecordBatchReader.from_stream(self.table.scan(names, session_config=settings))
@@ -107,16 +106,8 @@ class Source:
             return data.sparkSession.conf.get("spark.sql.session.timeZone") if is_instant else None
         if isinstance(data, Delimited):
             return None
-        if isinstance(data, ParquetFiles | DeltaRows | pa.Table):
-            kind = data.schema.field(position).type
-        elif nw.dependencies.is_polars_dataframe(data):
-            return getattr(data.dtypes[position], "time_zone", None)
-        else:
-            dtype = data.dtypes.iloc[position]
-            # Converting takes longer than to see from its name that a type has no zone.
-            if not re.search("time|category", str(dtype)):
-                return None
-            kind = self.to_arrow([column], 0).schema.types[0]
+        typed = isinstance(data, ParquetFiles | DeltaRows)
+        kind = data.schema.types[position] if typed else self.to_arrow([column], 0).schema.types[0]
         return getattr(getattr(kind, "value_type", kind), "tz", None)
 
     def to_arrow(self, columns: Sequence[str], rows: int | None = None) -> pa.Table:

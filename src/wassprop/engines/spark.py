@@ -41,8 +41,8 @@ class SparkEngine:
         self._storage = self._session.storage
         self._cached: list[Any] = []
 
-    def scan(self, source: Source, columns: Sequence[str]) -> Frame:
-        return scan(self._session, source, columns, self._resources)
+    def scan(self, source: Source, columns: Sequence[str], nulls: Sequence[str] = ()) -> Frame:
+        return scan(self._session, source, columns, nulls, self._resources)
 
     def with_number(self, frame: Frame, name: str, text: str) -> Frame:
         return nw.from_native(frame.to_native().withColumn(name, _number(text)))

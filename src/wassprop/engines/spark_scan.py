@@ -23,7 +23,7 @@ from wassprop.engines.spark_session import Session
 _MISREAD_PATH = re.compile(r"[][{}*?\\:%]|/[_.][^/]*$")
 
 
-def scan(session: Session, source: Source, columns: Sequence[str], resources: Resources) -> Frame:
+def scan(session: Session, source: Source, columns: Sequence[str], nulls: Sequence[str], resources: Resources) -> Frame:
     """See `Engine.scan`."""
     data, aliases = source.data, [source.alias(name) for name in columns]
     reachable = isinstance(data, ParquetFiles) and session.sees_files
@@ -32,8 +32,8 @@ def scan(session: Session, source: Source, columns: Sequence[str], resources: Re
     elif reachable and (schema := _native_schema(data, list(map(source.header.index, columns)))):
         data = _in_place(session.spark, data.paths, schema).toDF(*aliases)
     else:
-        return nw.from_native(_through_driver(session, source, columns, resources))
-    return nw.from_native(data.select(*(_cell(data, alias) for alias in aliases)))
+        return nw.from_native(_through_driver(session, source, columns, nulls, resources))
+    return nw.from_native(data.select(*(_cell(data, alias, nulls) for alias in aliases)))
 
 
 def _native_schema(files: ParquetFiles, positions: Sequence[int]) -> Any:
@@ -74,17 +74,19 @@ def _in_place(spark: Any, paths: Sequence[Path], schema: Any) -> Any:
     return data.orderBy(functions.split(path, "/"), "_metadata.row_index")
 
 
-def _through_driver(session: Session, source: Source, columns: Sequence[str], resources: Resources) -> Any:
+def _through_driver(
+    session: Session, source: Source, columns: Sequence[str], nulls: Sequence[str], resources: Resources
+) -> Any:
     """Text, workbooks, frames and unusual Parquet are decoded by DuckDB, so that both engines see the same cells."""
     with closing(DuckDBEngine(resources)) as local:
-        frame = local.cache(local.scan(source, columns), numbered=True).drop("row")
+        frame = local.cache(local.scan(source, columns, nulls), numbered=True).drop("row")
         if session.shared is None:
             return session.send([table := local.collect(frame)], table.schema)
         frame.to_native().write_parquet(str(path := session.shared_file()))
     return session.spark.read.parquet(f"file://{path}")
 
 
-def _cell(data: Any, name: str) -> Any:
+def _cell(data: Any, name: str, nulls: Sequence[str]) -> Any:
     kind = data.schema[name].dataType
     if isinstance(kind, types.TimestampType):
         # A cast would follow the session's zone.
@@ -94,4 +96,4 @@ def _cell(data: Any, name: str) -> Any:
     if isinstance(kind, types.NumericType):
         return data[name]
     text = functions.btrim(data[name].cast("string"), functions.lit(engine.SPACES))
-    return functions.nullif(text, functions.lit("")).alias(name)
+    return functions.when(~text.isin("", *nulls), text).alias(name)

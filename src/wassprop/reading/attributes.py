@@ -1,6 +1,5 @@
 """The accounts file: one row for each account, with attributes typed by what they hold."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -16,13 +15,15 @@ from wassprop.reading.options import NONE
 from wassprop.reading.roles import column_for, only_candidate
 from wassprop.reading.sources import garbling_hint
 from wassprop.reading.times import is_date, parse_times, with_plain_times
-from wassprop.reading.workspace import Workspace
+from wassprop.reading.workspace import NULLS, Workspace
 
 MOST_ATTRIBUTES = 500
 # A column with this share of numbers or dates is meant to hold nothing else.
 _MOSTLY = 0.9
 # The most joins in one query; planning more takes longer than running them.
 _JOINS = 16
+# In an attribute, this is no empty cell.
+_ANSWER = "None"
 _WORDS = nw.col("account").str.contains(" ", literal=True)
 
 
@@ -61,18 +62,19 @@ def read_attributes(space: Workspace, source: Source, key_names: tuple[str, ...]
 
     def prepare(raw: Frame) -> Frame:
         schema, missing = raw.collect_schema(), space.reading.missing
-        # Among attributes, "None" is an answer. Their other words for an empty cell are dropped once they are typed.
-        nulls = [word for word in cells.NULLS if word != "None"]
-        values = {new: cells.value(source.alias(name), schema, missing, nulls) for new, name in inferred.items()}
+        values = {new: cells.value(source.alias(name), schema, missing) for new, name in inferred.items()}
+        texts = {new: name for new, name in (columns | labels).items() if new not in inferred}
 
-        def text(name: str | None, nulls: Sequence[str] = cells.NULLS) -> nw.Expr:
-            return cells.text(source.alias(name), schema[source.alias(name)], missing, nulls) if name else cells.NO_TEXT
+        def text(name: str | None, *also_missing: str) -> nw.Expr:
+            alias = name and source.alias(name)
+            return cells.text(alias, schema[alias], [*missing, *also_missing]) if alias else cells.NO_TEXT
 
-        values |= {new: text(name, nulls) for new, name in columns.items() if new not in inferred}
-        account = cells.key([text(name) for name in key])
-        return raw.select(**values, account=account, **{new: text(name) for new, name in labels.items()})
+        account = cells.key([text(name, _ANSWER) for name in key])
+        named = {new: text(name, _ANSWER) if new in labels else text(name) for new, name in texts.items()}
+        return raw.select(**values, account=account, **named)
 
-    frame = space.stage(source, [*key, *filter(None, labels.values()), *names], prepare)
+    nulls = [word for word in NULLS if word != _ANSWER]
+    frame = space.stage(source, [*key, *filter(None, labels.values()), *names], prepare, nulls)
     account = nw.col("account")
     listed = ~account.is_null() & ~cells.is_total(account) & (account != cells.KEY_SEPARATOR.join(key))
     remark = _is_remark(source, [*columns, *(["currency"] if currency else [])])

@@ -11,6 +11,7 @@ from wassprop.engines.engine import Engine, Frame
 from wassprop.reading.tally import RowGroup, rows_by
 from wassprop.reading.words import label_pattern
 from wassprop.reading.workspace import Workspace
+from wassprop.spelling import counted
 
 BALANCE = "balance or turnover"
 SURE, DOUBTFUL = "sure", "doubtful"
@@ -40,7 +41,7 @@ def labels(texts: Sequence[str], payee: nw.Expr | None, payee_text: str | None) 
         return nw.when(found).then(nw.when(named).then(nw.lit(with_payee)).otherwise(nw.lit(alone)))
 
     label = nw.coalesce(with_any("balance", SURE, SURE_WITH_PAYEE), with_any("sum", DOUBTFUL, DOUBTFUL_WITH_PAYEE))
-    words = (nw.when(says(name, "sum")).then(nw.col(name).str.replace_all("[ -@]", "")) for name in texts)
+    words = (nw.when(says(name, "sum")).then(nw.col(name).str.replace_all("[ -@]| for .*", "")) for name in texts)
     return {"label": label, "wording": nw.coalesce(*words, nw.lit(""))}
 
 
@@ -48,11 +49,10 @@ def remark_on_kept(space: Workspace, kept: Sequence[RowGroup]) -> None:
     """Say where such words did not exclude a row."""
     counts, advice = rows_by(kept, "label"), "If they are sums or balances, leave them out with --where COLUMN!=VALUE."
     if unsure := counts[DOUBTFUL] + counts[SURE_WITH_PAYEE]:
-        space.caution(
-            f'{unsure:,} rows have words such as "Total" or "Balance" for their text, and count as payments. {advice}'
-        )
+        rows = counted(unsure, "row")
+        space.caution(f'Counted as payments: {rows} with only words such as "Total" or "Balance" for a text. {advice}')
     if paid := counts[DOUBTFUL_WITH_PAYEE]:
-        space.notes.append(f'{paid:,} rows with a word such as "Balance" name a payee, and count as payments.')
+        space.notes.append(f'Counted as payments: {counted(paid, "row")} with a word such as "Balance", and a payee.')
 
 
 def find_balances(engine: Engine, frame: Frame, groups: Sequence[RowGroup]) -> Frame | None:
@@ -91,6 +91,9 @@ def _with_chances(engine: Engine, frame: Frame) -> Frame:
     last = nw.col("money", "before", "amount").shift(1).over(*_ACCOUNT, order_by="row").name.prefix("last_")
     frame = frame.filter(~is_payment).with_columns(last).join(gaps, on="file", how="left")
 
+    # Rows without a payee are judged apart, and among many payments with one wording, some lack a payee by chance.
+    frame = frame.with_columns(picked_from=nw.len().over("file", "wording") / nw.len().over(_ALIKE))
+
     moved = (nw.col("money") - nw.col("last_money").fill_null(0)).abs()
     stated = [amount.abs(), (amount - nw.col("last_amount")).abs()]
     # Half down and half later is a payment that equals the one above it.
@@ -100,7 +103,7 @@ def _with_chances(engine: Engine, frame: Frame) -> Frame:
     chances = [
         nw.when(is_sum).then(_CHANCE_OF_A_SUM),
         nw.when(outside).then(2 / (nw.col("payments") + 1)),
-        *(nw.when(nw.col(name).is_null()).then(nw.col(f"{name}_gaps")) for name in cells),
+        *(nw.when(nw.col(name).is_null()).then(nw.col(f"{name}_gaps") * nw.col("picked_from")) for name in cells),
     ]
     chance = nw.min_horizontal(*chances).fill_null(1).clip(_CHANCE_OF_A_SUM, 1)
     return frame.select(*_ALIKE, "row", "reason", chance=chance, outside=outside.cast(nw.Int32))

@@ -13,8 +13,6 @@ from wassprop.reading.workspace import Workspace
 KEY_SEPARATOR = "/"
 NO_TEXT = nw.lit(None, nw.String)
 NO_TIME = nw.lit(None, nw.Datetime("us"))
-# What databases, Python and pandas write for an empty cell. The case matters, since Null and Nan are names.
-NULLS = ("NULL", "null", "\\N", "NaN", "nan", "None", "NaT", "<NA>")
 # Lower-case spellings of an empty cell, in columns of amounts, times and attributes. A key can be most of them.
 EMPTY_WORDS = (
     "null",
@@ -38,8 +36,8 @@ _ROUNDED = r"(^|/)\d((\.\d+)?[eE]\+\d+|\.\d+E\d\d)($|/)"
 _EXACT_FLOATS = 2.0**53
 
 
-def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = (), nulls: Sequence[str] = NULLS) -> nw.Expr:
-    """A scanned column as text, with `nulls` and the user's placeholders null."""
+def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = ()) -> nw.Expr:
+    """A scanned column as text, with placeholders null."""
     column = nw.col(name)
     value: nw.Expr
     if dtype.is_float():
@@ -51,10 +49,8 @@ def text(name: str, dtype: nw.dtypes.DType, missing: Sequence[str] = (), nulls: 
     elif dtype.is_decimal():
         # Databases export whole numbers as decimals: 4711.0000000000.
         value = without_trailing_zeros(column.cast(nw.String))
-    elif dtype == nw.String:
-        value, missing = column, [*nulls, *missing]
     else:
-        value = column.cast(nw.String)
+        value = column if dtype == nw.String else column.cast(nw.String)
     return nw.when(~value.is_in(list(missing))).then(value) if missing else value
 
 
@@ -117,14 +113,12 @@ def numbers_among(placeholders: Sequence[str]) -> list[float]:
     return [float(value) for value in placeholders if re.fullmatch(r"-?\d+(\.\d*)?", value)]
 
 
-def value(
-    name: str, schema: Mapping[str, nw.dtypes.DType], missing: Sequence[str], nulls: Sequence[str] = NULLS
-) -> nw.Expr:
+def value(name: str, schema: Mapping[str, nw.dtypes.DType], missing: Sequence[str]) -> nw.Expr:
     """A column as numbers or times if it has that type, else as text; empty cells and placeholders are null."""
     if schema[name] == nw.Datetime:
         return nw.col(name).cast(nw.Datetime("us"))
     if not schema[name].is_numeric():
-        return text(name, schema[name], missing, nulls)
+        return text(name, schema[name], missing)
     number = nw.col(name).cast(nw.Float64)
     usable = ~number.is_nan()
     if placeholders := numbers_among(missing):

@@ -10,7 +10,7 @@ from wassprop.engines.letters import unaccented
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
 from wassprop.reading import unused
-from wassprop.reading.cells import NULLS, is_written
+from wassprop.reading.cells import is_written
 from wassprop.reading.directions import opposite_columns, side
 from wassprop.reading.headers import find_column, folded, quoted
 from wassprop.reading.options import Condition
@@ -19,7 +19,7 @@ from wassprop.reading.roles import column_for, is_guessed, renamed
 from wassprop.reading.sources import garbling_hint
 from wassprop.reading.unused import Sample, Watch
 from wassprop.reading.words import label_pattern, mentions
-from wassprop.reading.workspace import Workspace
+from wassprop.reading.workspace import NULLS, Workspace
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,8 @@ def marks(column: str, counts: Counter[str]) -> tuple[list[str], list[str]]:
     is_named = names_a_kind or _names_both_sides(column)
     # "Card type" has the values debit and credit, and "State" has IN and UT.
     is_about_a_card = mentions(column, "kind") and not is_named and len(words_of(column)) <= 2
-    if is_about_a_card or not entries("place").isdisjoint(words_of(column)):
+    is_about_a_place = not entries("place").isdisjoint(words_of(column)) and not _names_both_sides(column)
+    if is_about_a_card or is_about_a_place:
         return [], []
     debits, credits = (sorted(value for value in counts if side(value) == each) for each in ("debit", "credit"))
     is_whole = {*debits, *credits} == counts.keys() - {""}

@@ -31,10 +31,12 @@ def mark_duplicates(
 
     def compared(frame: Frame) -> Frame:
         # Two exports may write one moment in different zones.
-        return frame.filter(unsettled).with_columns(time=nw.coalesce("instant", "time"))
+        rows = frame.filter(unsettled)
+        return rows.with_columns(time=nw.coalesce("instant", "time")) if len(sources) > 1 else rows
 
-    pasted = overlaps.may_be_pasted(engine, compared(frame), groups)
-    shared = len(sources) > 1 and overlaps.may_overlap(engine, compared(frame))
+    rows = compared(frame)
+    pasted = overlaps.may_be_pasted(engine, rows, groups)
+    shared = len(sources) > 1 and overlaps.may_overlap(engine, rows)
 
     copies: dict[str, Frame | None] = {}
     if pasted or shared:

@@ -14,6 +14,7 @@ _NO_LETTERS = re.compile(r"[\d\W]+")
 _VALUE_ROWS = 4
 # An amount within a line of text: not a part of a date, and not the total of nothing.
 _MONEY = re.compile(r"(?<![\d./-])-?(?!0[.,]00)\d+[.,]\d\d(?![\d./-])")
+_REMARK = re.compile(r"(?i)\W*(no|0|keine|aucune?|geen|nothing) [^\d]+")
 _DATED_REMARKS = 2
 
 
@@ -56,8 +57,7 @@ def has_no_rows(rows: Rows, expected: Collection[str]) -> bool:
     """Whether a whole table, from its header on, has nothing but titles and remarks such as "No records found"."""
     filled = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
     if rows and is_named(rows[0], rows, expected) and len(filled[0]) > 1:
-        below = [row for row, cells in zip(rows[1:], filled[1:], strict=True) if cells]
-        return all(len(row) == 1 and " " in str(row[0]) and not re.search(r"\d", str(row[0])) for row in below)
+        return all(len(cells) == 1 and _REMARK.fullmatch(cells[0]) for cells in filled[1:] if cells)
     lines = [" ".join(cells) for cells in filled]
     wide = [cells for cells in filled if len(cells) > 1 and not cells[0].endswith(":")]
     # One row of words is a header under other names. Lines with figures may be a table with another separator.

@@ -13,14 +13,14 @@ from wassprop.reading.tally import RowGroup
 from wassprop.reading.workspace import Workspace
 
 _MUCH = 0.1
-_BY_SIGN = "Those were taken for refunds or deposits. If they are the payments instead, give --sign {}."
+_BY_SIGN = "Amounts of that sign are taken for refunds or deposits, which are not spending."
 # The reasons for which a real payment may be lost.
 _REMEDIES = {
     "no account": "If they are payments, and not sums of other rows, name the column of their account with --account.",
     "no time": "If they are payments, and not sums of other rows, name the column of their time with --time.",
     "zero amount": "If 0 stands for a withheld amount, give --missing 0.",
-    "negative amount": _BY_SIGN.format("negative"),
-    "positive amount": _BY_SIGN.format("positive"),
+    "negative amount": _BY_SIGN,
+    "positive amount": _BY_SIGN,
     "unreadable amount": "Correct the amounts, or name a placeholder with --missing.",
     "impossible amount": "Correct the amounts, or name a placeholder with --missing.",
 }

@@ -157,18 +157,18 @@ def renamed(sources: Sequence[Source], name: str, role: str, roles: Roles) -> di
 def _check_files(sources: Sequence[Source], role: str, roles: Roles, reading: Reading) -> None:
     """Refuse a role whose columns are not in every file, with the whole option that would settle it."""
     likely = {name: {} if _may_lack(role, name) else renamed(sources, name, role, roles) for name in roles[role]}
-    if not (name := next((name for name in likely if likely[name]), None)):
+    if not (absent := [name for name in likely if likely[name]]):
         return
-    lacking = [source for source in sources if source.header in likely[name]]
+    lacking = [source for source in sources if any(source.header in likely[name] for name in absent)]
     everywhere = len(lacking) == len(sources)
     if role == "currency" and reading.default_currency and not everywhere:
         return
-    first, where = lacking[0], quoted([source.name for source in lacking], 5)
-    cause = f'The {role} column "{name}" is missing from {where}.'
+    first, names = lacking[0], " or ".join(f'"{name}"' for name in absent)
+    cause = f"The {role} column {names} is missing from {quoted([source.name for source in lacking], 5)}."
     if everywhere and isinstance(reading, Rereading) and role in reading.inherited:
-        cause = f'The model was fitted with --{role} "{name}", and {first.name} has no such column.'
+        cause = f"The model was fitted with --{role} {names}, and {first.name} has no such column."
     elif len(sources) == 1:
-        cause = f'{first.name} has no column "{name}" for --{role}.'
+        cause = f"{first.name} has no column {names} for --{role}."
     # Where no file has the name, it may be a slip, and the user needs to see the columns.
     unsettled = [header for each in likely.values() for header, found in each.items() if everywhere or not found]
     if any(found for each in likely.values() for found in each.values()) or not (everywhere or role == "currency"):

@@ -60,7 +60,7 @@ def stage(space: Workspace, source: Source, columns: FileColumns, file: int | No
     frame = frame.with_columns(**absent, unit=named_unit, reason=_first_reason(source, roles, frame.columns))
 
     live, text = nw.col("reason").is_null(), nw.col("amount_text")
-    may_be_sum = (nw.col("reason") == "no account") & text.str.contains(r"\d")
+    may_be_sum = nw.col("account").is_null() & text.str.contains(r"\d")
     counts = totals(
         engine,
         frame,

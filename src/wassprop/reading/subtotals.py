@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from wassprop.arrays import FloatArray
 from wassprop.engines.engine import Engine, Frame
+from wassprop.engines.ledger import Roles
 from wassprop.reading.balances import BALANCE
 from wassprop.reading.staging import FOOTER, OTHER_SIDE, PLACE
 from wassprop.reading.tally import RowGroup
@@ -18,6 +19,8 @@ SUBTOTAL = "subtotal"
 _CELLS = ("account", "time", "counterparty", "channel")
 _LEVELS = 8  # as in a spreadsheet's outline
 _BLOCK_ROWS = 1024
+# Bare rows are tried one by one, and a file with more than this is no report with subtotals.
+_MOST_BARE = 100_000
 # No payment equals the sum of so many rows by chance.
 _MANY_ROWS = 10
 # Of positive amounts, negative ones and those marked as credits, a total may be the sum, the net, or one sign alone.
@@ -39,6 +42,17 @@ class _Suspects:
         return _Suspects(self.amounts[::-1], turned(self.sums), turned(self.counts))
 
 
+def is_bare(roles: Roles) -> nw.Expr:
+    """Whether a row lacks what a payment has, or has a label in place of its account."""
+    account, no_payee = nw.col("account"), nw.col("counterparty").is_null()
+    labeled = account.str.contains(r"(?i)total|summe|gesamt")
+    if "time" not in roles:
+        return account.is_null() | (no_payee if "counterparty" in roles else labeled)
+    lacking = account.is_null() | nw.col("time").is_null()
+    # Within `when`, the search for a label runs on few rows.
+    return nw.when(no_payee).then(lacking | labeled).otherwise(lacking) if "counterparty" in roles else lacking
+
+
 def find_subtotals(engine: Engine, frame: Frame, groups: Sequence[RowGroup]) -> Frame | None:
     """The `file` and `row` of the subtotals, at any depth."""
     if not (files := _likely_files(groups)):
@@ -47,7 +61,7 @@ def find_subtotals(engine: Engine, frame: Frame, groups: Sequence[RowGroup]) -> 
     currencies = {group.currency for group in groups if group.currency}
     found: set[tuple[int, int]] = set()
     for keys in (["file"], ["file", "currency"])[: 1 + (len(currencies) > 1)]:
-        rows = nw.from_native(engine.collect(_stretches(frame, keys)), eager_only=True)
+        rows = nw.from_native(_stretches(engine, frame, keys), eager_only=True)
         for (file, *_), own in rows.group_by(keys):
             found.update((file, row) for row in _subtotals(own.sort("row")))
     return engine.lazy(pa.table([*zip(*sorted(found), strict=True)], schema=PLACE)) if found else None
@@ -61,34 +75,41 @@ def _likely_files(groups: Sequence[RowGroup]) -> list[int]:
             money[group.file, group.bare] += group.money
             counts[group.file, group.bare] += group.count
     means = {key: money[key] / counts[key] for key in money}
-    return [file for (file, bare), mean in means.items() if bare and mean >= 1.5 * means.get((file, False), np.inf)]
+    few = [file for (file, bare), count in counts.items() if bare and count <= _MOST_BARE]
+    return [file for file in few if means[file, True] >= 1.5 * means.get((file, False), np.inf)]
 
 
-def _stretches(frame: Frame, keys: Sequence[str]) -> Frame:
-    """The bare rows one by one, and the sums of the others. Blocks without a bare row are added up by the engine."""
+def _stretches(engine: Engine, frame: Frame, keys: Sequence[str]) -> pa.Table:
+    """Each bare row, and the sums of the rows between them. Only blocks that have a bare row need sorting."""
     amount, bare, reason = nw.col("amount"), nw.col("bare"), nw.col("reason").fill_null("")
-    frame = frame.drop_nulls("amount").with_columns(block=nw.col("row") - nw.col("row") % _BLOCK_ROWS)
-    searched = frame.filter(bare).select("file", "block", searched=nw.lit(True)).unique()
-    credit = reason == OTHER_SIDE
+    credit, block = reason == OTHER_SIDE, [*keys, "block"]
     parts = {"positive": ~credit & (amount > 0), "negative": ~credit & (amount < 0), "credit": credit}
     empty = sum(nw.col(name).is_null().cast(nw.Int32) * 2**place for place, name in enumerate(_CELLS))
-    rows = frame.join(searched, on=["file", "block"], how="left").select(
+    rows = frame.drop_nulls("amount").select(
         *keys,
-        row=nw.when(nw.col("searched")).then("row").otherwise("block"),
+        "row",
+        block=nw.col("row") - nw.col("row") % _BLOCK_ROWS,
+        bare=bare.cast(nw.Int64),
         shape=nw.when(bare).then(nw.when(reason == FOOTER).then(-1).otherwise(empty)),
         stated=nw.when(bare).then(amount),
         count=(~bare).cast(nw.Float64),
         **{name: nw.when(~bare & part).then(amount).fill_null(0) for name, part in parts.items()},
     )
-    return rows.group_by(*keys, "row").agg(nw.col("shape", "stated").max(), nw.col("count", *parts).sum())
+    sums = [nw.col("row", "shape", "stated").max(), nw.col("count", *parts).sum()]
+    blocks = engine.cache(rows.group_by(block).agg(bare.max(), *sums))
+    searched = rows.join(blocks.filter(bare == 1), on=block, how="semi")
+    searched = searched.with_columns(passed=bare.cum_sum().over(*block, order_by="row"))
+    stretches = searched.group_by(*block, "passed", "bare").agg(*sums).drop("passed")
+    return engine.collect(nw.concat([blocks.filter(bare == 0), stretches]))
 
 
 def _subtotals(rows: nw.DataFrame[pa.Table]) -> list[int]:
     """Any row may equal a sum by chance, so it counts only if most rows with the same cells filled do."""
-    is_bare = ~rows["stated"].is_null().to_numpy()
-    at = [*np.flatnonzero(is_bare), -1]
+    at = [*np.flatnonzero(rows["bare"].to_numpy()), -1]
+    if len(at) == 1:
+        return []
     sums = rows.select("positive", "negative", "credit").to_numpy().cumsum(axis=0)[at] @ _WAYS_TO_ADD.T
-    bare = rows.filter(is_bare.tolist())
+    bare = rows.filter(nw.col("bare") == 1)
     suspects = _Suspects(bare["stated"].to_numpy(), sums, rows["count"].to_numpy().cumsum()[at])
     # Some reports put each sum above its rows.
     spans = max(_spans(suspects), _spans(suspects.upside_down())[::-1], key=np.count_nonzero)

@@ -22,7 +22,7 @@ from wassprop.reading.currencies import respelled, respellings
 from wassprop.reading.duplicates import mark_duplicates
 from wassprop.reading.roles import known_currencies
 from wassprop.reading.staging import BLANK, PLACE, ROWS
-from wassprop.reading.subtotals import SUBTOTAL, find_subtotals
+from wassprop.reading.subtotals import SUBTOTAL, find_subtotals, is_bare
 from wassprop.reading.tally import RowGroup, rows_by, tally
 from wassprop.reading.workspace import Workspace
 
@@ -111,12 +111,11 @@ def _comparable(space: Workspace, frame: Frame, roles: Roles, held_in: Frame | N
     if held_in is not None:
         frame = space.engine.cache(frame.drop("currency").join(held_in, on="account", how="left"))
     amount, account = nw.col("amount"), nw.col("account")
-    usual = next((role for role in ("time", "counterparty") if role in roles), None)
     return frame.with_columns(
         currency=nw.coalesce("currency", nw.lit((space.reading.default_currency or "").strip())),
         sign=(amount > 0).cast(nw.Int32) - (amount < 0).cast(nw.Int32),
         own=account == nw.col("counterparty"),
-        bare=account.is_null() | (nw.col(usual).is_null() if usual else account.str.contains(r"(?i)total")),
+        bare=is_bare(roles),
     )
 
 

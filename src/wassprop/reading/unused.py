@@ -11,12 +11,11 @@ from wassprop.engines.engine import Frame, stacked, totals
 from wassprop.engines.ledger import Roles
 from wassprop.engines.source import Source
 from wassprop.errors import WasspropError
-from wassprop.reading.cells import NULLS
 from wassprop.reading.headers import folded
 from wassprop.reading.roles import column_for
 from wassprop.reading.sources import reading_file
 from wassprop.reading.words import is_currency, mentions, says
-from wassprop.reading.workspace import Workspace
+from wassprop.reading.workspace import NULLS, Workspace
 
 Sample = dict[str, list[str]]
 """The first values of each plain column of a header, as text."""

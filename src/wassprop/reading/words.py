@@ -51,13 +51,18 @@ def mentions(text: str, kind: str) -> bool:
 
 @cache
 def label_pattern(*kinds: str) -> str:
-    """For Python, RE2 and Java: `unaccented` text that is an entry of these lists, and at most a date after it."""
+    """For Python, RE2 and Java: `unaccented` text that is an entry of these lists, and at most a date after it.
+
+    What a total is "for" may be anything.
+    """
     gap = "[ -/:-@_\u2019]*"
 
     def choice(kind: str) -> str:
         return "|".join(gap.join(words_of(entry)) for entry in _TABLE[kind].split(","))
 
-    return f"^{gap}(?:{'|'.join(map(choice, kinds))})(?: (?:{choice('as_of')}) )?{gap}(?:[0-9]+[-/.,][ -@]*)?$"
+    return (
+        f"^{gap}(?:{'|'.join(map(choice, kinds))})(?: (?:{choice('as_of')}) )?{gap}(?:[0-9]+[-/.,][ -@]*|\\bfor .*)?$"
+    )
 
 
 def is_currency(text: str) -> bool:

@@ -19,6 +19,8 @@ from wassprop.reading.sources import reading_file
 # Up to this share of a column's values may be unreadable before the run stops.
 TRACE = 0.001
 IN_UTC = "_utc"
+# What databases, Python and pandas write for an empty cell. The case matters, since Null and Nan are names.
+NULLS = ("NULL", "null", "\\N", "NaN", "nan", "None", "NaT", "<NA>")
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,14 @@ class Workspace:
     problems: Problems = field(default_factory=Problems)
     found: set[tuple[str, str]] = field(default_factory=set)  # options, with the values that the data showed
 
-    def stage(self, source: Source, columns: Sequence[str], prepare: Callable[[Frame], Frame]) -> Frame:
+    def stage(
+        self, source: Source, columns: Sequence[str], prepare: Callable[[Frame], Frame], nulls: Sequence[str] = NULLS
+    ) -> Frame:
         """Read a source once, keeping what `prepare` makes of some of its columns, with the rows numbered."""
         columns = list(dict.fromkeys(columns))
 
         def read(source: Source) -> Frame:
-            return self.engine.cache(prepare(self._scan(source, columns)), numbered=True)
+            return self.engine.cache(prepare(self._scan(source, columns, nulls)), numbered=True)
 
         self.notes.extend(note for note in source.notes if note not in self.notes)
         is_text = isinstance(source.data, Delimited)
@@ -55,12 +59,11 @@ class Workspace:
                 source = replace(source, data=regularize(source.data, source.name, encoding, self.scratch, self.notes))
             return read(source)
 
-    def _scan(self, source: Source, columns: Sequence[str]) -> Frame:
+    def _scan(self, source: Source, columns: Sequence[str], nulls: Sequence[str]) -> Frame:
         """A column of times with a zone comes as its clock, and in naive UTC under its alias with `IN_UTC` after it."""
-        frame = self.engine.scan(source, columns)
-        for column in columns:
-            if zone := source.zone(column):
-                alias = source.alias(column)
+        frame = self.engine.scan(source, columns, nulls)
+        for column, (alias, kind) in zip(columns, frame.collect_schema().items(), strict=True):
+            if kind == nw.Datetime and (zone := source.zone(column)):
                 frame = frame.with_columns(nw.col(alias).alias(alias + IN_UTC))
                 frame = frame if zone == "UTC" else self.engine.with_clock(frame, alias, alias + IN_UTC, zone)
         return frame
