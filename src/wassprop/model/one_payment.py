@@ -13,9 +13,9 @@ from wassprop.model.known import Known
 from wassprop.model.model import Model
 from wassprop.model.tables.payments import forecast_columns
 from wassprop.options import POSITIVE
-from wassprop.reading.cells import NULLS
 from wassprop.reading.clocks import local_clock
 from wassprop.reading.headers import find_column, quoted
+from wassprop.reading.workspace import NULLS
 
 
 def forecast_one(model: Model, known: Known, roles: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:
