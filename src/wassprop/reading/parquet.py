@@ -28,14 +28,15 @@ def has_rows(files: ParquetFiles) -> bool:
 
 
 def open_files(folder: Path, files: Sequence[Path]) -> list[ParquetFiles]:
-    """The files under a folder, as one table for each set of columns."""
+    """The files under a folder, as one table for each set of columns and of their time zones."""
     alike = defaultdict(list)
     for file in files:
         schema = _schema(file)
         # Polars writes a partition's column into the files as well, and there it has its type.
         partition = _partition(file.relative_to(folder).parts[:-1])
         partition = {key: value for key, value in partition.items() if key not in schema.names}
-        alike[frozenset([*schema.names, *partition])].append((file, schema, partition))
+        zones = [(field.name, field.type.tz) for field in schema if getattr(field.type, "tz", None)]
+        alike[frozenset([*schema.names, *partition, *zones])].append((file, schema, partition))
     return [_table(*zip(*parts, strict=True)) for parts in alike.values()]
 
 
