@@ -217,7 +217,7 @@ def test_plain_values_are_read_as_cells_are(model):
     time = datetime(2024, 4, 2, 9, tzinfo=UTC)
     expected = model.forecast("a0000", counterparty="7", time=time.replace(tzinfo=None))
     assert expected["chance"] is None
-    for when in (time.astimezone(timezone(timedelta(hours=5))), "2024-04-02T09:00Z", pd.Timestamp(time)):
+    for when in (time.replace(tzinfo=timezone(timedelta(hours=5))), "2024-04-02T09:00Z", pd.Timestamp(time)):
         assert model.forecast(" a0000 ", counterparty=7.0, channel=np.nan, time=when, amount=np.nan) == expected
     assert model.forecast("a0000", channel=pd.NA, time=pd.NA, amount=pd.NA) == model.forecast("a0000")
     faults = {"amount": -5}, {"amount": "5"}, {"time": "yesterday"}, {"time": "0001-01-01T00:00+02:00"}

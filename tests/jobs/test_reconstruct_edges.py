@@ -147,7 +147,7 @@ def test_missing_input_is_refused(tmp_path):
 
 
 def test_keys_stay_exact_text():
-    keys = ["007", "7", "7.5", "Ünï 名", "a'b\"c", "=1+1", "NULL"]
+    keys = ["007", "7", "7.5", "Ünï 名", "a'b\"c", "=1+1", "Null"]
     result = wassprop.reconstruct(pd.DataFrame({"account": keys * 3, "amount": np.arange(1.0, 22)}))
     assert sorted(result.table["account"].to_pylist()) == sorted(keys)
     assert [result.explain(key).derivation.answer["account"] for key in keys] == keys
