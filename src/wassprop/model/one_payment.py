@@ -91,6 +91,8 @@ def _time(value: Any, zone: str | None) -> datetime | None:
         return None
     try:
         time = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else str(value))
+        if time.year < 1000:  # a placeholder, which is not read from a file either
+            raise ValueError(value)
         return local_clock(time, zone)
     except (ValueError, OverflowError):
         raise WasspropError(f"time must be a date, a datetime or ISO 8601 text, not {value!r}.") from None
