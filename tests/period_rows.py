@@ -1,12 +1,13 @@
-"""Rows of a block for the tests of totals."""
+"""Payments for the tests of totals."""
 
 from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
 
+from tests.forecast.cards import no_attributes
 from wassprop.engines.blocks import Block
-from wassprop.forecast.totals.sums import account_keys
+from wassprop.history.payments import Payments
 
 START = np.datetime64("2021-01-01", "us")
 DAY = np.timedelta64(1, "D")
@@ -22,7 +23,7 @@ def block_rows(account, time, amount, currency=None):
         "channel": pa.nulls(n, pa.string()),
         "amount": pa.array(amount, pa.float64(), from_pandas=True),
     }
-    return Block.of(pa.table(columns), None).rows
+    return Payments.of(Block.of(pa.table(columns), None).rows)
 
 
 def poisson_payments(rates, days, seed=0, spread=0.5):
@@ -39,6 +40,6 @@ def through(day):
     return START.item(), datetime.fromisoformat(f"{day}T23:59:59")
 
 
-def forecast_of(model, rows, ahead=1, expected=None, attributes=None):
-    states, units = model.states(rows, expected), model.units.of(account_keys(rows)["currency"])
-    return model.forecast(states, np.full(len(states), model.next_period + ahead - 1), units, attributes)
+def forecast_of(model, rows, ahead=1, expected=None):
+    summaries, periods = model.summaries(rows, expected), np.full(rows.n_accounts, model.next_period + ahead - 1)
+    return model.forecast(summaries, no_attributes(rows), model.units.of(rows.currency), periods)

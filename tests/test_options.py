@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from wassprop.errors import WasspropError
-from wassprop.model.settings import Settings
 from wassprop.options import split
 from wassprop.reading.options import Reading
+from wassprop.settings import Settings
 from wassprop.simulation.settings import BankSettings
 from wassprop.study.protocol import Protocol
 

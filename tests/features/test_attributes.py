@@ -7,9 +7,9 @@ from scipy import sparse
 
 import wassprop
 from wassprop.features import screening
-from wassprop.features.accounts import Accounts
 from wassprop.features.attributes import PoolEncoder, encode_attributes, fit_attributes
 from wassprop.features.cross_fitting import FOLDS, NO_FOLD
+from wassprop.history.accounts import Accounts
 from wassprop.transport.scale import Scale
 
 N, WIDTH = 2000, 110

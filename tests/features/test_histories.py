@@ -1,13 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 from tests.jobs.bank import BANK, fitted
-from wassprop.features.accounts import Accounts
 from wassprop.features.cross_fitting import NO_FOLD
 from wassprop.fitting.shortening import shortenings
+from wassprop.history.accounts import Accounts
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 
@@ -19,16 +18,15 @@ def accounts():
 
 
 def histories_of(accounts):
-    return fitted().model.describer.encoder.histories(accounts, np.full(len(accounts), NO_FOLD))
+    return fitted().model.profiles.describer.encoder.histories(accounts, np.full(len(accounts), NO_FOLD))
 
 
 def with_amounts(accounts, amounts):
-    place = accounts.rows.column_names.index("amount")
-    return replace(accounts, rows=accounts.rows.set_column(place, "amount", pa.array(amounts, from_pandas=True)))
+    return replace(accounts, payments=replace(accounts.payments, amount=amounts))
 
 
-def cuts_of(histories):
-    return list(shortenings(histories, (np.array([3, 9]), np.array([3, 0])), 20, np.random.default_rng(0)))
+def cuts_of(accounts):
+    return list(shortenings(accounts.payments, (np.array([3, 9]), np.array([3, 0])), 20, np.random.default_rng(0)))
 
 
 def test_core_features_are_the_papers_three_counts(accounts):
@@ -48,18 +46,18 @@ def test_only_own_features_read_the_accounts_amounts(accounts):
 
 def test_a_shortened_history_has_the_features_of_one_that_really_is_that_short(accounts):
     histories = histories_of(accounts)
-    for rows, amounts in cuts_of(histories):
-        masked = with_amounts(accounts, np.where(amounts, accounts.amount, np.nan))
-        real = histories_of(replace(masked, rows=masked.rows.filter(rows), n_rows=np.bincount(accounts.owner[rows])))
-        cut = histories.keeping(rows, amounts)
+    for mask in cuts_of(accounts):
+        real = histories_of(replace(accounts, payments=accounts.payments.hiding(~mask.shown).where(mask.present)))
+        cut = histories.under(mask)
         np.testing.assert_allclose(cut.account_features.values, real.account_features.values, atol=1e-5)
         np.testing.assert_allclose(cut.own_features.values, real.own_features.values, atol=1e-5)
     assert not np.isnan(histories.payments.amount).any()
 
 
 def test_a_shortening_keeps_the_earliest_rows_and_at_most_half_of_the_amounts(accounts):
-    table = accounts.rows.select(["account", "time"]).to_pandas().astype({"account": str})
-    for rows, amounts in cuts_of(histories_of(accounts)):
+    table = accounts.payments.table.select(["account", "time"]).to_pandas().astype({"account": str})
+    for mask in cuts_of(accounts):
+        rows, amounts = mask.present, mask.shown
         assert not (amounts & ~rows).any()
         assert (np.bincount(accounts.owner, amounts) <= accounts.n_rows / 2).all()
         last, dropped = table[rows].groupby("account").time.max(), table[~rows].groupby("account").time.min()
@@ -71,7 +69,6 @@ def test_rows_of_one_moment_are_not_kept_by_their_size():
     rows = BANK.truth[["account", "amount"]]
     with open_ledger(rows, None, Reading()) as ledger:
         accounts = Accounts.of(ledger.block(ledger.rows), fitted(graph="none").model.scale)
-    histories = fitted(graph="none").model.describer.encoder.histories(accounts, np.full(len(accounts), NO_FOLD))
-    rank = (np.arange(len(rows)) - accounts.starts[accounts.owner] + 0.5) / accounts.n_rows[accounts.owner]
-    for _, amounts in cuts_of(histories):
-        assert rank[amounts].mean() == pytest.approx(0.5, abs=0.06)
+    rank = (accounts.payments.place + 0.5) / accounts.n_rows[accounts.owner]
+    for mask in cuts_of(accounts):
+        assert rank[mask.shown].mean() == pytest.approx(0.5, abs=0.06)

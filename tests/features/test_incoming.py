@@ -7,7 +7,7 @@ from tests.jobs.bank import make_bank, reloaded
 
 
 def accounts_are_paid(result):
-    return result.model.describer.encoder.payments.accounts_are_paid
+    return result.model.profiles.describer.encoder.payments.accounts_are_paid
 
 
 def numbered(seed):

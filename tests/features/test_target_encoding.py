@@ -8,17 +8,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.forecast.cards import coded
 from tests.jobs.bank import make_bank
+from wassprop.columns import positions_in
 from wassprop.features import sums
-from wassprop.features.codes import positions_in
 from wassprop.features.cross_fitting import FOLDS, HELD_OUT, NO_FOLD, fold_of
 from wassprop.features.lookup import Entries
 from wassprop.features.target_encoding import Categories, gather
+from wassprop.history.codes import Index, text_codes
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.transport.scale import Scale, grid_levels
 
 SEED = 3
+
+
+def codes(texts):
+    return text_codes(pa.array(list(texts)))
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +69,7 @@ def test_each_fold_reads_the_sums_of_the_other_folds(gathered, name, held_out):
     theirs = np.array(keys)[:, None] == payments[name].to_numpy(dtype=str)
     for fold in range(NO_FOLD + 1):
         lends = ~payments.fold.isin([fold, HELD_OUT if held_out else fold]).to_numpy()
-        found, expected = lookup(lookup.find(pa.array(keys)), np.full(len(keys), fold)), (theirs & lends) @ terms
+        found, expected = lookup(lookup.keys.find(codes(keys)), np.full(len(keys), fold)), (theirs & lends) @ terms
         np.testing.assert_allclose(found[:, sums.WEIGHT], expected[:, sums.WEIGHT], rtol=1e-3)
         # Scores are summed in sixty-fourths.
         assert (np.abs(found - expected) <= 0.05 * expected[:, :1]).all()
@@ -74,21 +80,19 @@ def test_payers_are_the_accounts_of_other_folds_hidden_ones_included(gathered):
     rows, _, summed = gathered
     for fold in range(FOLDS):
         expected = rows[rows.fold != fold].groupby("counterparty").account.nunique()
-        keys = summed.encoding(held_out=False).tables["counterparty"].find(pa.array(list(expected.index)))
+        keys = summed.encoding(held_out=False).tables["counterparty"].keys.find(codes(expected.index))
         np.testing.assert_array_equal(summed.payers[keys, fold], expected)
 
 
 def test_a_column_with_a_value_for_each_row_or_one_for_all_is_no_category():
     columns = {"channel": ["a", "b"] * 50, "currency": ["EUR"] * 100, "context_0": list(map(str, range(100)))}
-    assert Categories.of(pa.table(columns | {"counterparty": pa.nulls(100)})) == Categories(
-        ("channel",), ("channel",), False
-    )
+    assert Categories.of(coded(columns | {"account": "a"})) == Categories(("channel",), ("channel",), False)
 
 
 @given(st.dictionaries(st.tuples(st.integers(0, 3), st.integers(0, FOLDS - 1)), st.integers(1, 999), min_size=1))
 def test_a_lookup_leaves_out_the_readers_fold_and_the_hidden_one(cells):
     key, fold = np.array(list(cells)).T
-    lookup = Entries(pa.array(list("abcd")), key, fold, np.array(list(cells.values()))[:, None]).lookup(2, HELD_OUT)
+    lookup = Entries(Index(codes("abcd")), key, fold, np.array(list(cells.values()))[:, None]).lookup(2, HELD_OUT)
     for wanted in range(-1, 4):
         expected = [
             sum(value for (k, f), value in cells.items() if k == wanted and f not in (reader, HELD_OUT)) / 2
@@ -116,4 +120,4 @@ def test_only_the_counterparties_with_the_most_payers_are_kept(monkeypatch):
     with open_ledger(pd.DataFrame(pairs, columns=["account", "counterparty", "amount"]), None, Reading()) as ledger:
         scale = Scale.cut(ledger.amount_quantiles(grid_levels(4)), 4, None, log=False)
         summed = gather(ledger, scale, Categories((), (), True), SEED).encoding(held_out=False)
-    assert summed.tables["counterparty"].keys.to_pylist() == ["c5", "c6", "c7"]
+    assert summed.tables["counterparty"].keys.codes.tolist() == codes(["c5", "c6", "c7"]).tolist()

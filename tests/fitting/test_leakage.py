@@ -8,19 +8,23 @@ from tests.jobs.bank import BANK, fitted
 from wassprop.features.cross_fitting import HELD_OUT, fold_of
 from wassprop.fitting.forecaster import ForecastData, fit_model
 from wassprop.fitting.training_data import TrainingData
+from wassprop.history.state import market_of
 from wassprop.model.answering import Reconstructing
-from wassprop.model.settings import Settings
 from wassprop.model.tables.payments import PaymentTable
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
+from wassprop.settings import Settings
 
 
 def answers_with_hidden(rows, hidden):
     with open_ledger(rows, BANK.accounts, Reading(context="terminal")) as whole:
         ledger = whole.hide(hidden)
         training = TrainingData.of(ledger, Settings())
-        model, *scores = fit_model(training, ForecastData.of(ledger, training))
-        answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden=True)
+        market = market_of(ledger, training.layout)
+        model, *scores = fit_model(training, ForecastData.of(ledger, training, market))
+        answering = Reconstructing(
+            model, market, PaymentTable.of(model.settings, model.layout, ledger), any_hidden=True
+        )
         tables = ledger.blocks().map(answering.answer, answering.schemas)
         return [tables[name].local().rows for name in ("profiles", "payments")], scores
 
@@ -40,8 +44,9 @@ def test_the_amounts_of_hidden_accounts_change_nothing():
 @pytest.fixture(scope="module")
 def swapped():
     """The held-out accounts' amounts are dealt out anew among them, which leaves every cut where it was."""
-    work, rows = fitted().work.to_pandas(), BANK.transactions.copy()
-    held_out = rows.account.isin(work.account[fold_of(work._key_hash.to_numpy(), 0) == HELD_OUT]) & rows.amount.notna()
+    detailed, rows = fitted().detailed.to_pandas(), BANK.transactions.copy()
+    accounts = detailed.account[fold_of(detailed._key_hash.to_numpy(), 0) == HELD_OUT]
+    held_out = rows.account.isin(accounts) & rows.amount.notna()
     rows.loc[held_out, "amount"] = np.random.default_rng(0).permutation(rows.amount[held_out])
     result = wassprop.reconstruct(rows, accounts=BANK.accounts, context="terminal")
     np.testing.assert_array_equal(result.model.scale.edges, fitted().model.scale.edges)
@@ -50,7 +55,7 @@ def swapped():
 
 def test_the_held_out_amounts_teach_no_network(swapped):
     def parameters(result):
-        describer = result.model.describer
+        describer = result.model.profiles.describer
         networks = [learner.network for learner in (describer.payments, *describer.profiles.values())]
         return np.concatenate([layer.ravel() for network in networks for layer in network.weights + network.biases])
 
@@ -61,7 +66,7 @@ def test_the_held_out_amounts_teach_no_network(swapped):
 def test_the_held_out_amounts_take_no_part_in_any_choice_and_give_the_reported_error(swapped, kind):
     before, after = (result.validation.kinds[kind] for result in (fitted(), swapped))
     assert after.candidates == before.candidates
-    first, second = (result.model.plans[kind].blend for result in (fitted(), swapped))
+    first, second = (result.model.profiles.plans[kind].blend for result in (fitted(), swapped))
     assert first.trust == second.trust
     assert after.overall.error != before.overall.error
 

@@ -1,25 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from scipy.stats import norm
 
-from tests.forecast.cards import block, forecast
+from tests.forecast.cards import forecast, sample_of
 from tests.forecast.spenders import LEVELS, SPREAD, fitted, limits_of, listed, payments, spenders
 from wassprop.fitting.payments.fit import fit_payments
-from wassprop.forecast.attribute_features import AccountFeatures
-from wassprop.forecast.limits.histories import FORECAST_LEVELS
-from wassprop.forecast.limits.inputs import KINDS
+from wassprop.forecast.limits.inputs import COHORTS
 from wassprop.forecast.limits.model import LimitModel
-from wassprop.forecast.retention import market_of
+from wassprop.forecast.payments.answer import OUTLINE
 
 FRAME, _ = spenders(np.tile([10, 25, 40, 60, 120], 60))
 
 
 @pytest.fixture(scope="module")
 def network():
-    rows = block(FRAME[FRAME["account"] < "card 0100"])
-    return fit_payments(rows, market_of(rows), 0).network
+    return fit_payments(sample_of(FRAME[FRAME["account"] < "card 0100"]), 0).network
 
 
 @pytest.fixture(scope="module")
@@ -29,11 +27,11 @@ def learned(network):
 
 @pytest.mark.parametrize(("size", "hidden"), [(3, False), (12, False), (30, False), (150, False), (20, True)])
 def test_intervals_hold_the_true_percentiles_of_other_accounts(learned, network, size, hidden):
-    (fit, market), (frame, truth), forecasts = learned, spenders(np.full(300, size), 1, "other"), None
+    (fit, market), (frame, truth), outlines = learned, spenders(np.full(300, size), 1, "other"), None
     if hidden:
         frame = frame.assign(amount=np.nan)
-        forecasts = forecast(network, block(frame), block(frame), market).quantiles(FORECAST_LEVELS)
-    found = limits_of(fit.model, frame, market, forecasts=forecasts)
+        outlines = forecast(network, frame, replace(sample_of(frame), market=market)).quantiles(OUTLINE)
+    found = limits_of(fit.model, frame, market, outlines=outlines)
     held = ((np.log(found.low) <= truth) & (truth <= np.log(found.high))).mean(axis=0)
     assert (held > 0.83).all()
     assert held.mean() < 0.99
@@ -43,11 +41,11 @@ def test_intervals_hold_the_true_percentiles_of_other_accounts(learned, network,
 
 def test_held_out_scores_are_calibrated_and_beat_the_accounts_own_history(learned):
     scores = learned[0].scores
-    assert tuple(scores) == KINDS
-    for kind, score in scores.items():
+    assert tuple(scores) == COHORTS
+    for cohort, score in scores.items():
         assert [each.above for each in score.percentiles] == pytest.approx(1 - np.array(LEVELS), abs=0.01, rel=0.15)
         assert [each.interval_held for each in score.percentiles] == pytest.approx([0.9] * 4, abs=0.1)
-        assert score.loss < (1.02 if kind == "new" else 1) * score.own_history_loss
+        assert score.loss < (1.02 if cohort == "new" else 1) * score.own_history_loss
 
 
 def test_the_same_seed_gives_the_same_limits_and_another_nearly_so(learned, network):
@@ -81,9 +79,8 @@ def test_limits_of_new_accounts_scale_with_an_attribute_beyond_its_range():
     rng = np.random.default_rng(0)
     size, names = np.append(rng.normal(0, 1, 200).clip(-2, 2), 4), [f"{number:03}" for number in range(201)]
     frame = pd.concat(payments(names[at], rng.lognormal(4 + size[at], 0.4, 25)) for at in range(200))
-    features, nothing = AccountFeatures(pa.array(names), ("log_turnover",), size[:, None]), block(frame[:0])
-    fit, market = fitted(frame, features=features)
-    found = fit.model.limits(listed(nothing, ("200", "")), nothing, market.prices, features)
+    fit, market = fitted(frame, attributes=size[:200, None])
+    found = fit.model.limits(listed(frame[:0], ("200", "")), market, size[200:, None])
     assert np.log(found.percentiles[0]) == pytest.approx(8 + 0.4 * norm.ppf(LEVELS), abs=0.5)
 
 
@@ -91,5 +88,5 @@ def test_limits_of_new_accounts_scale_with_an_attribute_beyond_its_range():
 def test_tiny_data_leaves_the_default(amounts, network):
     fit, market = fitted(payments("only", amounts), network=network)
     found = limits_of(fit.model, payments("only", amounts), market)
-    assert not fit.model.blend.names
+    assert not fit.model.blend.scaler.names
     assert np.isfinite(found.high).all() == np.isfinite(amounts).any()

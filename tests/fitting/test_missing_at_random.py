@@ -10,9 +10,9 @@ from wassprop.features.cross_fitting import fold_of
 from wassprop.fitting.missing_at_random import find_hiding
 from wassprop.fitting.training_data import TrainingData
 from wassprop.model.profiles.hiding import Hiding
-from wassprop.model.settings import Settings
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
+from wassprop.settings import Settings
 
 REASON = "hidden amounts are unlike visible ones"
 BANK = make_bank(300, seed=3)

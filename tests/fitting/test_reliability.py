@@ -36,7 +36,7 @@ def test_a_bound_that_fails_on_the_held_out_accounts_is_widened():
     rows = paying(np.full(400, 4.0), spread=1)
     rows.loc[rows.account == "a399", "amount"] = np.nan
     usual = wassprop.reconstruct(rows, graph="none")
-    work = usual.work.to_pandas()
+    work = usual.detailed.to_pandas()
     odd = rows.account.isin(work.account[fold_of(work._key_hash.to_numpy(), 0) == HELD_OUT][::3])
     result = wassprop.reconstruct(rows.assign(amount=rows.amount.mask(odd, rows.amount * 3)), graph="none")
     score = result.validation.kinds["blank"]

@@ -2,16 +2,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from tests.forecast.cards import no_attributes
 from tests.period_rows import DAY, START, block_rows, forecast_of, poisson_payments, through
 from wassprop.errors import WasspropError
-from wassprop.features.columns import Columns, Group
-from wassprop.fitting.payments.loss import payment_loss
 from wassprop.fitting.totals.fit import fit_totals
 from wassprop.forecast.totals.inputs import BUMPS, TotalInputs
-from wassprop.forecast.totals.model import new_states
+from wassprop.forecast.totals.model import no_summaries
 from wassprop.forecast.totals.network import OUTPUTS, TotalPass
-from wassprop.forecast.totals.periods import Period
-from wassprop.forecast.totals.sums import account_keys
+from wassprop.history.codes import text_codes
+from wassprop.history.periods import Period
+from wassprop.learning.loss import mixture_loss
 from wassprop.networks.layers import Layers
 
 RATES = np.linspace(0.2, 1, 150)
@@ -19,8 +19,10 @@ ACCOUNT, TIME, AMOUNT, MEANS = poisson_payments(RATES, 365)
 YEAR = through("2021-12-31")
 
 
-def fit(rows, period="month", **options):
-    return fit_totals(rows, Period(period), np.random.default_rng(0), **options)
+def fit(rows, period="month", attributes=None, **options):
+    medians = rows.table.to_pandas().groupby("currency", observed=True)["amount"].median().to_dict()
+    attributes = no_attributes(rows) if attributes is None else attributes
+    return fit_totals(rows, Period(period), medians, attributes, np.random.default_rng(0), **options)
 
 
 def some(kept):
@@ -29,7 +31,7 @@ def some(kept):
 
 def bias(forecast, days):
     """The typical expected total over the true one."""
-    return np.median(forecast.total.mean()[: len(RATES)] / (RATES * MEANS * days))
+    return np.median(forecast.means()[0][: len(RATES)] / (RATES * MEANS * days))
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +46,8 @@ def test_forecasts_hold_against_the_process_that_made_the_data(fitted):
     counts = rng.poisson(31 * RATES, (40, len(RATES)))
     totals = MEANS * np.vectorize(lambda count: rng.lognormal(-0.125, 0.5, count).sum())(counts)
     assert bias(forecast, 31) == pytest.approx(1, abs=0.08)
-    assert (totals > forecast.total.quantiles([0.95])[:, 0]).mean() == pytest.approx(0.05, abs=0.03)
-    assert np.median(forecast.count.quantiles([0.5])[:, 0] / (31 * RATES)) == pytest.approx(1, abs=0.08)
+    assert (totals > forecast.total_quantiles([0.95])[:, 0]).mean() == pytest.approx(0.05, abs=0.03)
+    assert np.median(forecast.count_quantiles([0.5])[:, 0] / (31 * RATES)) == pytest.approx(1, abs=0.08)
     assert forecast.reliable.all()
     assert score.loss < score.own_loss
 
@@ -53,7 +55,7 @@ def test_forecasts_hold_against_the_process_that_made_the_data(fitted):
 def test_a_few_tiny_months_do_not_lift_a_limit_to_many_times_the_record(fitted):
     amounts = [560, 240, 660, 110, 440, 0.8, 0.8]
     rows = block_rows([0] * 7, START + DAY * np.array([10, 20, 130, 180, 280, 310, 340]), amounts)
-    assert 500 < forecast_of(fitted[1], rows).total.quantiles([0.99])[0, 0] < 10 * 800
+    assert 500 < forecast_of(fitted[1], rows).total_quantiles([0.99])[0, 0] < 10 * 800
 
 
 @pytest.mark.parametrize("accounts", [1, 60])
@@ -76,7 +78,7 @@ def test_a_purchase_split_into_six_ordinary_payments_is_an_alert(accounts):
 )
 def test_a_partial_period_is_not_learned_as_a_quiet_one(kept):
     model, _ = fit(rows := some(kept))
-    ratio = forecast_of(model, rows).total.mean() / (RATES * MEANS * 31)
+    ratio = forecast_of(model, rows).means()[0] / (RATES * MEANS * 31)
     assert str(Period.MONTH.dates(np.array([model.next_period]))[0]) == "2022-01-01"
     assert np.median(ratio[::3]) == pytest.approx(1, abs=0.1)
 
@@ -108,31 +110,31 @@ def test_too_few_periods_are_refused_or_marked():
     assert bias(forecast, 30) == pytest.approx(1, abs=0.25)
 
 
-def test_a_state_depends_on_its_own_account_and_its_timed_rows_alone(fitted):
+def test_a_summary_depends_on_its_own_account_and_its_timed_rows_alone(fitted):
     rows, model, _ = fitted
-    states = model.states(rows)
-    np.testing.assert_array_equal(model.states(some(np.flatnonzero(ACCOUNT % 7 == 0)[::-1])), states[::7])
+    summaries = model.summaries(rows)
+    np.testing.assert_array_equal(model.summaries(some(np.flatnonzero(ACCOUNT % 7 == 0)[::-1])), summaries[::7])
     extra = [np.append(*pair) for pair in ((ACCOUNT, [0, 999]), (TIME, [np.datetime64("NaT")] * 2), (AMOUNT, [1e9, 1]))]
-    np.testing.assert_array_equal(model.states(block_rows(*extra)), np.vstack([states, new_states(1)]))
+    np.testing.assert_array_equal(model.summaries(block_rows(*extra)), np.vstack([summaries, no_summaries(1)]))
 
 
 def test_batches_give_the_forecasts_of_single_pairs(fitted):
     rows, model, _ = fitted
     accounts, periods = np.arange(4500) % 150, model.next_period + np.arange(4500) // 1500
-    found = model.map(
-        model.states(rows), accounts, periods, account_keys(rows)["currency"], lambda part, _: part.total.mean()
-    )
-    assert np.concatenate(found)[-150:] == pytest.approx(forecast_of(model, rows, ahead=3).total.mean(), rel=1e-3)
+    of_accounts = model.summaries(rows), no_attributes(rows), model.units.of(rows.currency)
+    found = model.read(*of_accounts, accounts, periods, lambda part, _: part.means()[0])
+    assert np.concatenate(found)[-150:] == pytest.approx(forecast_of(model, rows, ahead=3).means()[0], rel=1e-3)
 
 
 def test_new_accounts_and_distant_periods_get_wider_forecasts_that_are_not_reliable(fitted):
     rows, model, _ = fitted
-    new = model.forecast(new_states(2), np.full(2, model.next_period), model.units.of(pa.array(["", "XXX"])))
+    units = model.units.of(text_codes(pa.array(["", "XXX"])))
+    new = model.forecast(no_summaries(2), np.empty((2, 0)), units, np.full(2, model.next_period))
     near, far = forecast_of(model, rows), forecast_of(model, rows, ahead=120)
-    widths = [np.nanmedian(np.divide(*f.total.quantiles([0.95, 0.25]).T)) for f in (near, far, new)]
+    widths = [np.nanmedian(np.divide(*f.total_quantiles([0.95, 0.25]).T)) for f in (near, far, new)]
     assert widths[0] < widths[1] < widths[2]
-    assert new.total.quantiles([0.5])[0, 0] == pytest.approx(np.median(30 * RATES * MEANS), rel=0.5)
-    assert np.isnan(new.total.mean()[1])
+    assert new.total_quantiles([0.5])[0, 0] == pytest.approx(np.median(30 * RATES * MEANS), rel=0.5)
+    assert np.isnan(new.means()[0][1])
     assert not far.reliable.any()
     assert not new.reliable.any()
 
@@ -140,7 +142,7 @@ def test_new_accounts_and_distant_periods_get_wider_forecasts_that_are_not_relia
 def test_currencies_are_not_pooled(fitted):
     yen = ACCOUNT % 2 == 1
     rows = block_rows(ACCOUNT, TIME, AMOUNT * np.where(yen, 1e4, 1), np.where(yen, "JPY", "EUR"))
-    ratio = forecast_of(fit(rows, span=YEAR)[0], rows).total.mean() / (31 * RATES * MEANS)
+    ratio = forecast_of(fit(rows, span=YEAR)[0], rows).means()[0] / (31 * RATES * MEANS)
     assert [np.median(ratio[::2]), np.median(ratio[1::2])] == pytest.approx([1, 1e4], rel=0.1)
 
 
@@ -149,18 +151,18 @@ def test_one_huge_account_lifts_nobody_else(fitted):
     rows = block_rows(
         np.append(ACCOUNT, np.full(len(time), 999)), np.append(TIME, time), np.append(AMOUNT, 1e7 * amount)
     )
-    limits = forecast_of(fit(rows, span=YEAR)[0], rows).total.quantiles([0.99])[:-1]
-    assert np.median(limits / forecast_of(fitted[1], fitted[0]).total.quantiles([0.99])) == pytest.approx(1, abs=0.1)
+    limits = forecast_of(fit(rows, span=YEAR)[0], rows).total_quantiles([0.99])[:-1]
+    assert np.median(limits / forecast_of(fitted[1], fitted[0]).total_quantiles([0.99])) == pytest.approx(1, abs=0.1)
 
 
 def test_a_blank_account_keeps_its_counts_and_gets_a_total_wide_enough_to_hold():
     rows = block_rows(ACCOUNT, TIME, np.where(ACCOUNT % 3 == 0, np.nan, AMOUNT))
     expected = np.full(len(rows), MEANS.mean())
     forecast = forecast_of(fit(rows, expected=expected, span=YEAR)[0], rows, expected=expected)
-    (low, high), usual = forecast.total.quantiles([0.05, 0.95]).T, 31 * RATES * MEANS
+    (low, high), usual = forecast.total_quantiles([0.05, 0.95]).T, 31 * RATES * MEANS
     assert np.median((high / low)[::3]) > 2 * np.median((high / low)[1::3])
     assert ((low < usual) & (usual < high))[::3].mean() > 0.85
-    assert np.median(forecast.count.mean()[::3] / (31 * RATES[::3])) == pytest.approx(1, abs=0.1)
+    assert np.median(forecast.means()[1][::3] / (31 * RATES[::3])) == pytest.approx(1, abs=0.1)
 
 
 def test_rent_is_expected_on_its_day_of_the_month():
@@ -168,7 +170,7 @@ def test_rent_is_expected_on_its_day_of_the_month():
     time = (np.datetime64("2021-01") + month).astype("M8[D]") + account % 28
     rows = block_rows(account, time, 500.0 + account)
     model, _ = fit(rows, "day", span=through("2021-08-31"))
-    median, due = forecast_of(model, rows, ahead=10).total.quantiles([0.5])[:, 0], np.arange(140) % 28 == 9
+    median, due = forecast_of(model, rows, ahead=10).total_quantiles([0.5])[:, 0], np.arange(140) % 28 == 9
     assert median[due] == pytest.approx(500 + np.flatnonzero(due), rel=0.2)
     assert not median[~due].any()
 
@@ -177,7 +179,7 @@ def test_a_quiet_august_is_expected_again():
     account, time, amount, _ = poisson_payments(RATES, 365 * 2 + 212)
     kept = (time.astype("M8[M]").astype(int) % 12 != 7) | (np.arange(len(time)) % 3 == 0)
     model, _ = fit(rows := block_rows(account[kept], time[kept], amount[kept]))
-    august, september = (forecast_of(model, rows, ahead).count.mean().sum() for ahead in (1, 2))
+    august, september = (forecast_of(model, rows, ahead).means()[1].sum() for ahead in (1, 2))
     assert august / september == pytest.approx(1 / 3, abs=0.15)
 
 
@@ -185,10 +187,9 @@ def test_attributes_tell_new_accounts_apart():
     rng, large = np.random.default_rng(0), np.arange(2000) % 2
     account = rng.integers(2000, size=20_000)
     rows = block_rows(account, START + DAY * rng.integers(181, size=20_000), rng.lognormal(3 * large[account], 0.5))
-    large = np.array([int(name) % 2 for name in account_keys(rows)["account"].to_pylist()])
-    model, _ = fit(rows, attributes=Columns.of(len(large), [(Group.ATTRIBUTES, "large", large)]))
-    asked = Columns.of(2, [(Group.ATTRIBUTES, "large", np.arange(2))])
-    small, big = model.forecast(new_states(2), np.full(2, model.next_period), np.zeros(2), asked).total.mean()
+    model, _ = fit(rows, attributes=large[np.unique(account), None])
+    asked = np.arange(2)[:, None]
+    small, big = model.forecast(no_summaries(2), asked, np.zeros(2), np.full(2, model.next_period)).means()[0]
     assert big > 5 * small
 
 
@@ -202,7 +203,7 @@ def test_the_gradient_agrees_with_finite_differences():
 
     def loss():
         forward = TotalPass.of(layers, inputs.columns, inputs)
-        return forward, *payment_loss(forward.components(-40), truth, at, np.ones_like(at))
+        return forward, *mixture_loss(forward.components(-40), truth, at, np.ones_like(at))
 
     forward, before, slopes = loss()
     forward.backward(slopes, gradient)
@@ -215,5 +216,5 @@ def test_the_gradient_agrees_with_finite_differences():
 def test_weekdays_that_ten_days_hold_twice_are_not_twice_as_busy():
     account, time, amount, _ = poisson_payments(np.full(600, 0.5), 10)
     model, _ = fit(rows := block_rows(account, time, amount), "day")
-    week = [forecast_of(model, rows, ahead).count.mean().mean() for ahead in range(1, 8)]
+    week = [forecast_of(model, rows, ahead).means()[1].mean() for ahead in range(1, 8)]
     assert week == pytest.approx([0.5] * 7, rel=0.2)

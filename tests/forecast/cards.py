@@ -7,8 +7,11 @@ import pandas as pd
 import pyarrow as pa
 
 from wassprop.engines.blocks import Block
+from wassprop.fitting.payments.masks import PaymentSample
 from wassprop.forecast.payments.search import PaymentSearch
-from wassprop.forecast.retention import kept_history
+from wassprop.history.market import Market
+from wassprop.history.payments import Payments
+from wassprop.history.retention import kept_amounts
 
 START = pd.Timestamp("2024-01-01")
 SCHEMA = pa.schema(
@@ -49,5 +52,33 @@ def cards(accounts=120, each=40, seed=0):
     return frame.assign(time=START + pd.to_timedelta(frame.pop("minute"), "min"))
 
 
-def forecast(network, asked, rows, market, features=None):
-    return network.mixture(PaymentSearch.of(asked, kept_history(rows), market, features))
+def coded(frame):
+    return Payments.of(block(frame))
+
+
+def market_of(frame):
+    rows = block(frame)
+    return Market(rows.filter(rows["amount"].is_valid()))
+
+
+def no_attributes(payments):
+    return np.empty((payments.n_accounts, 0), dtype=np.float32)
+
+
+def sample_of(frame, attributes=None):
+    """`attributes` has a row for each account, in order of key."""
+    payments = coded(frame)
+    return PaymentSample(payments, market_of(frame), no_attributes(payments) if attributes is None else attributes)
+
+
+def search_in(sample, asked, attributes=None):
+    """For the payments of a frame, with the sample as their accounts' history."""
+    asked = coded(asked)
+    history = kept_amounts(sample.payments.aligned(asked.account, asked.currency))
+    return PaymentSearch.of(
+        asked, history, sample.market.whole, no_attributes(asked) if attributes is None else attributes
+    )
+
+
+def forecast(network, asked, sample, attributes=None):
+    return network.forecast(search_in(sample, asked, attributes))[0]

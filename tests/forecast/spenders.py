@@ -5,10 +5,10 @@ import pandas as pd
 import pyarrow as pa
 from scipy.stats import norm
 
-from tests.forecast.cards import START, block
+from tests.forecast.cards import START, coded, no_attributes, sample_of
 from wassprop.fitting.limits.examples import LimitSample
 from wassprop.fitting.limits.fit import fit_limits
-from wassprop.forecast.retention import market_of
+from wassprop.history.payments import account_codes
 
 LEVELS = (0.5, 0.85, 0.95, 0.99)
 SPREAD = 0.6
@@ -32,21 +32,27 @@ def spenders(sizes, seed=0, prefix="card"):
     return pd.DataFrame(frame), level[:, None] + SPREAD * norm.ppf(LEVELS)
 
 
-def listed(rows, *others):
-    """The accounts of some rows, and other pairs of account and currency."""
-    pairs = sorted({*zip(rows["account"].to_pylist(), rows["currency"].to_pylist(), strict=True), *others})
-    return pa.table({"account": [a for a, _ in pairs], "currency": [c for _, c in pairs]}, listed.schema)
+def listed(frame, *others):
+    """The payments of a frame, among other pairs of account and currency that have none."""
+    found = coded(frame)
+    pairs = sorted({*zip(*(found.column(name).to_pylist() for name in ("account", "currency")), strict=True), *others})
+    keys = {"account": [account for account, _ in pairs], "currency": [currency for _, currency in pairs]}
+    return found.aligned(*account_codes(pa.table(keys, pa.schema(dict.fromkeys(keys, pa.string())))))
 
 
-listed.schema = pa.schema({"account": pa.string(), "currency": pa.string()})
+def fitted(frame, seed=0, network=None, attributes=None):
+    sample = sample_of(frame, attributes)
+    return fit_limits(LimitSample.of(sample, LEVELS, seed), network, 0.9), sample.market
 
 
-def fitted(frame, seed=0, network=None, features=None):
-    rows = block(frame)
-    market = market_of(rows)
-    return fit_limits(LimitSample.of(rows, market, features, LEVELS, seed), network, 0.9), market
+def limits_of(model, frame, market=None, *others, **options):
+    accounts = listed(frame, *others)
+    return model.limits(accounts, market, no_attributes(accounts), **options)
 
 
-def limits_of(model, frame, market=None, **options):
-    rows = block(frame)
-    return model.limits(listed(rows), rows, market and market.prices, **options)
+def outlines_of(frame, forecasts):
+    """The forecasts of a frame's hidden rows, each at its row of the block."""
+    hidden = ~coded(frame).visible
+    outlines = np.full((len(hidden), forecasts.shape[1]), np.nan)
+    outlines[hidden] = forecasts
+    return outlines

@@ -2,48 +2,42 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
-from tests.forecast.cards import START, block, cards, forecast
+from tests.forecast.cards import START, cards, coded, forecast, sample_of, search_in
 from wassprop.fitting.payments.errors import shared_variance
 from wassprop.fitting.payments.fit import fit_payments
-from wassprop.fitting.payments.loss import payment_loss, thresholds
-from wassprop.fitting.payments.masks import PaymentSample, relative_logs
 from wassprop.fitting.payments.training import train_payments
-from wassprop.forecast.attribute_features import AccountFeatures
-from wassprop.forecast.columns import accounts_of
-from wassprop.forecast.payments.inputs import OWN, PaymentInputs, payment_inputs
+from wassprop.forecast.payments.inputs import MARKET, OWN, Nearest, PaymentInputs, payment_inputs
 from wassprop.forecast.payments.network import ForwardPass, untrained_layers
 from wassprop.forecast.payments.sums import SumErrors, SumMoments
-from wassprop.forecast.pools import SLOTS
-from wassprop.forecast.retention import market_of
+from wassprop.history.pools import SLOTS
+from wassprop.learning.loss import mixture_loss, thresholds
+from wassprop.learning.masks import scattered
 from wassprop.networks.layers import Layers
 
 FRAME = cards(200)
 LATER = FRAME["time"] > START + pd.Timedelta(days=320)
-ROWS = block(FRAME[~LATER])
-MARKET = market_of(ROWS)
+SAMPLE = sample_of(FRAME[~LATER])
 NOW = START + pd.Timedelta(days=330)
 
 
 @pytest.fixture(scope="module")
 def fit():
-    return fit_payments(ROWS, MARKET, seed=0)
+    return fit_payments(SAMPLE, seed=0)
 
 
-def fitted_forecast(frame, asked, **options):
-    rows = block(frame)
-    market = market_of(rows)
-    return forecast(fit_payments(rows, market, 0, **options).network, block(asked), rows, market, **options)
+def fitted_forecast(frame, asked, seed=0):
+    sample = sample_of(frame)
+    return forecast(fit_payments(sample, seed).network, asked, sample)
 
 
 def test_gradients_match_finite_differences():
-    rng, sample = np.random.default_rng(0), PaymentSample(ROWS, MARKET, None)
-    examples = sample.masked(sample.scattered(0.2, 0.2, rng), 24, rng)
-    inputs = payment_inputs(examples.search, examples.rows)[0]
+    rng = np.random.default_rng(0)
+    examples = SAMPLE.examples(scattered(SAMPLE.payments, 0.2, 0.2, rng), 24, rng)
+    inputs = payment_inputs(examples.search, examples.rows, Nearest.of(examples.search, examples.rows, own=True))[0]
     inputs = PaymentInputs(*(a.astype(float) if a.dtype.kind == "f" else a for a in vars(inputs).values()))
-    truth = relative_logs(examples)[examples.rows].astype(float)
+    truth = examples.truth[examples.rows].astype(float)
     at, span = thresholds(truth, inputs.spread, rng)
     layers, gradients = (
         [Layers(*(tuple(rng.normal(0, 0.1, a.shape) for a in part) for part in vars(one).values())) for one in shapes]
@@ -52,7 +46,7 @@ def test_gradients_match_finite_differences():
 
     def loss():
         forward = ForwardPass.of(layers, inputs.columns, inputs)
-        return forward, *payment_loss(forward.components, truth, at, span)
+        return forward, *mixture_loss(forward.components, truth, at, span)
 
     forward, before, slopes = loss()
     forward.backward(slopes, gradients)
@@ -65,20 +59,18 @@ def test_gradients_match_finite_differences():
 
 
 def test_later_purchases_are_forecast_nearly_as_well_as_the_truth_allows(fit):
-    asked = block(FRAME[LATER & (FRAME["counterparty"] != "films")])
-    excess = np.log(
-        asked["amount"].to_numpy()[:, None] / forecast(fit.network, asked, ROWS, MARKET).quantiles([0.5, 0.95])
-    )
+    asked = FRAME[LATER & (FRAME["counterparty"] != "films")]
+    excess = np.log(coded(asked).amount[:, None] / forecast(fit.network, asked, SAMPLE).quantiles([0.5, 0.95]))
     assert excess[:, 0].std() < 0.33
     assert 0.025 < (excess[:, 1] > 0).mean() < 0.075
-    errors = fit.errors()
-    assert errors.later.loss < errors.later.own_history_loss / 3
-    assert errors.hidden.loss < errors.hidden.own_history_loss / 2
+    _, later, hidden = fit.measured()
+    assert later.loss < later.own_history_loss / 3
+    assert hidden.loss < hidden.own_history_loss / 2
 
 
 def test_a_subscription_repeats_to_the_cent_and_only_a_large_rise_is_rare(fit):
-    asked = block({"account": ["card 000"] * 3, "counterparty": "films", "channel": "debit", "time": NOW})
-    found = forecast(fit.network, asked, ROWS, MARKET)
+    asked = {"account": ["card 000"] * 3, "counterparty": "films", "channel": "debit", "time": NOW}
+    found = forecast(fit.network, asked, SAMPLE)
     assert found.quantiles([0.5])[0, 0] == 9.99
     same, raised, huge = found.chance(np.array([9.99, 10.99, 240 * 9.99]))
     assert same > 0.9
@@ -90,28 +82,31 @@ def test_what_training_hardly_saw_vary_moves_no_forecast(fit):
     """These cards hardly ever pay twice in a minute."""
     payment = {"counterparty": "shop 10", "channel": "web", "time": NOW}
     alone, twice = (
-        forecast(fit.network, block({"account": ["card 000"] * n, **payment}), ROWS, MARKET).quantiles([0.5, 0.99])
-        for n in (1, 2)
+        forecast(fit.network, {"account": ["card 000"] * n, **payment}, SAMPLE).quantiles([0.5, 0.99]) for n in (1, 2)
     )
     np.testing.assert_allclose(twice, alone[[0, 0]], rtol=1e-4)
 
 
 def test_comparables_name_their_rows(fit):
-    found = forecast(fit.network, block(FRAME[LATER][:50]), ROWS, MARKET)
-    for part, table in ((slice(OWN * SLOTS), ROWS), (slice(OWN * SLOTS, None), MARKET.rows)):
-        source, amounts = found.source[part], np.exp(found.components.logs[part] + found.median)
-        np.testing.assert_allclose(found.amounts[part][source >= 0], amounts[source >= 0], rtol=1e-5)
-        np.testing.assert_allclose(amounts[source >= 0], table["amount"].to_numpy()[source[source >= 0]], rtol=1e-5)
+    search = search_in(SAMPLE, FRAME[LATER][:50])
+    found, nearest = fit.network.forecast(search)
+    history = SAMPLE.payments.aligned((asked := coded(FRAME[LATER][:50])).account, asked.currency)
+    exact, rough = (
+        values.reshape(-1, SLOTS, 50) for values in (found.amounts, np.exp(found.components.logs + found.unit))
+    )
+    for part, side, payments in ((OWN, search.own, history), (MARKET, search.market, SAMPLE.market.payments)):
+        source = side.comparables.timeline.source[nearest.found[part]]
+        amounts = rough[part][source >= 0]
+        np.testing.assert_allclose(exact[part][source >= 0], amounts, rtol=1e-5)
+        np.testing.assert_allclose(amounts, payments.column("amount").to_numpy()[source[source >= 0]], rtol=1e-5)
     np.testing.assert_allclose(found.components.weight.sum(axis=0) + found.components.repeat.sum(axis=0), 1, rtol=1e-5)
 
 
 def test_held_out_amounts_teach_nothing():
-    rows = block(cards(30))
-    held, networks = np.arange(len(rows)) % 5 == 0, []
+    frame = cards(30).sort_values(["account", "time"])
+    held, networks = np.arange(len(frame)) % 5 == 0, []
     for factor in (1, 3):
-        amounts = pa.array(rows["amount"].to_numpy() * np.where(held, factor, 1))
-        changed = rows.set_column(rows.schema.get_field_index("amount"), "amount", amounts)
-        sample = PaymentSample(changed, market_of(changed), None)
+        sample = sample_of(frame.assign(amount=frame["amount"] * np.where(held, factor, 1)))
         networks.append(train_payments(sample, held, np.random.default_rng(0)))
     assert networks[0].payment.weights[-1].any()
     np.testing.assert_array_equal(*(network.payment.weights[0] for network in networks))
@@ -146,10 +141,14 @@ def test_a_currency_without_amounts_has_no_forecast(amounts):
 
 def test_one_huge_account_lifts_nobody(fit):
     huge = cards(1, 2000, seed=1).assign(account="huge", amount=lambda frame: frame["amount"] * 1e5)
-    plain = forecast(fit.network, block(FRAME[LATER]), ROWS, MARKET)
-    beside = fitted_forecast(pd.concat([FRAME[~LATER], huge]), FRAME[LATER])
-    assert (beside.quantiles([0.99]) / plain.quantiles([0.99])).max() < 2
-    assert (beside.moments()[0] / plain.moments()[0]).max() < 1.5
+    plain, both = forecast(fit.network, FRAME[LATER], SAMPLE), pd.concat([FRAME[~LATER], huge])
+    same_weights = forecast(fit.network, FRAME[LATER], sample_of(both))
+    np.testing.assert_allclose(same_weights.quantiles([0.99]), plain.quantiles([0.99]), rtol=0.01)
+
+    # Any two fits differ by chance, whereas a lift would show with every seed.
+    refits = [fitted_forecast(both, FRAME[LATER], seed) for seed in range(3)]
+    assert (np.median([one.quantiles([0.99]) for one in refits], axis=0) / plain.quantiles([0.99])).max() < 2
+    assert (np.median([one.moments()[0] for one in refits], axis=0) / plain.moments()[0]).max() < 1.5
 
 
 def test_accounts_of_which_nothing_is_known_get_the_markets_distribution():
@@ -162,23 +161,24 @@ def test_accounts_of_which_nothing_is_known_get_the_markets_distribution():
 
 
 def test_account_features_inform_unknown_accounts():
-    frame, size = cards(300, 20), np.arange(302) % 2
+    frame, size = cards(300, 20), np.arange(300) % 2
     frame["amount"] *= 5.0 ** size[frame["account"].str[-3:].astype(int)]
-    features = AccountFeatures(pa.array([f"card {n:03}" for n in range(302)]), ("size",), size[:, None].astype(float))
+    sample = sample_of(frame, size[:, None].astype(float))
     asked = {"account": ["card 300", "card 301", "unlisted"], "counterparty": "shop 10", "channel": "web", "time": NOW}
-    small, large, unlisted = fitted_forecast(frame, asked, features=features).quantiles([0.5])[:, 0]
+    found = forecast(fit_payments(sample, 0).network, asked, sample, np.array([[0], [1], [np.nan]]))
+    small, large, unlisted = found.quantiles([0.5])[:, 0]
     assert small < unlisted < large
     assert large > 2.5 * small
 
 
 def test_intervals_of_blank_accounts_hold(fit):
     blank = cards(300, seed=2)
-    blank = block(blank.assign(account="new " + blank["account"]))
-    account = accounts_of(blank)
-    moments = fit.errors().sums.moments(
-        account, *forecast(fit.network, blank, ROWS, MARKET).moments(), np.zeros(300, int)
+    blank = blank.assign(account="new " + blank["account"])
+    account = coded(blank).owner
+    moments = fit.measured()[0].sums.moments(
+        account, *forecast(fit.network, blank, SAMPLE).moments(), np.zeros(300, int)
     )
-    (low, high), truth = moments.interval(), np.bincount(account, blank["amount"])
+    (low, high), truth = moments.interval(), np.bincount(account, coded(blank).amount)
     assert 0.82 < ((low < truth) & (truth < high)).mean() < 0.97
     low, high = SumMoments(*(values.sum() for values in vars(moments).values())).interval()
     assert low < truth.sum() < high < 1.7 * low
@@ -214,7 +214,7 @@ def test_the_markets_drift_widens_only_forecasts_after_its_last_payment(fit):
     asked = FRAME[~LATER].head(50)
     for time, widened in ((START + pd.Timedelta(days=100), False), (NOW, True)):
         steady, drifting = (
-            forecast(replace(fit.network, drift=drift), block(asked.assign(time=time)), ROWS, MARKET).components.width
+            forecast(replace(fit.network, drift=drift), asked.assign(time=time), SAMPLE).components.width
             for drift in (0, 0.3)
         )
         # A logistic bump of width w has the variance (pi w)^2 / 3. The last is the fixed far tail.

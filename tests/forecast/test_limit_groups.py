@@ -4,17 +4,17 @@ import pytest
 from scipy.stats import norm
 
 from tests.forecast.cards import block
-from tests.forecast.spenders import LEVELS, SPREAD, fitted, listed, spenders
+from tests.forecast.spenders import LEVELS, SPREAD, fitted, limits_of, listed, outlines_of, spenders
 from wassprop.forecast.limits import model as limits
 from wassprop.forecast.limits.groups import GroupPrices, group_limits
-from wassprop.forecast.limits.histories import FORECAST_LEVELS
+from wassprop.forecast.payments.answer import OUTLINE
 
 CHANNELS, SHARES, EFFECTS = ["card", "cash", "wire"], np.array([0.7, 0.2, 0.1]), np.array([0, -0.7, 2])
 SIZES = np.tile([5, 20, 40, 150], 40)
 
 
-def codes(rows):
-    return np.array([CHANNELS.index(name) for name in rows["channel"].to_pylist()], dtype=int)
+def codes(payments):
+    return np.array([CHANNELS.index(name) for name in payments.column("channel").to_pylist()], dtype=int)
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +25,10 @@ def world():
     fit, market = fitted(frame)
 
     def answer(frame, *others, forecasts=None):
-        rows, groups = block(frame), GroupPrices.of(market.prices, codes(market.rows))
-        overall = fit.model.limits(listed(rows, *others), rows, market.prices, forecasts=forecasts).percentiles
-        return group_limits(
-            fit.model.blend.rules, listed(rows, *others), rows, codes(rows), overall, groups, forecasts
-        ), overall
+        accounts, prices = listed(frame, *others), GroupPrices.of(market, codes(market.payments), len(CHANNELS))
+        outlines = None if forecasts is None else outlines_of(frame, forecasts)
+        overall = limits_of(fit.model, frame, market, *others, outlines=outlines).percentiles
+        return group_limits(fit.model.blend.rules, accounts, codes(accounts), overall, prices, outlines), overall
 
     return frame, truth, answer
 
@@ -69,7 +68,7 @@ def test_a_hidden_group_follows_the_forecasts_of_its_rows(world):
     frame = world[0][world[0]["account"] == "card 0003"]
     frame = frame.assign(amount=frame["amount"].where(frame["channel"] == "card"))
     medians = pd.Series(block(frame)["channel"].to_pylist()).map({"cash": 5.0, "wire": 7.5}).dropna().to_numpy()
-    found, _ = world[2](frame, forecasts=np.exp(medians[:, None] + SPREAD * norm.ppf(FORECAST_LEVELS)))
+    found, _ = world[2](frame, forecasts=np.exp(medians[:, None] + SPREAD * norm.ppf(OUTLINE)))
     assert np.log(found.percentiles[1:, 0]) == pytest.approx([5, 7.5], abs=0.4)
 
 

@@ -3,14 +3,13 @@ import pandas as pd
 import pytest
 from scipy.stats import norm
 
-from tests.forecast.cards import block
-from tests.forecast.spenders import LEVELS, fitted, limits_of, listed, payments, spenders
+from tests.forecast.cards import market_of
+from tests.forecast.spenders import LEVELS, fitted, limits_of, outlines_of, payments, spenders
 from wassprop.forecast.limits import model as module
 from wassprop.forecast.limits.blend import TERMS, LimitTerms
-from wassprop.forecast.limits.histories import FORECAST_LEVELS
-from wassprop.forecast.limits.inputs import KINDS, PARTS
+from wassprop.forecast.limits.inputs import COHORTS, PARTS
 from wassprop.forecast.limits.model import LimitModel
-from wassprop.forecast.retention import market_of
+from wassprop.forecast.payments.answer import OUTLINE
 
 DEFAULT = LimitModel.untrained(LEVELS, 0.9)
 FRAME, _ = spenders(np.tile([2, 9, 30, 45, 70], 32))
@@ -91,8 +90,7 @@ def test_what_others_pay_leaves_out_the_accounts_own_payments():
     parts = []
     for own in (30.0, 400.0):
         frame = pd.concat([FRAME, payments("own", np.full(30, own), "private", channel="private")])
-        rows = block(frame[frame["account"] == "own"])
-        parts.append(terms_of(DEFAULT.limits(listed(rows), rows, market_of(block(frame)).prices)).parts[:, :, 0])
+        parts.append(terms_of(limits_of(DEFAULT, frame[frame["account"] == "own"], market_of(frame))).parts[:, :, 0])
     for name in ("counterparties", "peers"):
         assert parts[0][PARTS.index(name)] == pytest.approx(parts[1][PARTS.index("others")], abs=0.05)
 
@@ -100,9 +98,10 @@ def test_what_others_pay_leaves_out_the_accounts_own_payments():
 def test_hidden_payments_count_as_their_forecasts():
     rng = np.random.default_rng(0)
     amounts = np.where(np.arange(300) % 6, np.nan, rng.lognormal(4, 0.5, 300))
-    forecasts = np.tile(np.exp(8 + 0.5 * norm.ppf(FORECAST_LEVELS)), (250, 1))
+    forecasts = np.tile(np.exp(8 + 0.5 * norm.ppf(OUTLINE)), (250, 1))
+    frame = payments("partly", amounts)
     found, noisy = (
-        limits_of(DEFAULT, payments("partly", amounts), forecasts=values).percentiles[0]
+        limits_of(DEFAULT, frame, outlines=outlines_of(frame, values)).percentiles[0]
         for values in (forecasts, forecasts * (1 + rng.uniform(-1e-7, 1e-7, forecasts.shape)))
     )
     truth = np.exp(8 + 0.5 * norm.ppf(1 - (1 - np.array(LEVELS)) * 1.2))
@@ -113,20 +112,20 @@ def test_hidden_payments_count_as_their_forecasts():
 def test_each_currency_has_its_own_limits_and_one_without_amounts_has_none():
     yen = FRAME.assign(currency="JPY", amount=FRAME["amount"] * 150)
     frame = pd.concat([FRAME.assign(currency="EUR"), yen, payments("blank", [np.nan], currency="CHF")])
-    (fit, market), rows = fitted(frame), block(frame)
-    found = fit.model.limits(listed(rows, ("new", "EUR"), ("new", "JPY")), rows, market.prices)
+    fit, market = fitted(frame)
+    found = limits_of(fit.model, frame, market, ("new", "EUR"), ("new", "JPY"))
     assert np.isnan([found.percentiles[0], found.low[0], found.high[0]]).all()
     assert found.percentiles[2::2] == pytest.approx(150 * found.percentiles[1::2], rel=0.05)
-    assert [KINDS[kind] for kind in found.kind[[0, 1, 5, -1]]] == ["blank", "short", "established", "new"]
+    assert [COHORTS[at] for at in found.cohort[[0, 1, 5, -1]]] == ["blank", "short", "established", "new"]
 
 
 def test_without_a_market_what_peers_lend_gives_way_to_an_accounts_own_amounts():
-    amounts, lent = np.random.default_rng(0).lognormal(3, 0.5, 400), 6 + 0.5 * norm.ppf(LEVELS)
-    rows = block(pd.concat([payments("long", amounts), payments("short", amounts[:2])]))
-    found = DEFAULT.limits(listed(rows, ("new", "")), rows, lent=np.tile(lent, (3, 1)))
+    amounts, peers = np.random.default_rng(0).lognormal(3, 0.5, 400), 6 + 0.5 * norm.ppf(LEVELS)
+    frame = pd.concat([payments("long", amounts), payments("short", amounts[:2])])
+    found = limits_of(DEFAULT, frame, None, ("new", ""), peers=np.tile(peers, (3, 1)))
     long, new, short = np.log(found.percentiles)
-    assert long == pytest.approx(lent - 3, abs=0.2)
-    assert new == pytest.approx(lent)
+    assert long == pytest.approx(peers - 3, abs=0.2)
+    assert new == pytest.approx(peers)
     assert ((long < short) & (short < new)).all()
 
 
@@ -136,11 +135,10 @@ def test_no_accounts_give_no_limits(setting):
 
 def test_the_graph_counts_for_less_as_amounts_grow_and_in_the_tail_and_cannot_carry_a_limit_far(trained):
     (model, market), amounts = trained, np.random.default_rng(0).lognormal(4, 0.5, 100)
-    rows = block(pd.concat(payments(f"{n:03}", amounts[:n]) for n in (1, 5, 100)))
-    accounts = listed(rows, ("000", ""))
-    alone = model.limits(accounts, rows, market.prices).percentiles
+    frame = pd.concat(payments(f"{n:03}", amounts[:n]) for n in (1, 5, 100))
+    alone = limits_of(model, frame, market, ("000", "")).percentiles
     near, far, absent = (
-        model.limits(accounts, rows, market.prices, lent=np.log(alone) + gap) for gap in (-0.2, 9, np.nan)
+        limits_of(model, frame, market, ("000", ""), peers=np.log(alone) + gap) for gap in (-0.2, 9, np.nan)
     )
     weights = terms_of(near).weights[TERMS.index("graph")]
     assert (np.diff(weights) < 0).all()

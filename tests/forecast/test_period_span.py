@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from wassprop.forecast.totals.span import Span
+from wassprop.history.span import Span
 
 
 def span(days):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.period_rows import DAY, START, block_rows
-from wassprop.forecast.totals.periods import Calendar, Period, due_day, hour_of
-from wassprop.forecast.totals.sums import account_keys, sum_by_period
+from wassprop.forecast.totals.sums import sum_by_period
+from wassprop.history.periods import Calendar, Period, due_day, hour_of
 
 EPOCH = date(1970, 1, 1)
 DAYS = np.arange(-400, 1200)
@@ -60,14 +60,14 @@ def test_sums_and_their_rows_agree_with_a_loop(period):
     amount = np.where(rng.random(n) < 0.2, np.nan, rng.lognormal(size=n))
     rows = block_rows(rng.integers(12, size=n), time, amount, rng.choice(["EUR", "JPY"], n))
     expected = defaultdict(list)
-    for index, row in enumerate(rows.to_pylist()):
+    for index, row in enumerate(rows.table.to_pylist()):
         if row["time"]:
             expected[row["account"], row["currency"], first_day(period, row["time"].date())].append(
                 (index, row["amount"])
             )
 
     sums, entry = sum_by_period(rows, period, np.full(n, 7.0))
-    keys = account_keys(rows).take(sums.owner).to_pydict()
+    keys = rows.table.select(["account", "currency"]).take(rows.starts[sums.owner]).to_pydict()
     assert list(zip(*keys.values(), period.dates(sums.period).to_pylist(), strict=True)) == sorted(expected)
     for at, key in enumerate(sorted(expected)):
         members, amounts = zip(*expected[key], strict=True)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import wassprop
-from wassprop.forecast.winsorizing import winsorized
+from wassprop.history.winsorizing import winsorized
 
 
 def plainly(logs, days):

@@ -43,7 +43,11 @@ def test_ranks_among_a_drawn_part_are_close_to_the_exact_ones(monkeypatch):
     monkeypatch.setattr(ranking, "_MOST_RANKED", 10_000)
     rng, n = np.random.default_rng(0), 100_000
     work = pa.table(
-        {"deviation": np.arange(n) / n, "deviation_rank": np.zeros(n), "_key_hash": rng.integers(2**31, size=n)}
+        {
+            "deviation": np.arange(n) / n,
+            "deviation_rank": pa.nulls(n, pa.float64()),
+            "_key_hash": rng.integers(2**31, size=n),
+        }
     )
     ranks = ranking.Ranking.among(output.LocalOutput(work, pa.table), *ranking.DEVIATION)
     assert 9_500 < len(ranks.values) < 10_500
@@ -52,13 +56,13 @@ def test_ranks_among_a_drawn_part_are_close_to_the_exact_ones(monkeypatch):
 
 def test_a_result_that_waits_on_disk_is_saved_as_one_in_memory_is(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "_ROWS_PER_PIECE", 64)
-    pieces = fitted().answers.pieces(fitted().work.column_names)
-    spooled = output.LocalOutput.gathered(pieces, fitted().work.schema, pa.table, bytes_kept=100_000)
+    pieces = fitted().answers.pieces(fitted().detailed.column_names)
+    spooled = output.LocalOutput.gathered(pieces, fitted().detailed.schema, pa.table, bytes_kept=100_000)
     assert spooled.mapping is not None
     replace(fitted(), tables=fitted().tables | {"profiles": spooled}).save(tmp_path / "spooled")
     monkeypatch.undo()
     fitted().save(tmp_path / "kept")
-    assert spooled.rows.equals(fitted().work)
-    known = wassprop.load(tmp_path / "spooled/model.wassprop").stored.known.profiles
-    assert known.read(known.schema.names).equals(fitted().work.select(known.schema.names))
+    assert spooled.rows.equals(fitted().detailed)
+    known = wassprop.load(tmp_path / "spooled/model.wassprop").stored.answers["profiles"]
+    assert known.read(known.schema.names).equals(fitted().detailed.select(known.schema.names))
     assert (tmp_path / "spooled/profiles.csv").read_bytes() == (tmp_path / "kept/profiles.csv").read_bytes()

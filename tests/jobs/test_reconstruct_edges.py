@@ -125,8 +125,11 @@ def test_extreme_amounts_give_finite_answers(least, most, scale):
 def test_one_wild_amount_does_not_move_other_accounts_percentiles():
     wild = PLAIN.assign(amount=PLAIN.amount.mask(PLAIN.amount == PLAIN.amount.max(), 1e15))
     before, after = (by_account(wassprop.reconstruct(rows, graph="none")) for rows in (PLAIN, wild))
-    others = before.index != PLAIN.account[PLAIN.amount.idxmax()]
-    np.testing.assert_allclose(after.p99[others], before.p99[others], rtol=0.25)
+    others, blank = before.index != PLAIN.account[PLAIN.amount.idxmax()], before.n_amounts == 0
+    np.testing.assert_allclose(after.p99[others & ~blank], before.p99[others & ~blank], rtol=0.1)
+    # Nothing tells blank accounts apart here, so their percentile is that of all payments.
+    for fitted in (before, after):
+        np.testing.assert_allclose(fitted.p99[blank], PLAIN.amount.quantile(0.99), rtol=0.2)
 
 
 @pytest.mark.parametrize("amounts", [[np.nan, np.nan], [0.0, 0.0], ["", ""], ["n/a", "unknown"], []], ids=str)

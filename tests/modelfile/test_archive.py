@@ -2,6 +2,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,11 +16,13 @@ from wassprop import WasspropError
 from wassprop.modelfile.stored import write_model
 
 
-@pytest.fixture(scope="module", params=[1, 2])
+@pytest.fixture(scope="module", params=[1, 2, 3])
 def stored(request, tmp_path_factory):
     """A file of each format."""
     if request.param == 1:
         return Path(__file__).parents[1] / "data/format-1/learned/model.wassprop"
+    if request.param == 2:
+        return Path(__file__).parents[1] / "data/format-2/totals-and-groups/model.wassprop"
     bank, folder = make_bank(90), tmp_path_factory.mktemp("model")
     reloaded(wassprop.reconstruct(bank.transactions, accounts=bank.accounts, graph="learned"), folder)
     return folder / "model.wassprop"
@@ -28,6 +31,10 @@ def stored(request, tmp_path_factory):
 def members(path):
     with zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
+
+
+def answers_among(names):
+    return next(name for name in names if name.endswith(("answers.parquet", "accounts/profiles/0.parquet")))
 
 
 def written(path, content, *, checksums=False, compression=zipfile.ZIP_STORED):
@@ -59,7 +66,7 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
-        ('{"format": 3, "wassprop": "9.1"}', r"format 3, from wassprop 9\.1, which is newer(.|\n)*Upgrade"),
+        ('{"format": 4, "wassprop": "9.1"}', r"format 4, from wassprop 9\.1, which is newer(.|\n)*Upgrade"),
         ('{"format": 0}', r"format 0, which is older(.|\n)*Fit a new"),
     ],
 )
@@ -69,19 +76,21 @@ def test_an_older_and_a_newer_file_are_told_from_a_damaged_one(stored, manifest,
 
 
 def test_a_member_that_the_manifest_lacks_too_is_damage(stored, tmp_path):
-    content = {name: data for name, data in members(stored).items() if not name.endswith("answers.parquet")}
+    content = members(stored)
+    del content[answers_among(content)]
     with pytest.raises(WasspropError, match="damaged"):
         wassprop.load(written(tmp_path / "model", content, checksums=True))
 
 
 def test_a_model_is_written_front_to_back(tmp_path):
     """Through a pipe, which cannot seek."""
+    content = fitted().model, fitted().market, {}, {}
+    write_model(tmp_path / "plain", *content)
     os.mkfifo(pipe := tmp_path / "pipe")
     with ThreadPoolExecutor(1) as pool:
         received = pool.submit(pipe.read_bytes)
-        write_model(pipe, fitted().model, {}, None)
+        write_model(pipe, *content)
     (tmp_path / "piped").write_bytes(received.result())
-    write_model(tmp_path / "plain", fitted().model, {}, None)
     assert (tmp_path / "piped").read_bytes() == (tmp_path / "plain").read_bytes()
     assert json.loads(members(tmp_path / "piped")["manifest.json"])["wassprop"] == wassprop.__version__
 
@@ -95,7 +104,9 @@ def test_a_truncated_file_is_refused(stored, share, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "manifest", ["", "[]", "{}", '{"format": "1"}', '{"format": 1}', '{"format": 2}', "[" * 10**5], ids=len
+    "manifest",
+    ["", "[]", "{}", '{"format": "1"}', '{"format": 1}', '{"format": 2}', '{"format": 3}', "[" * 10**5],
+    ids=len,
 )
 def test_a_faulty_manifest_is_refused(stored, manifest, tmp_path):
     with pytest.raises(WasspropError, match="damaged"):
@@ -113,10 +124,12 @@ def test_a_changed_or_missing_member_is_refused(stored, tmp_path):
 
 def test_only_plain_arrays_and_listed_records_are_read(stored, tmp_path):
     content = members(stored)
-    assert wassprop.load(written(tmp_path / "model", content, checksums=True)).explain("a0000").effective_peers > 1
+    model = wassprop.load(written(tmp_path / "model", content, checksums=True))
+    account = "0010/83188EA40" if "format-2" in stored.parts else "a0000"
+    assert model.explain(account).effective_peers > 1
     np.save(pickled := io.BytesIO(), np.array([{}]), allow_pickle=True)
     array = next(name for name in content if name.endswith(".npy"))
-    unlisted = content["model.json"].replace(b'"LearnedGraph"', b'"os.system"').replace(b'"nearest"', b'"os.system"')
+    unlisted = re.sub(rb'"(LearnedGraph|nearest|none)"', b'"os.system"', content["model.json"])
     for change in ({array: pickled.getvalue()}, {"model.json": unlisted}):
         with pytest.raises(WasspropError, match="damaged"):
             wassprop.load(written(tmp_path / "model", content | change, checksums=True))
@@ -154,7 +167,7 @@ def test_random_damage_under_valid_checksums_raises_nothing_but_a_refusal(stored
     rng, content, refusals = np.random.default_rng(0), members(stored), 0
     names = [
         "model.json",
-        next(name for name in content if name.endswith("answers.parquet")),
+        answers_among(content),
         *(name for name in content if name.endswith(".npy")),
     ]
     for name in names[:2] * 10 + names[2:42]:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import wassprop
+from tests.modelfile.saving import format_of, saved_again
 
 DATA = Path(__file__).parents[1] / "data/format-1"
 NAMES = ["log-currencies", "knn", "none", "landmarks-shift", "shares"]
@@ -67,11 +68,14 @@ def test_stored_answers_are_explained_by_the_same_peers_and_add_up(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_an_upgraded_model_is_saved_in_the_current_format_and_answers_alike(name, tmp_path):
-    first = predicted(wassprop.load(DATA / name / "model.wassprop"), name)
-    first.save(tmp_path)
-    again = wassprop.load(tmp_path / first.model_file).stored.model
-    saved = type(model := wassprop.load(DATA / name / "model.wassprop"))(replace(model.stored, model=again))
-    assert predicted(saved, name).table.equals(first.table)
+    model = wassprop.load(DATA / name / "model.wassprop")
+    first = predicted(model, name)
+    assert predicted(saved_again(model, tmp_path), name).table.equals(first.table)
+    first.save(tmp_path / "prediction")
+    file = tmp_path / "prediction" / first.model_file
+    assert format_of(file) == 3
+    again = replace(model.stored, model=wassprop.load(file).stored.model)
+    assert predicted(type(model)(again), name).table.equals(first.table)
 
 
 def test_an_old_model_says_what_a_refit_would_add():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wassprop.networks.descent import Recipe, descend
+from wassprop.learning.training import Recipe, train
 from wassprop.networks.layers import Layers
 
 
@@ -35,7 +35,7 @@ def test_descent_finds_the_least_squares_solution_of_each_network():
             layers.backward(values, values[-1] - wanted, gradient)
 
     start = [Layers.random(1, (3, 1), rng) for _ in targets]
-    found = descend(start, differentiate, range(300), Recipe((), steps=300, batch=50, decay=0))
+    found = train(start, differentiate, np.ones(50), Recipe((), steps=300, batch=50, decay=0), rng)
     for layers, wanted in zip(found, targets, strict=True):
         exact = np.linalg.lstsq(np.column_stack([x[0], np.ones(50)]), wanted[0])[0]
         np.testing.assert_allclose(np.vstack([layers.weights[0][0], layers.biases[0][0]]), exact, atol=1e-3)

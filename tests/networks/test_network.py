@@ -3,7 +3,8 @@ import pytest
 from scipy.special import expit
 
 from wassprop.features.cross_fitting import FOLDS, HELD_OUT, NO_FOLD
-from wassprop.networks.network import MEMBERS, Recipe, Shared, train
+from wassprop.learning.training import Recipe
+from wassprop.networks.network import MEMBERS, Shared, train_network
 
 X = np.random.default_rng(0).uniform(-2, 2, (6000, 3)).astype(np.float32)
 FOLD = np.arange(len(X)) % FOLDS
@@ -14,7 +15,7 @@ ZERO = np.zeros_like(TARGETS)
 
 def trained(targets=TARGETS, *, x=X, offset=ZERO, weight=1.0, steps=60):
     recipe, weight = Recipe((32, 16), steps=steps, batch=128, decay=0.1), np.ones(len(x)) * weight
-    return train(x, offset, targets, FOLD, weight, binary=1, recipe=recipe, rng=np.random.default_rng(2))
+    return train_network(x, offset, targets, FOLD, weight, binary=1, recipe=recipe, rng=np.random.default_rng(2))
 
 
 @pytest.fixture(scope="module")

@@ -6,14 +6,15 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow as pa
 
+from wassprop.history.codes import Index, text_codes
 from wassprop.peers.harmonic import HarmonicPeers
 from wassprop.peers.weights import Borrowers
 
 
 def test_blocks_that_ask_at_once_share_one_solve(monkeypatch):
-    names, positions = pa.array(list("abcd")), np.arange(4, dtype=np.float32)[:, None]
-    roster = SimpleNamespace(values=np.array([[0.0], [3.0]]))
-    peers = HarmonicPeers(roster, "full", 0, ("x",), 0, 1, names, positions, np.array([0, -1, -1, 1]))
+    codes, positions = text_codes(pa.array(list("abcd"))), np.arange(4, dtype=np.float32)[:, None]
+    peer_list = SimpleNamespace(values=np.array([[0.0], [3.0]]))
+    peers = HarmonicPeers(peer_list, "full", 0, ("x",), 0, 1, Index(codes), positions, np.array([0, -1, -1, 1]))
     propagation, solves, start = HarmonicPeers._propagation, [], threading.Barrier(3, timeout=30)
 
     def slow(self, fold):
@@ -23,7 +24,7 @@ def test_blocks_that_ask_at_once_share_one_solve(monkeypatch):
 
     def ask(_):
         start.wait()
-        return peers.estimate(Borrowers(names[1:3], np.array([1, 2]), positions[1:3]))
+        return peers.estimate(Borrowers(codes[1:3], np.array([1, 2]), positions[1:3]))
 
     monkeypatch.setattr(HarmonicPeers, "_propagation", slow)
     monkeypatch.setattr(HarmonicPeers, "may_lend", lambda *_: True)

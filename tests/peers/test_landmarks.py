@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 import wassprop
@@ -31,7 +30,7 @@ def result():
         patch.setattr("wassprop.fitting.selection._LARGE", {"class": 1000})
         patch.setattr("wassprop.fitting.selection._PEERS_FOR_LANDMARKS", 500)
         result = wassprop.reconstruct(LARGE.transactions, accounts=LARGE.accounts, context="terminal")
-    assert all(isinstance(plan.blend.peers, landmarks.LandmarkPeers) for plan in result.model.plans.values())
+    assert all(isinstance(plan.blend.peers, landmarks.LandmarkPeers) for plan in result.model.profiles.plans.values())
     return result
 
 
@@ -56,7 +55,7 @@ def test_an_auditor_can_rebuild_the_answers_from_a_saved_model(result, tmp_path)
 
 @pytest.mark.parametrize("kind", ["blank", "short", "new"])
 def test_the_summaries_give_nearly_what_the_weights_do(result, kind):
-    method = result.model.plans[kind].blend.peers
+    method = result.model.profiles.plans[kind].blend.peers
     borrowers = stored_borrowers(result, kind)[:200]
     fast, exact = method.estimate(borrowers), PeerMethod.estimate(method, borrowers)
     np.testing.assert_allclose(fast.cdf, exact.cdf, atol=1e-5)
@@ -67,15 +66,15 @@ def test_the_summaries_give_nearly_what_the_weights_do(result, kind):
 
 
 def test_no_amount_of_an_accounts_fold_is_lent_to_it(result):
-    method = result.model.plans["blank"].blend.peers
-    roster = method.roster
-    own = fold_of(roster.key_hash, method.seed) == 2
+    method = result.model.profiles.plans["blank"].blend.peers
+    peer_list = method.peer_list
+    own = fold_of(peer_list.key_hash, method.seed) == 2
     at = np.flatnonzero(own[method.peer])
-    borrowers = Borrowers(pa.nulls(len(at)), roster.key_hash[method.peer[at]], method.predicted[at])
+    borrowers = Borrowers(np.zeros(len(at), int), peer_list.key_hash[method.peer[at]], method.predicted[at])
 
     def lent(changed):
-        others = replace(roster, cdf=np.where(changed[:, None], roster.cdf**3, roster.cdf))
-        estimate = replace(method, roster=others).estimate(borrowers)
+        others = replace(peer_list, cdf=np.where(changed[:, None], peer_list.cdf**3, peer_list.cdf))
+        estimate = replace(method, peer_list=others).estimate(borrowers)
         return np.column_stack([estimate.profile, estimate.cdf, estimate.spread])
 
     np.testing.assert_array_equal(lent(own), lent(own & False))

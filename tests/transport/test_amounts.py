@@ -1,7 +1,6 @@
 import math
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,13 +38,7 @@ def test_quantiles_invert_the_empirical_cdf(rows):
 
 
 @given(rows, st.lists(st.tuples(money, money), min_size=6, max_size=6))
-def test_exceedances_and_pinball_losses_follow_their_definitions(rows, forecasts):
+def test_exceedances_follow_their_definition(rows, forecasts):
     amounts, plain = grouped(rows)
-    levels = [0.5, 0.95]
-    above, losses = amounts.above(np.array(forecasts)), amounts.pinball(np.array(forecasts), np.array(levels))
-    for n, own in enumerate(plain):
-        for column, (level, forecast) in enumerate(zip(levels, forecasts[n], strict=True)):
-            gaps = [math.log(amount / forecast) for amount in own]
-            assert above[n, column] == sum(amount > forecast for amount in own)
-            loss = sum(max(level * gap, (level - 1) * gap) for gap in gaps) / max(len(own), 1)
-            assert losses[n, column] == pytest.approx(loss, abs=1e-9)
+    expected = [[sum(amount > limit for amount in own) for limit in forecasts[n]] for n, own in enumerate(plain)]
+    assert amounts.above(np.array(forecasts)).tolist() == expected

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from wassprop.cli.options import Accounts, Files, Given, Output, ReadingOptions
-from wassprop.model.settings import AlertOptions
+from wassprop.settings import AlertOptions
 
 
 def command(

@@ -3,8 +3,8 @@
 from typing import Annotated
 
 from wassprop.cli.options import Accounts, Files, Given, Output
-from wassprop.model.settings import Settings
 from wassprop.reading.options import Reading
+from wassprop.settings import Settings
 
 
 def command(

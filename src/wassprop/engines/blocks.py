@@ -34,8 +34,28 @@ class Block:
         rows = with_coded_text(rows)
         return cls(rows.take(_order(rows)), None if attributes is None else attributes.sort_by("account"))
 
+    def keys(self) -> pa.Array:
+        """Its accounts, each once."""
+        keys = [self.rows["account"].combine_chunks().dictionary]
+        return pa.chunked_array(
+            keys + (self.attributes["account"].cast(pa.string()).chunks if self.attributes else [])
+        ).unique()
+
 
 BlockFunction = Callable[[Block], Mapping[str, pa.Table]]
+JoinedFunction = Callable[[Block, dict[str, pa.Table]], Mapping[str, pa.Table]]
+
+
+class Lookup(Protocol):
+    """A table on this machine, whose rows are fetched by account."""
+
+    @property
+    def schema(self) -> pa.Schema: ...
+
+    def __len__(self) -> int: ...
+
+    def of(self, accounts: pa.Array) -> pa.Table:
+        """The rows of these accounts, in order of account."""
 
 
 class Blocks(Protocol):
@@ -46,6 +66,11 @@ class Blocks(Protocol):
 
         On Spark the function runs on the executors, and its tables stay there if a Spark DataFrame went in.
         """
+
+    def map_joined(
+        self, function: JoinedFunction, lookups: Mapping[str, Lookup], schemas: Mapping[str, pa.Schema]
+    ) -> dict[str, Output]:
+        """As `map`. The function also gets each lookup's rows for the block's accounts, and no others travel."""
 
 
 def coded(texts: pa.Array | pa.ChunkedArray) -> pa.DictionaryArray:
@@ -84,7 +109,7 @@ def _order(rows: pa.Table) -> IntArray:
     tied = np.flatnonzero(repeats[1:] | repeats[:-1])
 
     names = [*_LEADING, *(name for name in rows.column_names if name.startswith("context_")), "amount"]
-    names += [name for name in ("file", "row") if name in rows.column_names]
+    names += [name for name in ("id", "file", "row") if name in rows.column_names]
     ties = [column.combine_chunks() for column in rows.select(names).take(order[tied]).columns]
     keys = pa.record_batch([getattr(column, "indices", column) for column in ties], names=names)
     order[tied] = order[tied][pc.sort_indices(keys, [(name, "ascending") for name in names])]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.engines import blocks
-from wassprop.engines.blocks import Block, BlockFunction
+from wassprop.engines.blocks import Block, BlockFunction, JoinedFunction, Lookup
 from wassprop.engines.engine import Engine, Frame
 from wassprop.engines.kinds import FrameKind
 from wassprop.engines.output import Collector, Output
@@ -39,6 +39,15 @@ class DuckDBBlocks:
         with closing(self._all()) as unsorted:
             stream(lambda tables: function(Block.of(*tables)), unsorted, collector.add, self.most_at_once)
         return dict(collector.outputs(self.kind))
+
+    def map_joined(
+        self, function: JoinedFunction, lookups: Mapping[str, Lookup], schemas: Mapping[str, pa.Schema]
+    ) -> dict[str, Output]:
+        def joined(block: Block) -> Mapping[str, pa.Table]:
+            keys = block.keys()
+            return function(block, {name: lookup.of(keys) for name, lookup in lookups.items()})
+
+        return self.map(joined, schemas)
 
     def _all(self) -> Generator[Unsorted, None, None]:
         rows, attributes = self.rows, self.attributes

@@ -75,6 +75,29 @@ class Ledger(Contents):
     access: Access
     native: FrameKind
 
+    @classmethod
+    def of_frames(
+        cls,
+        engine: Engine,
+        rows: Frame,
+        attributes: Frame | None,
+        roles: Roles,
+        names: tuple[str, ...],
+        has_currency: bool,
+    ) -> "Ledger":
+        """Rows that are clean already, and come from no file. `names` are those of the attributes."""
+        contents = Contents(rows, attributes, roles, names, has_currency, Reconciliation(), None, None, None, {})
+        return cls(
+            **vars(contents),
+            engine=engine,
+            notes=(),
+            cautions={},
+            found={},
+            inputs=(),
+            access=Access(),
+            native=pa.table,
+        )
+
     @property
     def context_names(self) -> tuple[str, ...]:
         return self.roles.get("context", ())

@@ -14,9 +14,8 @@ from pyspark.sql import functions
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from wassprop.engines import blocks
-from wassprop.engines.blocks import Block, BlockFunction
+from wassprop.engines.blocks import Block, BlockFunction, JoinedFunction, Lookup
 from wassprop.engines.engine import Engine, Frame
-from wassprop.engines.joining import JoinedFunction, Lookup
 from wassprop.engines.kinds import FrameKind, spark_frame
 from wassprop.engines.output import Output
 from wassprop.engines.spark_output import packed, unpacked

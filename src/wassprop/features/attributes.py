@@ -7,13 +7,14 @@ import pyarrow as pa
 from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.accounts import Accounts
-from wassprop.features.codes import as_numbers, as_text, common_values, positions_in, sorted_codes
+from wassprop.columns import as_numbers
 from wassprop.features.columns import Columns, Group, Part
 from wassprop.features.cross_fitting import FOLDS
 from wassprop.features.lookup import Entries, FoldSums
 from wassprop.features.screening import cross_fitted_ridge, evidence
 from wassprop.features.target_encoding import UNIT
+from wassprop.history.accounts import Accounts
+from wassprop.history.codes import Index, commonest, text_codes
 from wassprop.threads import in_parallel, one_blas_thread
 
 FEWEST_AMOUNTS = 3
@@ -63,15 +64,15 @@ class CategoryEncoder:
     """A category, as one of its commonest values and as the mean targets of other folds' accounts that share it."""
 
     column: str
-    common: pa.Array
+    common: Index
     encoding: FoldSums
     prior_weight: float = 3  # of the overall mean, in accounts
 
     def encode(self, table: pa.Table, fold: IntArray) -> Part:
-        values = as_text(_values(table, self.column))
-        sums = self.encoding(self.encoding.find(values), fold)
+        codes = text_codes(_values(table, self.column))
+        sums = self.encoding(self.encoding.keys.find(codes), fold)
         count = sums[:, :1]
-        chosen = positions_in(values, self.common)[:, None] == np.arange(len(self.common))
+        chosen = self.common.find(codes)[:, None] == np.arange(len(self.common))
         return (
             Group.ATTRIBUTES,
             self.column,
@@ -80,7 +81,7 @@ class CategoryEncoder:
 
     def term(self, table: pa.Table) -> Term:
         """One column for each common value, after one for all others."""
-        return len(self.common) + 1, positions_in(as_text(_values(table, self.column)), self.common) + 1, 1.0
+        return len(self.common) + 1, self.common.find(text_codes(_values(table, self.column))) + 1, 1.0
 
 
 Single = NumberEncoder | CategoryEncoder
@@ -145,13 +146,13 @@ def _encoder(name: str, values: pa.ChunkedArray, lends: BoolArray, fold: IntArra
     """`fold` and the centered `targets` are those of the accounts that lend."""
     if pa.types.is_floating(values.type) or pa.types.is_timestamp(values.type):
         return NumberEncoder(name, np.nanquantile(_bounded(values), _LEVELS), pa.types.is_timestamp(values.type))
-    values = values.filter(lends)
-    keys, key = sorted_codes(as_text(values))
+    codes = text_codes(values.filter(lends))
+    keys, key = np.unique(codes, return_inverse=True)
     cells, cell = np.unique(key * FOLDS + fold, return_inverse=True)
     terms = np.round(UNIT * np.column_stack([np.ones(len(targets)), targets]))
     sums = np.column_stack([np.bincount(cell, column, len(cells)) for column in terms.T]).astype(float)
-    encoding = Entries(keys, cells // FOLDS, cells % FOLDS, sums).lookup(UNIT)
-    return CategoryEncoder(name, common_values(values, least=3), encoding)
+    encoding = Entries(Index(keys), cells // FOLDS, cells % FOLDS, sums).lookup(UNIT)
+    return CategoryEncoder(name, commonest(codes, least=3), encoding)
 
 
 def _clues(item: Single, table: pa.Table, fold: IntArray) -> FloatArray:

@@ -3,20 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from wassprop.arrays import BoolArray, IntArray
 from wassprop.engines.ledger import Ledger
-from wassprop.features.accounts import Accounts
 from wassprop.features.attributes import FEWEST_AMOUNTS, Attribute, CategoryEncoder, encode_attributes, fit_attributes
-from wassprop.features.codes import as_text, common_values
 from wassprop.features.columns import Columns
 from wassprop.features.cross_fitting import HELD_OUT, fold_of
 from wassprop.features.histories import Histories
 from wassprop.features.incoming import accounts_are_paid
-from wassprop.features.payments import PaymentEncoder, overall_means, seconds_of
+from wassprop.features.payments import PaymentEncoder, overall_means
 from wassprop.features.sums import N_SUMS
 from wassprop.features.target_encoding import Categories, gather
+from wassprop.history.accounts import Accounts
+from wassprop.history.clock import SECOND
+from wassprop.history.codes import commonest, text_codes
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import N_MIDDLE
 
@@ -39,12 +39,11 @@ class Encoder:
         for index, item in enumerate(categories):
             if item.column in table.column_names:
                 values = table[item.column]
-                traits[:, index] = np.where(values.is_valid(), item.encoding.find(as_text(values)), -1)
+                traits[:, index] = np.where(values.is_valid(), item.encoding.keys.find(text_codes(values)), -1)
         return traits
 
     def histories(self, accounts: Accounts, fold: IntArray) -> Histories:
         """For accounts that all have rows."""
-        accounts = self.payments.located(accounts)
         known = self.listing(accounts, fold) + Columns.of(len(accounts), self.payments.incoming(accounts, fold))
         return Histories(self.payments, *self.payments.encode(accounts, fold), accounts.n_rows, known)
 
@@ -57,13 +56,12 @@ def fit_encoders(
     middle = sample.cdf[:, sample.scale.anchors[:N_MIDDLE]]
     lends, teaches = (among & (fold != HELD_OUT) for among in (peers, peers | sample.has_profile(FEWEST_AMOUNTS)))
     attributes = fit_attributes(sample, fold, lends, teaches, middle) if rich else ()
-    if not (rich and len(sample.rows)):
+    if not (rich and len(sample.payments)):
         plain = PaymentEncoder(Categories((), (), False), (), None, np.full(N_SUMS, 0.5, dtype=np.float32), None)
         return Encoder(plain, attributes), Encoder(plain, attributes)
-    categories = Categories.of(sample.rows)
-    common: tuple[pa.Array, ...] = tuple(common_values(sample.rows[name], least=10) for name in categories.columns)
-    seconds = seconds_of(sample.rows["time"])
-    period = None if np.isnan(seconds).all() else (float(np.nanmin(seconds)), float(np.nanmax(seconds)))
+    categories, times = Categories.of(sample.payments), sample.payments.time[sample.payments.timed]
+    common = tuple(commonest(sample.payments.codes(name), least=10) for name in categories.columns)
+    period = (float(times.min() / SECOND), float(times.max() / SECOND)) if len(times) else None
     sums = gather(ledger, sample.scale, categories, seed)
     fitting, answering = in_parallel(lambda held_out: sums.encoding(held_out=held_out), [True, False])
     paid = categories.counterparty and accounts_are_paid(sample, fitting, lends)

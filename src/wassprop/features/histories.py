@@ -8,15 +8,17 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.codes import combine
 from wassprop.features.columns import Columns, Group, Part
-from wassprop.features.payments import Cells, PaymentEncoder, Payments
+from wassprop.features.payments import EncodedCells, EncodedRows, PaymentEncoder
 from wassprop.features.traits import COMPARED_COUNTERPARTIES, usual_codes
+from wassprop.history.clock import NO_TIME, SECOND
+from wassprop.history.codes import GAP, numbered
 from wassprop.lazy import lazy
-from wassprop.runs import Runs
+from wassprop.learning.masks import Mask
+from wassprop.runs import Runs, changes
 from wassprop.transport.amounts import Amounts
 
-DAY = 86_400
+_DAY = 86_400  # seconds
 COUNTS = ("rows", "counterparties", "channels")
 """The names of `Histories.counts` among the account features."""
 
@@ -26,16 +28,15 @@ class Histories(Runs):
     """Some accounts' payments, whole or cut short: `n_rows` for each in turn, at least one, earliest first."""
 
     encoder: PaymentEncoder
-    payments: Payments
-    cells: Cells
+    payments: EncodedRows
+    cells: EncodedCells
     n_rows: IntArray
     known: Columns  # what is known of each account apart from its payments
 
-    def keeping(self, rows: BoolArray, amounts: BoolArray) -> "Histories":
-        """Only these rows, and only these rows' amounts."""
-        payments = self.payments[np.flatnonzero(rows)]
+    def under(self, mask: Mask) -> "Histories":
+        payments = self.payments[rows := np.flatnonzero(mask.present)]
         for values in (payments.amount, payments.outcome, payments.alike):
-            values[~amounts[rows]] = np.nan
+            values[~mask.shown[rows]] = np.nan
         kept, cell = np.unique(payments.cell, return_inverse=True)
         n_rows = np.bincount(self.owner[rows], minlength=len(self.n_rows))
         return replace(self, payments=replace(payments, cell=cell), cells=self.cells[kept], n_rows=n_rows)
@@ -51,18 +52,31 @@ class Histories(Runs):
     @lazy
     def opens_moment(self) -> BoolArray:
         """Which rows are the first of their account at their time."""
-        return _changes(self.owner, self._seconds)
+        return changes(self.owner, self._seconds)
 
-    def mean(self, values: FloatArray) -> FloatArray:
-        """Each account's mean of its rows' values."""
-        return self._averaging @ values
+    def mean(self, values: FloatArray, *, of_cells: bool = False) -> FloatArray:
+        """Each account's mean of its rows' values, which may be given once for each cell."""
+        return (self._averaging_cells if of_cells else self._averaging) @ values
+
+    def by_cell(self, weights: FloatArray) -> sparse.csc_array:
+        """The matrix of weighted sums over each cell's rows."""
+        rows = np.arange(len(weights) + 1, dtype=np.int32)
+        return sparse.csc_array(
+            (weights.astype(np.float32), self.payments.cell, rows), (len(self._sizes), len(weights))
+        )
+
+    @lazy
+    def cell_timing(self) -> Columns:
+        """The means of each cell's `row_features`."""
+        means = self.by_cell(1 / self._sizes.take(self.payments.cell)) @ self.row_features.values
+        return replace(self.row_features, values=means)
 
     @lazy
     def counts(self) -> FloatArray:
         """The papers' `core` features: log counts of rows, distinct counterparties and distinct channels."""
         cells, n = self.cells, len(self.n_rows)
-        payees = np.bincount(cells.owner, (cells.counterparty >= 0) * self._sizes / self._repeats, n)
-        channels = np.bincount(cells.owner, (cells.channel >= 0) * self._sizes / self._alike(cells.channel), n)
+        payees = np.bincount(cells.owner, (cells.counterparty != GAP) * self._sizes / self._repeats, n)
+        channels = np.bincount(cells.owner, (cells.channel != GAP) * self._sizes / self._alike(cells.channel), n)
         return np.log1p(np.column_stack([self.n_rows, payees.round(), channels.round()]))
 
     @lazy
@@ -84,7 +98,7 @@ class Histories(Runs):
             "repeats_share": self._repeats / n_rows,
             "alike": np.log(alike),
             "alike_share": alike / n_rows,
-            "no_counterparty": cells.counterparty < 0,
+            "no_counterparty": cells.counterparty == GAP,
             "to_itself": cells.to_itself,
         }
         return cells.borrowed + Columns.of(len(n_rows), [(Group.ACTIVITY, *item) for item in activity.items()])
@@ -101,9 +115,8 @@ class Histories(Runs):
     @lazy
     def account_features(self) -> Columns:
         """Each history as a whole, with the means of its rows' features. No amount of the account is read."""
-        owner, cells, rows = self.cells.owner, self.cell_features, self.row_features
-        by_cell = _summing(np.bincount(owner, minlength=len(self.n_rows)), self._sizes / self.n_rows[owner])
-        return Columns.joined(self._shape, cells.averaged(by_cell), rows.averaged(self._averaging), self.known)
+        means = self.cell_features.averaged(self._averaging_cells), self.row_features.averaged(self._averaging)
+        return Columns.joined(self._shape, *means, self.known)
 
     @lazy
     def _shape(self) -> Columns:
@@ -120,9 +133,9 @@ class Histories(Runs):
         if self.encoder.period:
             start, end = self.encoder.period
             first, last = self._seconds[self.starts], self._seconds[self.starts + self.n_rows - 1]
-            days = np.log(np.bincount(self.owner, _changes(self.owner, np.floor(self._seconds / DAY)), n))
+            days = np.log(np.bincount(self.owner, changes(self.owner, np.floor(self._seconds / _DAY)), n))
             moments = np.log(np.bincount(self.owner, self.opens_moment, n))
-            spans = [np.log1p((last - first) / DAY), *((np.array([first, last]) - start) / (end - start or 1))]
+            spans = [np.log1p((last - first) / _DAY), *((np.array([first, last]) - start) / (end - start or 1))]
             parts += [
                 (Group.TIMING, ("days", "moments", "span", "first", "last"), np.column_stack([days, moments, *spans]))
             ]
@@ -151,6 +164,11 @@ class Histories(Runs):
         return _summing(self.n_rows, (1 / self.n_rows)[self.owner])
 
     @lazy
+    def _averaging_cells(self) -> sparse.csr_array:
+        owner = self.cells.owner
+        return _summing(np.bincount(owner, minlength=len(self.n_rows)), self._sizes / self.n_rows[owner])
+
+    @lazy
     def _sizes(self) -> IntArray:
         """How many rows each cell has."""
         return np.bincount(self.payments.cell)
@@ -162,20 +180,20 @@ class Histories(Runs):
     @lazy
     def _seconds(self) -> FloatArray:
         """Rows without a time come last in a history, and are taken to be at the end of the period."""
-        seconds = self.payments.seconds
+        seconds = np.where(self.payments.time == NO_TIME, np.nan, self.payments.time / SECOND)
         latest = np.fmax.reduce(seconds, initial=self.encoder.period[1] if self.encoder.period else 0)
         return np.where(np.isnan(seconds), latest, seconds)
 
     def _alike(self, codes: IntArray) -> FloatArray:
         """How many rows of its account have each cell's code."""
-        group = combine(self.cells.owner, codes)
+        group = numbered(self.cells.owner, codes)
         return np.bincount(group, self._sizes).astype(float)[group]
 
     def _timing(self) -> dict[str, FloatArray]:
         seconds = self._seconds
         opens = self.opens_moment
-        moment, day = np.cumsum(opens) - 1, np.cumsum(_changes(self.owner, np.floor(seconds / DAY))) - 1
-        follows = ~_changes(self.owner[opens])
+        moment, day = np.cumsum(opens) - 1, np.cumsum(changes(self.owner, np.floor(seconds / _DAY))) - 1
+        follows = ~changes(self.owner[opens])
         gaps = np.log1p(np.where(follows, np.diff(seconds[opens], prepend=0), 0) / 3600)
         age = seconds - seconds[self.starts][self.owner]
         return {
@@ -183,7 +201,7 @@ class Histories(Runs):
             "rows_on_day": np.log(np.bincount(day))[day],
             "gap_before": gaps[moment],
             "gap_after": np.r_[gaps[1:], 0][moment],
-            "age": np.log1p(age / DAY),
+            "age": np.log1p(age / _DAY),
             "is_first": 1.0 * (age == 0),
         }
 
@@ -191,20 +209,13 @@ class Histories(Runs):
 def _calendar(seconds: FloatArray, period: tuple[float, float]) -> dict[str, FloatArray]:
     """The place in the period, and in the day, week, month and year as points on a circle."""
     start, end = period
-    days = seconds / DAY
+    days = seconds / _DAY
     day_of_month = pc.day(pa.array(np.floor(days).astype(np.int32)).cast(pa.date32())).to_numpy()
     turns = np.array([days, days / 7, day_of_month / 31, days / 365.2425])
     angles = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)
     names = [f"{wave}_{cycle}" for wave in ("sin", "cos") for cycle in ("day", "week", "month", "year")]
     circles = dict(zip(names, [*np.sin(angles), *np.cos(angles)], strict=True))
     return circles | {"in_period": (seconds - start) / (end - start or 1)}
-
-
-def _changes(*sequences: IntArray | FloatArray) -> BoolArray:
-    """Where a new run of equal values begins."""
-    begins = np.ones(len(sequences[0]), dtype=bool)
-    begins[1:] = np.any([values[1:] != values[:-1] for values in sequences], axis=0)
-    return begins
 
 
 def _summing(counts: IntArray, weights: FloatArray, among: BoolArray | None = None) -> sparse.csr_array:

@@ -6,19 +6,21 @@ held as floats, which engines add faster, and exactly up to a hundred million ro
 """
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.engines.engine import Frame
 from wassprop.engines.ledger import Ledger
-from wassprop.features.codes import SEPARATOR, sorted_codes
 from wassprop.features.cross_fitting import FOLDS, HELD_OUT, NO_FOLD, fold_of
 from wassprop.features.lookup import Entries, FoldSums
 from wassprop.features.sums import CDF, N_LENDER_SUMS, N_SUMS, WEIGHT
+from wassprop.history.codes import GAP, Index, joint, numbered, text_codes
+from wassprop.history.payments import Payments, category_names
+from wassprop.runs import changes, runs_of
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import N_ANCHORS, N_MIDDLE, Scale
 
@@ -31,8 +33,6 @@ _MOST_KEYS = 100_000
 # A lender counts by the square root of its rows, and less again once it has more rows than this in all.
 _BUSY_ROWS = 1000
 
-Rows = TypeVar("Rows", nw.DataFrame[pa.Table], Frame)
-
 
 @dataclass(frozen=True)
 class Categories:
@@ -43,25 +43,19 @@ class Categories:
     counterparty: bool
 
     @classmethod
-    def of(cls, rows: pa.Table) -> "Categories":
-        names = [name for name in rows.column_names if name in ("channel", "currency") or name.startswith("context_")]
-        distinct = {name: len(rows[name].unique()) for name in names}
-        columns = tuple(name for name in names if 1 < distinct[name] <= max(len(rows) / 2, 2))
-        coarse = tuple(name for name in columns if distinct[name] <= min(len(rows) / 20, 1000))
-        return cls(columns, coarse, rows["counterparty"].null_count < len(rows))
+    def of(cls, payments: Payments) -> "Categories":
+        names, rows = ["currency", *category_names(payments.table.schema)], len(payments)
+        distinct = {name: numbered(payments.codes(name)).max() + 1 for name in names}
+        columns = tuple(name for name in names if 1 < distinct[name] <= max(rows / 2, 2))
+        coarse = tuple(name for name in columns if distinct[name] <= min(rows / 20, 1000))
+        return cls(columns, coarse, bool((payments.counterparty != GAP).any()))
 
     @property
     def keys(self) -> dict[str, tuple[str, ...]]:
         """The name of each table of sums, and the columns that make its key."""
         payee = ("counterparty",) if self.counterparty else ()
         keys = {name: (name,) for name in (*self.columns, *payee)}
-        return keys | {"combination": self.coarse, "pair": (*payee, *self.coarse)}
-
-
-def keyed(rows: Rows, columns: tuple[str, ...]) -> Rows:
-    """Add `key`, the columns as one text: the same on the engine, which sums by it, and on a block that looks it up."""
-    parts = [nw.col(name).cast(nw.String).fill_null("") for name in columns or ("currency",)]
-    return rows.with_columns(key=nw.concat_str(parts, separator=SEPARATOR) if len(parts) > 1 else parts[0])
+        return keys | {"combination": self.coarse or ("currency",), "pair": (*payee, *self.coarse) or ("currency",)}
 
 
 @dataclass(frozen=True)
@@ -107,17 +101,17 @@ def gather(ledger: Ledger, scale: Scale, categories: Categories, seed: int) -> T
         for columns in dict.fromkeys(categories.keys.values()):
             wanted = terms + by_grade * (columns == pair)
             sums = {f"sum_{index}": (weight * term).sum() for index, term in enumerate(wanted)}
-            grouping = list(columns or ["currency"])
-            kept = _commonest(ledger, cells, grouping) if crowded else cells
+            kept = _commonest(ledger, cells, list(columns)) if crowded else cells
             counts = {"payers": nw.col("key_hash").n_unique()} if columns == ("counterparty",) else {}
-            totals = kept.group_by(*grouping, "fold").agg(**counts, **sums)
-            table = ledger.collect(keyed(totals, columns).select("key", "fold", *counts, *sums))
-            (keys, key), fold = sorted_codes(table["key"]), table["fold"].to_numpy()
-            order = np.argsort(key * FOLDS + fold)
-            entries[columns] = Entries(keys, key[order], fold[order], _matrix(table.select(list(sums)), order))
+            table = ledger.collect(kept.group_by(*columns, "fold").agg(**counts, **sums))
+            # Keys stand in the order of their text, which then decides among equally usual counterparties.
+            order = pc.sort_indices(table, [(name, "ascending") for name in (*columns, "fold")]).to_numpy()
+            codes = joint(*(text_codes(table[name]) for name in columns))[order]
+            keys, key, fold = Index(codes[changes(codes)]), runs_of(codes), table["fold"].to_numpy()[order]
+            entries[columns] = Entries(keys, key, fold, _matrix(table.select(list(sums)), order))
             if counts:
                 payers = np.zeros((len(keys) + 1, FOLDS))
-                payers[key, fold] = table["payers"].to_numpy()
+                payers[key, fold] = table["payers"].to_numpy()[order]
     graded = _graded(entries[pair], scale)
     entries[pair] = replace(entries[pair], sums=entries[pair].sums[:, :N_SUMS])
     tables = {name: entries[columns] for name, columns in categories.keys.items()}
@@ -159,15 +153,15 @@ def _weighted(cells: Frame, seed: int) -> Frame:
     """Add the weight of each of a cell's amounts, and its lender's CDF and mean score."""
     parts = [nw.col(f"below_{index}") * _FINE for index in range(N_MIDDLE)] + [nw.col("score")]
     names = [f"lender_{index}" for index in range(len(parts))]
-    lent = nw.col("lent").clip(lower_bound=1)
+    in_all = nw.col("in_all").clip(lower_bound=1)
     lenders = (
         cells.group_by("key_hash", "currency")
-        .agg(lent=nw.col("amounts").sum(), **{name: part.sum() for name, part in zip(names, parts, strict=True)})
-        .with_columns(lent=lent, **{name: (nw.col(name) / lent).round() for name in names})
+        .agg(in_all=nw.col("amounts").sum(), **{name: part.sum() for name, part in zip(names, parts, strict=True)})
+        .with_columns(in_all=in_all, **{name: (nw.col(name) / in_all).round() for name in names})
     )
-    crowding = nw.col("amounts").clip(lower_bound=1) * (nw.col("lent") / _BUSY_ROWS).clip(lower_bound=1)
+    crowding = nw.col("amounts").clip(lower_bound=1) * (nw.col("in_all") / _BUSY_ROWS).clip(lower_bound=1)
     weight, fold = (UNIT / _FINE / crowding.sqrt()).round(), fold_of(nw.col("key_hash"), seed).cast(nw.Int32)
-    return cells.join(lenders, on=["key_hash", "currency"]).with_columns(weight=weight, fold=fold).drop("lent")
+    return cells.join(lenders, on=["key_hash", "currency"]).with_columns(weight=weight, fold=fold).drop("in_all")
 
 
 def _graded(pairs: Entries, scale: Scale) -> Entries:

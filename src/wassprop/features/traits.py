@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.arrays import IntArray
-from wassprop.engines.blocks import codes_of
-from wassprop.features.accounts import Accounts
+from wassprop.arrays import BoolArray, IntArray
+from wassprop.history.accounts import Accounts
+from wassprop.history.codes import GAP, numbered
+from wassprop.runs import ascending, places_in_runs, representatives
 
 COMPARED_COUNTERPARTIES = 3
 """The first so many of an account's trait codes are its usual counterparties."""
@@ -27,9 +28,11 @@ def traits_of(accounts: Accounts, labels: dict[str, str], *, numbers: bool = Fal
         owners.append(owner)
         texts.extend(pc.binary_join_element_wise(labels[column], values.cast(pa.string()), ": ").chunks)
 
-    for name in (name for name in labels if name in accounts.rows.column_names):
-        usual = _usual(accounts.owner, codes_of(accounts.rows[name]), _COUNTERPARTIES if name == "counterparty" else 1)
-        add(name, accounts.owner[usual], accounts.rows[name].take(usual))
+    payments = accounts.payments
+    for name in (name for name in labels if name in payments.table.column_names):
+        codes = payments.codes(name)
+        usual = _usual(payments.owner, codes, codes != GAP, _COUNTERPARTIES if name == "counterparty" else 1)
+        add(name, payments.owner[usual], payments.table[name].take(payments.row[usual]))
     fields = [field for field in accounts.table.schema if field.name in labels and field.name not in accounts.shares]
     listed = [field.name for field in fields if field.type == pa.string()]
     listed += [field.name for field in fields if numbers and pa.types.is_floating(field.type)]
@@ -43,18 +46,17 @@ def traits_of(accounts: Accounts, labels: dict[str, str], *, numbers: bool = Fal
 
 def usual_codes(owner: IntArray, codes: IntArray, n_owners: int, most: int) -> IntArray:
     """(owners, most): each one's commonest codes, and -1 where it has no more."""
-    rows, usual = _usual(owner, codes, most), np.full((n_owners, most), -1, dtype=np.int32)
-    usual[owner[rows], np.arange(len(rows)) - np.searchsorted(owner[rows], owner[rows])] = codes[rows]
+    rows, usual = _usual(owner, codes, codes >= 0, most), np.full((n_owners, most), -1, dtype=np.int32)
+    usual[owner[rows], places_in_runs(owner[rows])] = codes[rows]
     return usual
 
 
-def _usual(owner: IntArray, codes: IntArray, most: int) -> IntArray:
-    """A row for each of every owner's commonest codes, ties in order."""
-    rows = np.flatnonzero(codes >= 0)
-    pairs = owner[rows] * (int(codes.max(initial=0)) + 1) + codes[rows]
-    order = np.argsort(pairs, kind="stable")
-    starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
-    rows, counts = rows[order[starts]], np.diff(starts, append=len(pairs))
-    owner = owner[rows]
-    rank = np.arange(len(rows)) - np.maximum.accumulate(np.arange(len(rows)) * (np.diff(owner, prepend=-1) > 0))
-    return rows[np.argsort(owner * (counts.max(initial=0) + 1) - counts, kind="stable")[rank < most]]
+def _usual(owner: IntArray, codes: IntArray, among: BoolArray, most: int) -> IntArray:
+    """A row for each of every owner's commonest codes, ties in the order of the codes."""
+    rows = np.flatnonzero(among)
+    pair = numbered(owner[rows], codes[rows])
+    rows, counts = rows[representatives(pair)], np.bincount(pair)
+    by_code = np.argsort(codes[rows], kind="stable")
+    rows, fewer = rows[by_code], counts.max(initial=0) - counts[by_code]
+    rows = rows[ascending(owner[rows] * (counts.max(initial=0) + 1) + fewer)]
+    return rows[places_in_runs(owner[rows]) < most]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import FloatArray
+from wassprop.learning.scores import conformal_quantile
 from wassprop.model.profiles.bounds import Bounds
 
 _RIDGE = 10.0
@@ -49,9 +50,9 @@ class Residuals:
 
         The factor is raised until it holds among the accounts that it leaves reliable, who get fewer as it grows.
         """
-        factor = _quantile(self.ratios, self.weights, confidence)
+        factor = float(conformal_quantile(self.ratios, confidence, self.weights))
         while (reliable := factor * self.sizes <= widest).any():
-            needed = _quantile(self.ratios[reliable], self.weights[reliable], confidence)
+            needed = float(conformal_quantile(self.ratios[reliable], confidence, self.weights[reliable]))
             if needed <= factor:
                 break
             # In small steps, since the accounts that fail may be the next to drop out.
@@ -72,10 +73,3 @@ def widening(errors: FloatArray, bounds: FloatArray, weights: FloatArray, confid
             needed = np.quantile(ratios, confidence - tolerated / 2, weights=shares, method="inverted_cdf")
             factor = max(factor, float(needed))
     return factor
-
-
-def _quantile(ratios: FloatArray, weights: FloatArray, level: float) -> float:
-    """Weighted, with one more account's weight placed at the largest."""
-    order, wanted = np.argsort(ratios, kind="stable"), level * (weights.sum() + np.average(weights, weights=weights))
-    rank = (np.cumsum(weights[order]) < wanted * (1 - 1e-12)).sum()
-    return float(ratios[order[min(rank, len(order) - 1)]])

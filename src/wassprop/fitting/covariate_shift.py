@@ -8,8 +8,9 @@ import numpy as np
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.columns import Columns, Group
 from wassprop.features.cross_fitting import fold_of
+from wassprop.learning.training import Recipe
 from wassprop.model.profiles.novelty import Novelty
-from wassprop.networks.network import MEMBERS, Network, Recipe, train
+from wassprop.networks.network import MEMBERS, Network, train_network
 from wassprop.peers.inputs import Inputs
 
 # Dates are left out: a new account is always newer than the rest, and that alone is no reason to doubt it.
@@ -83,7 +84,7 @@ def _classifier(
     weight = np.where(is_hidden, 1 / len(hidden), 1 / len(peers))
     offset, target = np.zeros((len(x), 1), dtype=np.float32), is_hidden[:, None].astype(np.float32)
     recipe = Recipe((16,), steps=120, batch=96, decay=2.0, noise=0.3)
-    network = train(x, offset, target, fold, weight, binary=1, recipe=recipe, rng=rng)
+    network = train_network(x, offset, target, fold, weight, binary=1, recipe=recipe, rng=rng)
     chance = network.predict([x], offset, fold)[:, 0]
     # The AUC by ranks, which the threshold needs too, and which spares loading scikit-learn.
     ranked = np.sort(chance[~is_hidden])

@@ -14,21 +14,21 @@ from wassprop.fitting.signal import signal
 from wassprop.fitting.training_data import TrainingData
 from wassprop.fitting.tuning import PeerTruth, tune
 from wassprop.fitting.validation import Validation
-from wassprop.model.model import Model
-from wassprop.model.settings import Settings
+from wassprop.model.profiles.model import ProfileModel
 from wassprop.peers.describer import Describer
-from wassprop.peers.inputs import Kind
-from wassprop.peers.roster import Roster, enough_peers
+from wassprop.peers.inputs import Cohort
+from wassprop.peers.peer_list import PeerList, enough_peers
+from wassprop.settings import Settings
 from wassprop.threads import in_parallel
 from wassprop.transport.scale import N_MIDDLE, Scale
 
 _logger = logging.getLogger(__name__)
 
 
-def fit(data: TrainingData, kinds: Collection[Kind] = tuple(Kind)) -> tuple[Model, Validation]:
+def fit_profiles(data: TrainingData, cohorts: Collection[Cohort] = tuple(Cohort)) -> tuple[ProfileModel, Validation]:
     """A model of the visible amounts, and how well it did on accounts that were hidden from it.
 
-    It answers only for these `kinds` of account, among which are the blank ones.
+    It answers only for these `cohorts`, among which are the blank ones.
     """
     settings, layout, drawn, peers = data.settings, data.layout, data.sample, data.peers
     sample, scale = drawn.accounts, drawn.accounts.scale
@@ -40,33 +40,33 @@ def fit(data: TrainingData, kinds: Collection[Kind] = tuple(Kind)) -> tuple[Mode
         fold,
         Describer(data.fitting, settings.min_amounts, drawn.peer_amounts, with_traits=not large),
         np.random.default_rng(settings.seed),
-        kinds,
+        cohorts,
         learn=enough and settings.graph in ("auto", "learned"),
     )
 
     _logger.info("Choosing the graph and measuring its error")
     lenders = sample[np.flatnonzero(peers)]
-    roster = Roster.of(lenders, layout.labels)
-    held_out = fold[peers] == HELD_OUT if enough else np.zeros(len(roster), dtype=bool)
+    peer_list = PeerList.of(lenders, layout.labels)
+    held_out = fold[peers] == HELD_OUT if enough else np.zeros(len(peer_list), dtype=bool)
     truth = PeerTruth(scale.own_profile(lenders.amounts, scale.shares(lenders.cdf)), held_out, data.segments)
     peer = np.cumsum(peers) - 1
     selections = [
-        Selection(kind, roster, masked, peer[masked.account], hidden[kind], settings, drawn.population)
-        for kind, masked in examples.items()
+        Selection(cohort, peer_list, masked, peer[masked.account], hidden[cohort], settings, drawn.population)
+        for cohort, masked in examples.items()
     ]
     tuned = dict(zip(examples, in_parallel(lambda selection: tune(selection, truth), selections), strict=True))
 
     describer = replace(describer, encoder=data.answering)
-    plans = {kind: plan for kind, (plan, _) in tuned.items()}
-    scores = {str(kind): score for kind in Kind if kind in tuned and (score := tuned[kind][1])}
+    plans = {cohort: plan for cohort, (plan, _) in tuned.items()}
+    scores = {str(cohort): score for cohort in Cohort if cohort in tuned and (score := tuned[cohort][1])}
     groups = {}
-    main = Kind.BLANK if Kind.BLANK in tuned else Kind.NEW
+    main = Cohort.BLANK if Cohort.BLANK in tuned else Cohort.NEW
     if enough and scores[main].found:
-        groups = signal(examples[main].inputs.features, roster.cdf[:, scale.anchors[:N_MIDDLE]], held_out)
+        groups = signal(examples[main].inputs.features, peer_list.cdf[:, scale.anchors[:N_MIDDLE]], held_out)
     hiding, notes = find_hiding(sample, fold, data.answering, peers, layout.labels)
-    notes += _notes(scale, settings, len(roster), drawn.peer_amounts, enough=enough)
-    model = Model(settings, layout, scale, roster, describer, plans, hiding)
-    return model, Validation(len(roster), drawn.peer_amounts, scores, groups, notes)
+    notes += _notes(scale, settings, len(peer_list), drawn.peer_amounts, enough=enough)
+    model = ProfileModel(scale, peer_list, describer, plans, hiding)
+    return model, Validation(len(peer_list), drawn.peer_amounts, scores, groups, notes)
 
 
 def _notes(scale: Scale, settings: Settings, peers: int, peer_amounts: int, *, enough: bool) -> list[str]:

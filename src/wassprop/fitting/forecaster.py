@@ -8,57 +8,52 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import IntArray
+from wassprop.arrays import FloatArray, IntArray
 from wassprop.engines.ledger import Ledger
-from wassprop.features.accounts import Accounts
-from wassprop.fitting.fit import fit
+from wassprop.fitting.fit import fit_profiles
 from wassprop.fitting.limits.examples import LimitSample
 from wassprop.fitting.limits.fit import fit_limits
 from wassprop.fitting.limits.scores import LimitScore
 from wassprop.fitting.payments.fit import fit_payments
+from wassprop.fitting.payments.masks import PaymentSample
 from wassprop.fitting.payments.scores import PaymentScore
 from wassprop.fitting.totals.fit import covered_hours, fit_totals
 from wassprop.fitting.totals.scores import TotalScore
 from wassprop.fitting.training_data import TrainingData
 from wassprop.fitting.validation import Validation
-from wassprop.forecast import attribute_features
-from wassprop.forecast.attribute_features import AccountFeatures, AttributeQuantiles
-from wassprop.forecast.market import Market
+from wassprop.forecast.attribute_features import AttributeQuantiles
 from wassprop.forecast.payments.network import PaymentNetwork
 from wassprop.forecast.payments.search import PaymentSearch
-from wassprop.forecast.retention import draw_market, kept_history, market_of
 from wassprop.forecast.totals.model import TotalModel
-from wassprop.forecast.totals.periods import Period
-from wassprop.forecast.totals.span import Span
-from wassprop.model.forecaster import Forecaster
-from wassprop.model.model import Model
-from wassprop.model.settings import Settings
-from wassprop.model.tables.totals import attribute_columns
+from wassprop.forecast.totals.sums import dropped_days
+from wassprop.history.codes import text_codes
+from wassprop.history.market import Market
+from wassprop.history.periods import Period
+from wassprop.history.retention import kept_amounts
+from wassprop.history.span import Span
+from wassprop.model.model import Forecaster, Model
 from wassprop.threads import together
 
 
 @dataclass(frozen=True)
 class ForecastData:
-    """All that forecasts ask of the engine."""
+    """What forecasts are learned from, beside the sample of accounts."""
 
-    accounts: Accounts
     market: Market
-    segments: IntArray | None  # a code for each account
+    segments: IntArray | None  # a code for each account of the sample
     span: tuple[datetime, datetime] | None  # of all rows, where totals are asked for
+    dropped: pa.Table | None = None  # the sums of the rows that the sample lacks, if it is from a state
 
     @classmethod
-    def of(cls, ledger: Ledger, training: TrainingData, end: datetime | None = None) -> "ForecastData":
+    def of(cls, ledger: Ledger, training: TrainingData, market: Market, end: datetime | None = None) -> "ForecastData":
         """`end` is the last moment that the data covers, if that is known."""
-        sample, segments = training.sample, None
-        accounts, span = sample.accounts, None
+        accounts, segments, span = training.sample.accounts, None, None
         if period := training.settings.period:
             span = (found.first, found.last) if (found := Span.of(ledger.days, end)) else None
-            covered_hours(accounts.rows, Period(period), span)
-        with ledger.engine.releasing():
-            market = market_of(accounts.rows) if len(accounts) >= sample.population else draw_market(ledger)
+            covered_hours(accounts.payments, Period(period), span)
         if ledger.segment_votes is not None:
             segments = np.unique(ledger.segments_of(accounts.table["account"]), return_inverse=True)[1]
-        return cls(accounts, market, segments, span)
+        return cls(market, segments, span)
 
 
 @dataclass(frozen=True)
@@ -67,63 +62,64 @@ class ForecastScores:
 
     later: PaymentScore | None
     hidden: PaymentScore | None
-    limits: Mapping[str, LimitScore]  # by kind of account
+    limits: Mapping[str, LimitScore]  # by cohort
     totals: TotalScore | None = None
 
 
 def fit_model(training: TrainingData, data: ForecastData | None) -> tuple[Model, Validation, ForecastScores | None]:
     """A whole model. The parts that learn nothing from each other are fitted side by side, the longest first."""
+    settings, accounts = training.settings, training.sample.accounts
     if data is None:
-        return *fit(training), None
+        profiles, validation = fit_profiles(training)
+        return Model(settings, training.layout, profiles), validation, None
     logging.getLogger(__name__).info("Learning to forecast payments")
-    settings, accounts, market, features = training.settings, data.accounts, data.market, None
     attributes = AttributeQuantiles.fit(accounts, settings.seed) if settings.features == "all" else None
-    if attributes:
-        keys = accounts.table["account"].combine_chunks().cast(pa.string())
-        features = AccountFeatures(keys, attribute_features.NAMES, attributes.predict(accounts))
+    said = attributes.predict(accounts) if attributes else np.empty((len(accounts), 0), dtype=np.float32)
+    sample = PaymentSample(accounts.payments, data.market, said)
 
-    payments, (model, validation), sample = together(
-        lambda: fit_payments(accounts.rows, market, settings.seed, features),
-        lambda: fit(training),
-        lambda: LimitSample.of(accounts.rows, market, features, settings.levels, settings.seed),
+    payments, (profiles, validation), limit_sample = together(
+        lambda: fit_payments(sample, settings.seed),
+        lambda: fit_profiles(training),
+        lambda: LimitSample.of(sample, settings.levels, settings.seed),
     )
-    currency = accounts.scale.currencies[0]
-    drift = float(np.sqrt(2) * market.prices.index[market.prices.currency(currency), 1:].std())
-    payments = replace(payments, network=(network := replace(payments.network, drift=drift)))
-    limits, (totals, total_score), errors = together(
-        lambda: fit_limits(sample, network, settings.confidence, currency),
-        lambda: _fit_totals(data, network, features, settings),
-        lambda: payments.errors(None if data.segments is None else data.segments[accounts.owner]),
+    currency = int(data.market.currencies.find(text_codes(pa.array(accounts.scale.currencies[:1])))[0])
+    network = replace(payments.network, drift=float(np.sqrt(2) * data.market.prices.index.values[currency, 1:].std()))
+    limits, (totals, total_score), (payment_model, later, hidden) = together(
+        lambda: fit_limits(limit_sample, network, settings.confidence, currency),
+        lambda: _fit_totals(training, data, sample, network) if settings.period else (None, None),
+        lambda: replace(payments, network=network).measured(data.segments),
     )
 
-    measured = bool(network.payment.weights[-1].any() and (errors.later or errors.hidden))
-    forecaster = Forecaster(
-        market, attributes, network, errors.sums, errors.shared_variance, measured, limits.model, totals
-    )
     kinds = {
-        kind: replace(score, percentiles=limits.scores[kind].percentiles) if kind in limits.scores else score
-        for kind, score in validation.kinds.items()
+        cohort: replace(score, percentiles=limits.scores[cohort].percentiles) if cohort in limits.scores else score
+        for cohort, score in validation.kinds.items()
     }
-    scores = ForecastScores(errors.later, errors.hidden, limits.scores, total_score)
-    return replace(model, forecaster=forecaster), replace(validation, kinds=kinds), scores
+    model = Model(settings, training.layout, profiles, Forecaster(attributes, payment_model, limits.model, totals))
+    return model, replace(validation, kinds=kinds), ForecastScores(later, hidden, limits.scores, total_score)
 
 
 def _fit_totals(
-    data: ForecastData, network: PaymentNetwork, features: AccountFeatures | None, settings: Settings
-) -> tuple[TotalModel | None, TotalScore | None]:
-    if not settings.period:
-        return None, None
-    accounts, scale, rows = data.accounts, data.accounts.scale, data.accounts.rows
-    hidden, expected = rows["amount"].is_null().to_numpy(), np.full(len(rows), np.nan)
-    if hidden.any():
-        search = PaymentSearch.of(rows.filter(hidden), kept_history(rows), data.market, features)
-        expected[hidden] = network.read(search, np.arange(hidden.sum()), lambda each, _: np.array(each.moments()))[0]
+    training: TrainingData, data: ForecastData, sample: PaymentSample, network: PaymentNetwork
+) -> tuple[TotalModel, TotalScore | None]:
+    settings, scale, payments = training.settings, training.sample.accounts.scale, sample.payments
     return fit_totals(
-        rows,
-        Period(settings.period),
+        payments,
+        Period(str(settings.period)),
+        dict(zip(scale.currencies, scale.edges[:, scale.anchors[1] + 1], strict=True)),
+        sample.attributes,
         np.random.default_rng(settings.seed),
-        expected=expected,
-        attributes=attribute_columns(features.values[accounts.n_rows > 0]) if features else None,
+        expected=_expected(sample, network),
         span=data.span,
-        medians=dict(zip(scale.currencies, scale.edges[:, scale.anchors[1] + 1], strict=True)),
+        dropped=None if data.dropped is None else dropped_days(data.dropped, payments),
     )
+
+
+def _expected(sample: PaymentSample, network: PaymentNetwork) -> FloatArray:
+    """The mean of each hidden row's forecast, and NaN for the others."""
+    payments, expected = sample.payments, np.full(len(sample.payments), np.nan)
+    if len(hidden := payments.where(~payments.visible)):
+        search = PaymentSearch.of(hidden, kept_amounts(payments), sample.market.whole, sample.attributes)
+        expected[~payments.visible] = network.read(
+            search, np.arange(len(hidden)), lambda each, _: np.array(each.moments())
+        )[0]
+    return expected

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.accounts import Accounts
-from wassprop.features.codes import as_text, combine, sorted_codes
 from wassprop.features.encoder import Encoder
+from wassprop.history.accounts import Accounts
+from wassprop.history.codes import numbered
 from wassprop.model.profiles.hiding import Hiding, level
+from wassprop.runs import representatives
 
 # Chance passes each test in at most about one file of 2,000.
 _CHANCE, _STANDARD_ERRORS = 5e-4, 3.5
@@ -41,7 +42,7 @@ def find_hiding(
         return hiding, notes
 
     accounts = sample[shows]
-    rows = ~hiding.unshown_rows(accounts.rows)
+    rows = ~hiding.unshown_rows(accounts.payments)
     expected, actual = (scores[rows] for scores in _scores(accounts, fold[shows], encoder))
     hidden = np.isnan(actual)
     if not hidden.any():
@@ -70,7 +71,8 @@ def find_hiding(
 
 def _unshown(accounts: Accounts, column: str) -> pa.Array:
     """The values of a column that nobody shows, and that too many accounts have for chance to explain it."""
-    (values, code), visible = sorted_codes(as_text(accounts.rows[column])), ~np.isnan(accounts.amount)
+    code, visible = numbered(accounts.payments.codes(column)), ~np.isnan(accounts.amount)
+    values = accounts.payments.table[column].take(accounts.payments.row[representatives(code)]).cast(pa.string())
     unseen = np.bincount(code, visible) <= _STRAYS * np.bincount(code)
     # An account counts once for a value, since its rows may have been hidden together.
     owner, value = np.divmod(np.unique((accounts.owner * len(values) + code)[unseen[code] & ~visible]), len(values))
@@ -80,7 +82,7 @@ def _unshown(accounts: Accounts, column: str) -> pa.Array:
         blank, stratum = (chance == 1) & (accounts.currency >= 0), _strata(accounts.n_rows)
         chance[blank] = (np.bincount(stratum, blank) / np.bincount(stratum))[stratum[blank]]
     log_chance = np.bincount(value, np.log(chance[owner]), len(values))
-    return values.filter(log_chance < np.log(_CHANCE / len(values)))
+    return values.filter(log_chance < np.log(_CHANCE / len(values))).fill_null("").combine_chunks().sort()
 
 
 def _unshown_note(label: str, values: list[str]) -> str:
@@ -120,7 +122,7 @@ def _gap(owner: IntArray, hidden: BoolArray, expected: FloatArray) -> float:
 
 def _strata(n_rows: IntArray) -> IntArray:
     """Accounts are compared with those of about as many rows: busy ones pay other sizes, and may be withheld more."""
-    return combine(np.frexp(n_rows)[1].astype(np.intp))
+    return numbered(np.frexp(n_rows)[1].astype(np.intp))
 
 
 def _ceiling(accounts: Accounts, *, thinning: bool) -> float | None:

@@ -1,27 +1,33 @@
 """From an open ledger to a model and its tables of answers. `reconstruct` and the studies share this."""
 
 import logging
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+from wassprop.engines.duck import DuckDBEngine
 from wassprop.engines.ledger import Ledger
 from wassprop.engines.output import Output
+from wassprop.engines.resources import Resources
 from wassprop.errors import WasspropError
 from wassprop.fitting.forecaster import ForecastData, ForecastScores, fit_model
 from wassprop.fitting.training_data import TrainingData
 from wassprop.fitting.validation import Validation
+from wassprop.history.market import Market
+from wassprop.history.state import State, market_of
 from wassprop.model.answering import Reconstructing
 from wassprop.model.grouping import check_groups
 from wassprop.model.model import Model
 from wassprop.model.ranking import DEVIATION, Ranking
-from wassprop.model.settings import Settings
 from wassprop.model.tables.payments import PaymentTable
+from wassprop.settings import Settings
 
 
 @dataclass(frozen=True)
 class FittedLedger:
     model: Model
-    tables: dict[str, Output]  # as `Answering` names them
+    market: Market
+    tables: dict[str, Output]  # the answers and the rest of the state, as `Answering` names them
     validation: Validation
     scores: ForecastScores | None
 
@@ -32,14 +38,28 @@ def fit_ledger(ledger: Ledger, settings: Settings, end: datetime | None = None) 
         raise WasspropError("--period needs the time of each payment.", "Name its column with --time.")
     check_groups(ledger, settings.by)
     training = TrainingData.of(ledger, settings)
-    forecasting = ForecastData.of(ledger, training, end) if not settings.shares else None
+    market = market_of(ledger, training.layout)
+    forecasting = ForecastData.of(ledger, training, market, end) if not settings.shares else None
     any_hidden = ledger.reconciliation.hidden > 0
     model, validation, scores = fit_model(training, forecasting)
     del training, forecasting
     logging.getLogger(__name__).info("Reconstructing every account")
-    answering = Reconstructing(PaymentTable.of(model, ledger), any_hidden)
+    answering = Reconstructing(model, market, PaymentTable.of(settings, model.layout, ledger), any_hidden)
     blocks = (ledger.with_segments() if any_hidden and ledger.segment_votes is not None else ledger).blocks()
     tables = blocks.map(answering.answer, answering.schemas)
     if model.scale.money:
         tables["profiles"] = tables["profiles"].map(Ranking.among(tables["profiles"], *DEVIATION).fill)
-    return FittedLedger(model, tables, validation, scores)
+    return FittedLedger(model, market, tables, validation, scores)
+
+
+def refit(
+    state: State, settings: Settings, end: datetime | None = None
+) -> tuple[Model, Validation, ForecastScores | None]:
+    """Learn the weights again, from a state alone."""
+    history, layout = state.whole(), state.layout
+    with closing(DuckDBEngine(Resources())) as engine:
+        rows, attributes = State.frames(engine, history)
+        ledger = Ledger.of_frames(engine, rows, attributes, layout.roles, tuple(layout.attributes), layout.has_currency)
+        training = TrainingData.of(ledger, settings)
+        data = None if settings.shares else ForecastData.of(ledger, training, state.market, end)
+    return fit_model(training, data and replace(data, dropped=history.dropped))

@@ -8,9 +8,9 @@ import numpy as np
 from wassprop.arrays import IntArray
 from wassprop.engines.engine import KEY_HASHES, Frame
 from wassprop.engines.ledger import Ledger
-from wassprop.features.accounts import Accounts
 from wassprop.fitting.census import LARGEST_HISTORY, Census
-from wassprop.peers.roster import ENOUGH_PEERS
+from wassprop.history.accounts import Accounts
+from wassprop.peers.peer_list import ENOUGH_PEERS
 from wassprop.transport.scale import Scale
 
 _MOST_ACCOUNTS = 12_000

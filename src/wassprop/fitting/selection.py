@@ -1,4 +1,4 @@
-"""Choose the graph and its few settings for one kind of account, on masked examples outside the held-out fold."""
+"""Choose the graph and its few settings for one cohort, on masked examples outside the held-out fold."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
@@ -11,16 +11,16 @@ from wassprop.features.cross_fitting import fold_of
 from wassprop.features.histories import COUNTS
 from wassprop.fitting.masked_examples import MaskedExamples
 from wassprop.model.profiles.blend import Blend
-from wassprop.model.settings import Settings
 from wassprop.peers.harmonic import HarmonicPeers
-from wassprop.peers.inputs import Inputs, Kind
+from wassprop.peers.inputs import Cohort, Inputs
 from wassprop.peers.landmarks import LandmarkPeers
 from wassprop.peers.nearest import NearestPeers
 from wassprop.peers.none import AllPeers
+from wassprop.peers.peer_list import PeerList
 from wassprop.peers.predicted_cdf import Adjustment
 from wassprop.peers.preference import Preference
-from wassprop.peers.roster import Roster
 from wassprop.peers.weights import PeerMethod
+from wassprop.settings import Settings
 from wassprop.transport.distances import w2
 
 # Peers, and strength of the adjustment: few peers adjusted fully suit sharp predictions, and many vague ones.
@@ -47,55 +47,57 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Selection:
-    """All that the candidates for one kind of account are made from."""
+    """All that the candidates for one cohort are made from."""
 
-    kind: Kind
-    roster: Roster
+    cohort: Cohort
+    peer_list: PeerList
     examples: MaskedExamples
-    peer: IntArray  # the roster's row for each example
+    peer: IntArray  # the peer list's row for each example
     hidden: Inputs
     settings: Settings
     population: int
 
     def methods(self, lends: BoolArray) -> Iterator[PeerMethod]:
         """The candidates in which only these peers lend, `none` first."""
-        roster, graph, inputs, lent = self.roster, self.settings.graph, self.examples.inputs, lends[self.peer]
-        yield AllPeers(roster, lends)
+        peer_list, graph, inputs, lending = self.peer_list, self.settings.graph, self.examples.inputs, lends[self.peer]
+        yield AllPeers(peer_list, lends)
         if graph in ("auto", "learned") and inputs.predicted.shape[1]:
             # In order of the hash, so that ties between predictions do not favor the first keys.
-            order = np.flatnonzero(lent)[np.argsort(inputs.key_hash[lent], kind="stable")]
+            order = np.flatnonzero(lending)[np.argsort(inputs.key_hash[lending], kind="stable")]
             # With more than a quarter of all peers, most of them would be unlike the account.
-            most = max(len(roster) // 4, 10)
+            most = max(len(peer_list) // 4, 10)
             # Without traits there is too little to choose by, to pay for a wider search.
             pool = _POOL if inputs.traits.shape[1] else 1
-            preference = Preference(inputs.traits[order], roster.activity[self.peer[order]], pool)
+            preference = Preference(inputs.traits[order], peer_list.activity[self.peer[order]], pool)
             first, *others = _LEARNED
             for neighbors, strength in [(min(first[0], most), first[1]), *(pair for pair in others if pair[0] <= most)]:
-                adjustment = Adjustment(roster.scale, strength)
-                yield NearestPeers(roster, self.peer[order], inputs.predicted[order], neighbors, adjustment, preference)
-        if graph in _PAPERS and len(np.unique(fold_of(roster.key_hash[lends], self.settings.seed))) > 1:
+                adjustment = Adjustment(peer_list.scale, strength)
+                yield NearestPeers(
+                    peer_list, self.peer[order], inputs.predicted[order], neighbors, adjustment, preference
+                )
+        if graph in _PAPERS and len(np.unique(fold_of(peer_list.key_hash[lends], self.settings.seed))) > 1:
             names = inputs.features.names_in(*set(Group) - {Group.OWN})
             if names:
                 yield self._harmonic(graph, lends, names, None)
-        if graph == "auto" and self.kind is Kind.BLANK and inputs.predicted.shape[1]:
+        if graph == "auto" and self.cohort is Cohort.BLANK and inputs.predicted.shape[1]:
             # The papers' own method, on their three counts and at about their size.
             yield from (self._harmonic(name, lends, COUNTS, _PAPERS_NODES) for name in _PAPERS)
 
     def serving(self, method: PeerMethod) -> PeerMethod:
         """A chosen method in the form that answers every account, which is also the form that is measured."""
-        if is_large(self.settings, self.population, len(self.roster)) and isinstance(method, NearestPeers):
+        if is_large(self.settings, self.population, len(self.peer_list)) and isinstance(method, NearestPeers):
             return LandmarkPeers(*(getattr(method, field.name) for field in fields(method)), seed=self.settings.seed)
         return method
 
     def _harmonic(self, topology: str, lends: BoolArray, names: tuple[str, ...], most: int | None) -> HarmonicPeers:
         first = np.flatnonzero(self.examples.first)
         # An account is one node, though it may be both a peer and short of `min_amounts`.
-        hidden = self.hidden[~np.isin(self.hidden.key_hash, self.roster.key_hash)]
+        hidden = self.hidden[~np.isin(self.hidden.key_hash, self.peer_list.key_hash)]
         parts = [replace(part, predicted=part.predicted[:, :0]) for part in (self.examples.inputs[first], hidden)]
         nodes = Inputs.joined(parts)
         peer = np.r_[np.where(lends[self.peer[first]], self.peer[first], -1), np.full(len(hidden), -1)]
         order = np.lexsort((nodes.key_hash, np.arange(len(nodes)) >= len(first)))[:most]
-        return HarmonicPeers.over(self.roster, topology, self.settings.seed, nodes[order], peer[order], names)
+        return HarmonicPeers.over(self.peer_list, topology, self.settings.seed, nodes[order], peer[order], names)
 
 
 def is_large(settings: Settings, population: int, peers: int) -> bool:
@@ -140,6 +142,6 @@ def _clearly_positive(gains: FloatArray) -> bool:
 
 
 def _with_trust(blend: Blend, inputs: Inputs, truth: FloatArray) -> tuple[Blend, FloatArray]:
-    lent = blend.borrow(inputs)
+    borrowed = blend.borrow(inputs)
     options = [replace(blend, trust=trust) for trust in _TRUST] if inputs.own.counts.any() else [blend]
-    return min(((m, w2(m.profiles(inputs, lent)[0], truth)) for m in options), key=lambda pair: pair[1].mean())
+    return min(((m, w2(m.profiles(inputs, borrowed)[0], truth)) for m in options), key=lambda pair: pair[1].mean())

@@ -12,8 +12,8 @@ from wassprop.errors import WasspropError
 from wassprop.features.encoder import Encoder, fit_encoders
 from wassprop.fitting.census import Census
 from wassprop.fitting.sample import Sample, draw_sample
-from wassprop.model.layout import Layout
-from wassprop.model.settings import Settings
+from wassprop.history.layout import Layout
+from wassprop.settings import Settings
 from wassprop.transport.scale import Scale, grid_levels
 
 

@@ -1,4 +1,4 @@
-"""For one kind of account: choose a graph, test it on the held-out fold, then let that fold lend and calibrate."""
+"""For one cohort: choose a graph, test it on the held-out fold, then let that fold lend and calibrate."""
 
 from dataclasses import dataclass, replace
 
@@ -8,10 +8,10 @@ from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.fitting.conformal import Residuals, needed_accounts
 from wassprop.fitting.covariate_shift import CovariateShift
 from wassprop.fitting.selection import Candidate, Selection, choose
-from wassprop.fitting.validation import KindScore, Outcome, Scorer
+from wassprop.fitting.validation import CohortScore, Outcome, Scorer
 from wassprop.model.profiles.blend import Blend
 from wassprop.model.profiles.plan import Plan
-from wassprop.peers.inputs import Kind
+from wassprop.peers.inputs import Cohort
 
 # Attributes say less than payments, so it takes three times as many new accounts to tell that they help.
 _CHOOSING_EXAMPLES = 1000
@@ -28,18 +28,18 @@ class PeerTruth:
     segments: np.ndarray | None
 
 
-def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, KindScore | None]:
-    """The plan for this kind of account, and its score unless there is nobody to test it on."""
+def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, CohortScore | None]:
+    """The plan for this cohort, and its score unless there is nobody to test it on."""
     trials, settings, first = _Trials(selection, peers), selection.settings, selection.examples.first
     inputs, held_out = selection.examples.inputs, peers.held_out[selection.peer]
     best, blends, candidates = trials.choose()
 
-    rng = np.random.default_rng([settings.seed, list(Kind).index(selection.kind)])
+    rng = np.random.default_rng([settings.seed, list(Cohort).index(selection.cohort)])
     level = peers.profiles.mean(axis=1)[selection.peer]
     shift = CovariateShift.of(inputs, first, level, selection.hidden, settings.seed, rng)
-    weights, widest, graph = shift.weights, selection.roster.widest_bound, blends[best].peers.graph
+    weights, widest, graph = shift.weights, selection.peer_list.widest_bound, blends[best].peers.graph
     everyone = next(
-        found for found in selection.methods(np.ones(len(selection.roster), dtype=bool)) if found.graph == graph
+        found for found in selection.methods(np.ones(len(selection.peer_list), dtype=bool)) if found.graph == graph
     )
     served = replace(blends[best], peers=selection.serving(everyone))
 
@@ -50,7 +50,7 @@ def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, KindScore | None
     bounds = usual.bounds(settings.confidence, widest) if usual else None
     plan = Plan(served, shift.novelty, bounds, longer.bounds(settings.confidence) if longer else bounds)
 
-    tested = np.flatnonzero(first & (held_out if peers.held_out.any() else len(selection.roster) > 1))
+    tested = np.flatnonzero(first & (held_out if peers.held_out.any() else len(selection.peer_list) > 1))
     if not len(tested):
         return plan, None
     free = trials.some(~long & ~held_out, _VALIDATING_EXAMPLES)
@@ -62,7 +62,7 @@ def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, KindScore | None
         # The served bound has seen the held-out errors, and may be wide enough already.
         failed, final = (b(chosen.estimate.difficulty) for b in (others.bounds(settings.confidence, widest), bounds))
         plan = replace(plan, bounds=bounds.widened(max(widened * failed.mean() / final.mean(), 1)))
-    return plan, KindScore(
+    return plan, CohortScore(
         graph=str(graph),
         graph_name=graph.name,
         candidates=candidates,
@@ -75,7 +75,7 @@ def tune(selection: Selection, peers: PeerTruth) -> tuple[Plan, KindScore | None
         calibration=scorer.calibration(),
         by_activity=scorer.by_activity(),
         by_segment=[] if peers.segments is None else scorer.by_segment(peers.segments[peer]),
-        examples=scorer.examples(selection.roster.table["account"].take(peer).to_pylist()),
+        examples=scorer.examples(selection.peer_list.table["account"].take(peer).to_pylist()),
     )
 
 
@@ -91,7 +91,7 @@ class _Trials:
         if not held_out.any():
             return len(blends) - 1, blends, []
         free = ~held_out[selection.peer]
-        trial = self.some(free & examples.first, _CHOOSING_EXAMPLES * (3 if selection.kind is Kind.NEW else 1))
+        trial = self.some(free & examples.first, _CHOOSING_EXAMPLES * (3 if selection.cohort is Cohort.NEW else 1))
         truth = self.peers.profiles[selection.peer[trial]]
         best, blends, candidates = choose(blends, examples[trial], truth, selection.settings.graph)
         blends[best] = replace(blends[best], peers=selection.serving(blends[best].peers))

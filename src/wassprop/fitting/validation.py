@@ -6,10 +6,10 @@ import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.fitting.conformal import Residuals, widening
-from wassprop.fitting.limits.scores import PercentileScore
 from wassprop.fitting.masked_examples import MaskedExamples
 from wassprop.fitting.selection import Candidate
 from wassprop.lazy import lazy
+from wassprop.learning.scores import PercentileScore
 from wassprop.model.profiles.blend import Estimate
 from wassprop.transport.distances import w2
 
@@ -51,7 +51,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class KindScore:
+class CohortScore:
     """Errors are mean W2. Where hidden accounts differ from observed ones, the means are `weighted` toward them."""
 
     graph: str
@@ -76,7 +76,7 @@ class Validation:
 
     peers: int
     peer_amounts: int
-    kinds: dict[str, KindScore]
+    kinds: dict[str, CohortScore]
     signal: dict[str, float]  # the share of the variance between profiles that each group of features explains alone
     notes: list[str]
 

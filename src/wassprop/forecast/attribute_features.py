@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.accounts import Accounts
+from wassprop.arrays import BoolArray, FloatArray
 from wassprop.features.attributes import FEWEST_AMOUNTS, Attribute, encode_attributes, fit_attributes
 from wassprop.features.cross_fitting import NO_FOLD, fold_of
-from wassprop.networks.descent import Recipe
-from wassprop.networks.network import MEMBERS, Network, train
+from wassprop.history.accounts import Accounts
+from wassprop.learning.training import Recipe
+from wassprop.networks.network import MEMBERS, Network, train_network
 
 NAMES = ("attributes_low", "attributes_median", "attributes_high", "attributes_top")
 
@@ -18,21 +17,6 @@ _LEVELS = np.array([0.15, 0.5, 0.85, 0.97])
 _FEWEST_ACCOUNTS = 30
 # In log amounts, from the median account. It keeps one huge account from steering the fit.
 _FARTHEST = 7
-
-
-@dataclass(frozen=True)
-class AccountFeatures:
-    """Numbers that describe accounts, with NaN for a gap. An account that is not listed has only gaps."""
-
-    accounts: pa.Array
-    names: tuple[str, ...]
-    values: FloatArray  # (accounts, names)
-
-    def columns(self, rows: IntArray, dtype: type[np.floating]) -> FloatArray:
-        """(names, rows), for some positions among the `accounts`. One of -1 has only gaps."""
-        values = np.full((len(rows), len(self.names)), np.nan, dtype=dtype)
-        values[rows >= 0] = self.values[rows[rows >= 0]]
-        return values.T
 
 
 @dataclass(frozen=True)
@@ -63,11 +47,14 @@ class AttributeQuantiles:
         recipe = Recipe((32, 16), steps=int(np.clip(teaches.sum() / 6, 80, 300)), batch=192, decay=1.0, noise=0.3)
         weight, targets = counts[teaches] / (counts[teaches] + 10), logs[teaches]
         rng, offset = np.random.default_rng(seed), np.zeros_like(targets)
-        network = train(columns.values, offset, targets, fold[teaches], weight, binary=0, recipe=recipe, rng=rng)
+        network = train_network(
+            columns.values, offset, targets, fold[teaches], weight, binary=0, recipe=recipe, rng=rng
+        )
         return cls(encoders, columns.names, network, seed)
 
-    def predict(self, accounts: Accounts, *, pooled: bool = False) -> FloatArray:
-        """(accounts, NAMES). The `pooled` mean of all folds is steadier, and is for accounts that taught nothing."""
-        fold = np.full(len(accounts), NO_FOLD) if pooled else fold_of(accounts.key_hash, self.seed) % MEMBERS
+    def predict(self, accounts: Accounts, pooled: BoolArray | None = None) -> FloatArray:
+        """(accounts, NAMES). The `pooled` ones taught nothing, and get the mean of all folds, which is steadier."""
+        fold = fold_of(accounts.key_hash, self.seed) % MEMBERS
+        fold = fold if pooled is None else np.where(pooled, NO_FOLD, fold)
         values = encode_attributes(self.encoders, accounts, fold).named(self.inputs)
         return self.network.predict([values], np.zeros((len(accounts), len(NAMES)), dtype=np.float32), fold)

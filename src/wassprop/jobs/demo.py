@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.features.codes import positions_in
+from wassprop.columns import positions_in
 from wassprop.jobs.folder import check_destination, publish_file
 from wassprop.jobs.predict import load
 from wassprop.jobs.prediction import Prediction

@@ -4,11 +4,11 @@ import narwhals.stable.v2 as nw
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import Output, query_name
-from wassprop.forecast.limits.inputs import ESTABLISHED, KINDS
+from wassprop.forecast.limits.inputs import COHORTS, ESTABLISHED
 from wassprop.forecast.totals.mixture import RETURN_CHANCE
 from wassprop.jobs.record import Record, iso
 from wassprop.jobs.reported import figures, leading
-from wassprop.model.settings import Settings
+from wassprop.settings import Settings
 
 _SPREAD = {"low": 0.1, "median": 0.5, "high": 0.9}
 _BINS_PER_DECADE = 8
@@ -25,7 +25,7 @@ def limit_record(tables: dict[str, Output], settings: Settings, currencies: tupl
     kinds = [amounts >= ESTABLISHED, (amounts > 0) & (amounts < ESTABLISHED), (amounts == 0) & (rows > 0), rows == 0]
     columns = ["n_amounts", "last_seen", f"{name}_low", f"{name}_high", "reliable", "reason"]
     terms = {
-        "kinds": {kind: _among(limit, among, main) for kind, among in zip(KINDS, kinds, strict=True)},
+        "kinds": {kind: _among(limit, among, main) for kind, among in zip(COHORTS, kinds, strict=True)},
         "currencies": {
             currency: _among(limit, nw.col("currency") == currency, None)
             for currency in (currencies[:_MOST_CURRENCIES] if len(currencies) > 1 else ())

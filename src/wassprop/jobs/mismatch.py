@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.ledger import Ledger
-from wassprop.features.codes import positions_in
+from wassprop.history.codes import Index, text_codes
+from wassprop.history.market import Market
 from wassprop.jobs.record import Record
 from wassprop.lazy import lazy, once
 from wassprop.model.model import Model
@@ -25,13 +26,15 @@ class Vocabulary:
     """What a model has seen of each role, worked out once for all the inputs that it scores."""
 
     model: Model
-    _loose: dict[str, pa.Array] = field(default_factory=dict)  # the `loose_keys` of each role's values
+    market: Market
+    _known: dict[str, Index] = field(default_factory=dict)  # the codes of each role's values
+    _loose: dict[str, Index] = field(default_factory=dict)  # and those of their `loose_keys`
 
     @lazy
     def unlearned(self) -> list[str]:
         """The roles of which the model has seen no value. Given one, it would take every payment for a strange one."""
         model = self.model
-        earlier = model.forecaster.market.rows if model.forecaster else None
+        earlier = self.market.sample if model.forecaster else None
         empty = [role for role in _NAMES if earlier and earlier[role].null_count == len(earlier)]
         return [role for role in _ROLES if role not in model.layout.roles or role in empty]
 
@@ -47,7 +50,7 @@ class Vocabulary:
         roles = [role for role in _ROLES if role not in self.unlearned]
         if not (roles and self.model.forecaster and ledger.reconciliation.read):
             return {"lacking": [], "respelled": {}}
-        earlier, common = self.model.forecaster.market.rows, _commonest(ledger, roles)
+        earlier, common = self.market.sample, _commonest(ledger, roles)
         # Where the model has met such gaps, as with cash, an empty column says something.
         expected = [role for role in roles if earlier[role].null_count < (1 if role in ledger.roles else len(earlier))]
         found = {role: self._respelled(role, common[role]) for role in roles if role in _NAMES}
@@ -57,14 +60,17 @@ class Vocabulary:
             "respelled": {role: each | {"share": each["payments"] / payments} for role, each in found.items() if each},
         }
 
+    def _codes(self, role: str) -> Index:
+        return once(self._known, role, lambda: Index(text_codes(self.market.sample[role].combine_chunks().dictionary)))
+
     def _respelled(self, role: str, common: pa.Table) -> Record | None:
         """How many payments have a value that the model knows only in another spelling, and the commonest of them."""
-        known = self.model.require_forecaster().market.rows[role].combine_chunks().dictionary
-        new = common.filter(positions_in(common["value"], known) < 0)
+        known = self.market.sample[role].combine_chunks().dictionary
+        new = common.filter(self._codes(role).find(text_codes(common["value"])) < 0)
         if not (len(new) and len(known)):
             return None
-        loose = once(self._loose, role, lambda: loose_keys(known).combine_chunks())
-        at = positions_in(loose_keys(new["value"].combine_chunks()), loose)
+        loose = once(self._loose, role, lambda: Index(text_codes(loose_keys(known))))
+        at = loose.find(text_codes(loose_keys(new["value"].combine_chunks())))
         if not (alike := new.append_column("model", known.take(pa.array(at, mask=at < 0))).drop_null().to_pylist()):
             return None
         return {"payments": sum(row["count"] for row in alike), "input": alike[0]["value"], "model": alike[0]["model"]}

@@ -15,23 +15,21 @@ import pyarrow.parquet as pq
 from wassprop.access import Access
 from wassprop.engines.output import Output
 from wassprop.errors import WasspropError
-from wassprop.forecast.totals.span import span_notes
+from wassprop.history.by_account import ByAccount, InMemory
+from wassprop.history.span import span_notes
 from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.mismatch import Vocabulary
 from wassprop.jobs.prediction import Prediction
 from wassprop.jobs.record import READING, iso, repeatable
 from wassprop.jobs.volume import volume
-from wassprop.model.explanations.comparables import derive_payment
-from wassprop.model.explanations.explanation import derive
+from wassprop.model.explanations.explanation import derive, derive_row
 from wassprop.model.grouping import check_groups
-from wassprop.model.known import Known
 from wassprop.model.one_payment import forecast_one
-from wassprop.model.scoring import score_ledger
-from wassprop.model.settings import AlertOptions
 from wassprop.modelfile.stored import Stored, read_model
 from wassprop.options import split
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.roles import Rereading
+from wassprop.settings import AlertOptions
 
 # These belong to one file or one date, and the next file is read without them unless they are given again.
 _NOT_INHERITED = {"as_of", "sheet", "rates", "segment"}
@@ -57,17 +55,25 @@ class SavedModel:
             ledger = model.layout.align(ledger, model.scale.currencies)
             check_groups(ledger, model.settings.by, model.layout)
             scored = self._vocabulary.as_learned(ledger)
-            tables = score_ledger(model, self.stored.known, scored, alerting.alert_rate, reading.cutoff())
+            tables = self.stored.score(scored, alerting.alert_rate, reading.cutoff())
             used = repeatable({key: getattr(reading, key) for key in given})
             data = ledger.record()
-            data.update(volume=volume(ledger), learned_until=iso(self.stored.known.last_seen))
+            data.update(volume=volume(ledger), learned_until=iso(self.stored.last_seen))
             data |= self._vocabulary.mismatches(ledger)
             data["notes"] += span_notes(ledger.days) if model.settings.period else []
             data["notes"] += self._overlap(tables["profiles"]) + (
                 [model.lacks] if model.scale.money and not model.forecaster else []
             )
             return Prediction(
-                model, tables, used, data, ledger.excluded(), ledger.native, ledger.access & self.access, alerting
+                model,
+                self.stored.state.market,
+                tables,
+                used,
+                data,
+                ledger.excluded(),
+                ledger.native,
+                ledger.access & self.access,
+                alerting,
             )
 
     def forecast(
@@ -88,43 +94,44 @@ class SavedModel:
         roles = {"account": account, "counterparty": counterparty, "channel": channel, "time": time, "amount": amount}
         roles["time_zone"] = self.stored.reading.get("time_zone")
         roles |= {"currency": currency} | dict.fromkeys(self._vocabulary.unlearned)
-        return forecast_one(self.stored.model, self.stored.known, roles, context or {})
+        return forecast_one(self.stored, roles, context or {})
 
     def explain(self, account: str, currency: str | None = None) -> Explanation:
         """The peers and weights behind the stored profile of an account that the model knows."""
-        key = pa.array([str(account)])
-        profiles, history = self._known.profiles.of(key), self._known.history.of(key)
+        state, key = self.stored.state, pa.array([str(account)])
+        profiles = self._profiles.of(key)
         # Without the account, the others show how keys are spelled.
-        profiles = profiles if len(profiles) else self._known.profiles.read(["account"])
-        return Explanation(derive(self.stored.model, profiles, history, str(account), currency), pa.table, self.access)
+        profiles = profiles if len(profiles) else self._profiles.read(["account"])
+        derivation = derive(self.stored.model, state.market, profiles, state.of(key), str(account), currency)
+        return Explanation(derivation, pa.table, self.access)
 
     def explain_payment(self, payments: Path, account: str, row: int, file: str | None = None) -> PaymentExplanation:
         """The comparable payments behind one row of the payments.parquet that was saved with this file."""
-        model, key = self.stored.model, pa.array([account])
+        model, state, key = self.stored.model, self.stored.state, pa.array([account])
         model.require_forecaster()
         if not payments.is_file():
             raise WasspropError(f'there is no "{payments}".', "Name the folder that reconstruct or predict wrote to.")
         with payments.open("rb") as opened:
             rows = pq.read_table(opened, filters=pc.field("account") == account)
-        found = derive_payment(model, rows, self._known.history.of(key), self._known.profiles.of(key), row, file)
+        found = derive_row(model, state.market, rows, self._profiles.of(key), state.of(key), row, file)
         return PaymentExplanation(found, pa.table, self.access)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.stored.model)
+        return Vocabulary(self.stored.model, self.stored.state.market)
 
     @property
-    def _known(self) -> Known:
-        if not len(self.stored.known.profiles):
+    def _profiles(self) -> ByAccount | InMemory:
+        if not len(profiles := self.stored.answers["profiles"]):
             raise WasspropError(
                 "this result holds no account: its input had none, or was too large for them to be stored.",
                 "Explain the accounts of a large input in Python.",
             )
-        return self.stored.known
+        return profiles
 
     def _overlap(self, answers: Output) -> list[str]:
         """A note where known accounts' payments go back into the model's own period, which flatters the counts."""
-        if (last := self.stored.known.last_seen) is None:
+        if (last := self.stored.last_seen) is None:
             return []
         earliest = nw.when(nw.col("known")).then("first_seen").min()
         first = answers.query(lambda frame: frame.select(earliest))[0][0].as_py()
@@ -136,7 +143,7 @@ class SavedModel:
         ]
 
     def __repr__(self) -> str:
-        return f"<SavedModel: knows {len(self.stored.known.profiles):,} profiles>"
+        return f"<SavedModel: knows {len(self.stored.answers['profiles']):,} profiles>"
 
 
 def load(path: str | PathLike[str]) -> SavedModel:

@@ -17,11 +17,11 @@ from wassprop.jobs.reported import Reported, figures, leading
 from wassprop.jobs.result import TABLE_FILES
 from wassprop.jobs.review import review_record
 from wassprop.jobs.spreadsheet import write_csv
-from wassprop.model.settings import AlertOptions
 from wassprop.model.tables.alerts import ranked
 from wassprop.model.tables.breaches import expected_breaches
 from wassprop.model.tables.change import CLEAR
 from wassprop.report.prediction import prediction_page
+from wassprop.settings import AlertOptions
 
 _SHOWN = 10
 _FEWEST_CHANGED = 3  # amounts. One or two odd payments are alerts, and no change.

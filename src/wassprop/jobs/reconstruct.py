@@ -7,17 +7,17 @@ from typing import Any
 from wassprop.fitting.forecaster import ForecastScores
 from wassprop.fitting.reconstruction import fit_ledger
 from wassprop.fitting.validation import Validation
-from wassprop.forecast.totals.span import Span, span_notes
+from wassprop.history.span import Span, span_notes
 from wassprop.jobs.limit_record import limit_record
 from wassprop.jobs.record import READING, Record, repeatable
 from wassprop.jobs.reported import Reported, leading
 from wassprop.jobs.result import TABLE_FILES
 from wassprop.jobs.volume import volume
-from wassprop.model.settings import Settings
 from wassprop.options import split
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.report.reconstruction import reconstruction_page
+from wassprop.settings import Settings
 
 FILES = (*TABLE_FILES, "report.html", "model.wassprop", "run.json")
 _DEVIATIONS = 15
@@ -61,6 +61,7 @@ def reconstruct(transactions: Any = None, *, accounts: Any = None, **options: An
         data["notes"] += span_notes(ledger.days, Span.of(ledger.days, reading.cutoff())) if settings.period else []
         return Reconstruction(
             fitted.model,
+            fitted.market,
             fitted.tables,
             used,
             data,

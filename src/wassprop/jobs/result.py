@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from os import PathLike
@@ -13,16 +13,17 @@ import narwhals.stable.v2 as nw
 import pyarrow as pa
 
 from wassprop.access import Access
-from wassprop.engines.output import Output
+from wassprop.engines.output import LocalOutput, Output
 from wassprop.errors import WasspropError
+from wassprop.history.market import Market
+from wassprop.history.state import History
 from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.folder import publish
 from wassprop.jobs.record import versions, write_json
 from wassprop.jobs.spreadsheet import write_csv
-from wassprop.model.explanations.comparables import derive_payment
-from wassprop.model.explanations.explanation import derive
-from wassprop.model.model import Model
-from wassprop.model.profiles.answers import SOURCES, WORKINGS
+from wassprop.model.explanations.explanation import derive, derive_row
+from wassprop.model.model import DETAILS, Model
+from wassprop.model.profiles.answers import SOURCES
 from wassprop.model.tables.hidden_totals import hidden_totals
 from wassprop.modelfile import stored
 from wassprop.modelfile.archive import write_parquet
@@ -38,6 +39,7 @@ class Result:
     """Frames come back as the kind that went in, and as Arrow tables for files."""
 
     model: Model
+    market: Market
     tables: dict[str, Output]  # as `Answering` names them
     reading: dict[str, Any]
     data: dict[str, Any]  # the ledger's record: inputs, roles, reconciliation and notes
@@ -49,18 +51,18 @@ class Result:
 
     @property
     def answers(self) -> Output:
-        """The profiles with their workings."""
+        """The profiles with their details."""
         return self.tables["profiles"]
 
     @property
-    def work(self) -> pa.Table:
-        """The answers and their workings in Arrow. From Spark, this fetches them all."""
+    def detailed(self) -> pa.Table:
+        """The answers and their details in Arrow. From Spark, this fetches them all."""
         return self.answers.local().rows
 
     @cached_property
     def table(self) -> pa.Table:
         """The profiles in Arrow. From Spark, this fetches them all."""
-        return self.work.select(self._columns)
+        return self.detailed.select(self._columns)
 
     @cached_property
     def profiles(self) -> Any:
@@ -105,7 +107,7 @@ class Result:
 
     @cached_property
     def _census(self) -> list[dict[str, Any]]:
-        keys = ["source", "reason", "_kind"]
+        keys = ["source", "reason", "_cohort"]
         return self.answers.query(lambda frame: frame.select(keys).group_by(keys).agg(nw.len())).to_pylist()
 
     def explain(
@@ -113,16 +115,15 @@ class Result:
     ) -> Any:
         """The peers and weights behind one profile, or the comparable payments behind the forecast of one `row`."""
         profiles = self._of(account, "profiles")
+        history = History.among({name: self._of(account, name) for name in History.schemas(self.model.layout)})
         if row is not None:
             self.model.require_forecaster()
-            found = derive_payment(
-                self.model, self._of(account, "payments"), self._of(account, "history"), profiles, row, file
-            )
+            found = derive_row(self.model, self.market, self._of(account, "payments"), profiles, history, row, file)
             return PaymentExplanation(found, self.native, self.access)
         # Without the account, a few others show how keys are spelled.
         profiles = profiles if len(profiles) else self.answers.query(lambda frame: frame.head(3))
-        history = self._of(account, "history") if self.model.forecaster else None
-        return Explanation(derive(self.model, profiles, history, str(account), currency), self.native, self.access)
+        derivation = derive(self.model, self.market, profiles, history, str(account), currency)
+        return Explanation(derivation, self.native, self.access)
 
     def _of(self, account: str, table: str) -> pa.Table:
         return self.tables[table].query(lambda frame: frame.filter(nw.col("account") == str(account)))
@@ -142,9 +143,9 @@ class Result:
             **self.data,
             "notes": [*self.data["notes"], *([] if self._storable else [too_many])],
             "cuts": cuts,
-            "graphs": {str(kind): str(plan.blend.peers.graph) for kind, plan in self.model.plans.items()},
+            "graphs": {str(kind): str(plan.blend.peers.graph) for kind, plan in self.model.profiles.plans.items()},
             "profiles": self.sources,
-            "estimated": _tally((row for row in self._census if row["source"] != "observed"), "_kind"),
+            "estimated": _tally((row for row in self._census if row["source"] != "observed"), "_cohort"),
             "not_reliable": self.reasons,
             "hidden_totals": self._hidden_totals,
         }
@@ -158,44 +159,33 @@ class Result:
     def save(self, directory: str | PathLike[str]) -> None:
         """Write every file into a folder, whole or not at all."""
         logging.getLogger(__name__).info("Writing the results")
-        work, tables = (
-            self.answers.local(),
-            {name: self.tables[name].local() for name in ("payments", "history", *_VIEWS) if name in self.tables},
-        )
+        shown = {name: self.tables[name].local() for name in _FORMATS if name in self.tables}
+        columns = {name: table.schema.names for name, table in shown.items()} | {"profiles": self._columns}
+        parquet = {name: table.pieces(columns[name]) for name, table in shown.items()} | self._only_for_the_model(shown)
+        flat = [name for name in shown if "csv" in _FORMATS[name]]
+        csv = {name: shown[name].pieces([column for column in columns[name] if column != "profile"]) for name in flat}
+
         with publish(directory, self.access, kept=[Result.model_file]) as staging:
-            files = {name: staging / f"{name}.parquet" for name in ("profiles", "workings", *tables)}
-            parts = {"profiles": work.pieces(self._columns), "workings": work.pieces(WORKINGS.names)}
-            parts |= {name: table.pieces(table.schema.names) for name, table in tables.items()}
-            # These two are only on their way into the model file.
-            inner = [name for name in ("workings", "history") if name in parts]
-            writes = [
-                partial(
-                    write_parquet, pieces, files[name], None if name in ("payments", "totals") else stored.GROUP_ROWS
-                )
-                for name, pieces in parts.items()
-                if self._storable or name not in inner
-            ]
+            files = {name: staging / f"{name}.parquet" for name in parquet}
+            writes = (partial(write_parquet, parquet[name], files[name], stored.group_rows(name)) for name in parquet)
             together(partial(self._write_descriptions, staging), *writes)
-            known = {"answers": files["profiles"], "workings": files["workings"], "history": files.get("history")}
-            known["groups"] = files.get("profiles_by")
-            flat = [name for name in self._columns if name != "profile"]
-            together(
-                partial(write_csv, work.pieces(flat), staging / "profiles.csv"),
-                *(
-                    partial(write_csv, tables[name].pieces(tables[name].schema.names), staging / f"{name}.csv")
-                    for name in _VIEWS
-                    if name in tables
-                ),
-                partial(
-                    stored.write_model,
-                    staging / self.model_file,
-                    self.model,
-                    self.reading,
-                    known if self._storable else None,
-                ),
-            )
-            for name in inner:
-                files[name].unlink(missing_ok=True)
+            writes = (partial(write_csv, pieces, staging / f"{name}.csv") for name, pieces in csv.items())
+            together(partial(self._write_model, staging / self.model_file, files), *writes)
+            for name in parquet.keys() - shown.keys():
+                files[name].unlink()
+
+    def _only_for_the_model(self, shown: dict[str, LocalOutput]) -> dict[str, Iterator[pa.Table]]:
+        if not self._storable:
+            return {}
+        state = {name: self.tables[name].local() for name in History.schemas(self.model.layout)}
+        pieces = {name: table.pieces(table.schema.names) for name, table in state.items() if len(table)}
+        return pieces | {"details": shown["profiles"].pieces(DETAILS.names)}
+
+    def _write_model(self, path: Path, files: dict[str, Path]) -> None:
+        names = ["profiles_by", *History.schemas(self.model.layout)]
+        accounts = {name: [files[name]] for name in names if name in files}
+        accounts = accounts | {"profiles": [files["profiles"], files["details"]]} if self._storable else {}
+        stored.write_model(path, self.model, self.market, self.reading, accounts)
 
     @property
     def files(self) -> list[str]:

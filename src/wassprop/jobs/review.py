@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import IntArray
+from wassprop.columns import as_numbers, positions_in
 from wassprop.engines.output import Output
-from wassprop.features.codes import as_numbers, positions_in
-from wassprop.forecast.totals.periods import Period
-from wassprop.forecast.totals.sums import kept_totals
+from wassprop.forecast.totals.sums import recent_totals
+from wassprop.history.payments import Payments
+from wassprop.history.periods import Period
 from wassprop.jobs.record import Record, iso, steady
 from wassprop.jobs.reported import present
 from wassprop.model.model import Model
@@ -54,7 +55,7 @@ def _by_excess(alerts: pa.Table, model: Model) -> IntArray:
 
 
 def _fetched(table: Output, shown: list[dict[str, str]]) -> pa.Table:
-    columns = present(table, ["account", "currency", "counterparty", "time", "amount", "period", "total"])
+    columns = present(table, ["account", "currency", "counterparty", "channel", "time", "amount", "period", "total"])
     accounts = [key["account"] for key in shown]
     return table.query(lambda frame: frame.select(columns).filter(nw.col("account").is_in(accounts)))
 
@@ -85,7 +86,7 @@ def _case(alerts: pa.Table, rows: dict[str, pa.Table], period: str | None) -> Re
     others = [rank for rank in alerts["rank"][: _RANKS + 3].to_pylist() if rank not in firsts["rank"].to_pylist()]
     return {
         "alerts": len(alerts),
-        "earlier": len(rows["history"]),
+        "earlier": pc.count(rows["history"]["amount"]).as_py(),
         "told": firsts.select(told).to_pylist(),
         "others": others[:_RANKS],
         "limit": (payments or totals)["limit"][0].as_py(),
@@ -130,7 +131,8 @@ def _points(table: pa.Table, dated: bool) -> Record:
 
 def _totals(alerts: pa.Table, rows: dict[str, pa.Table], period: Period) -> Record:
     """The visible amounts of the last periods with a payment, and whether each is an alert."""
-    earlier = kept_totals(rows["history"], np.zeros(len(rows["history"]), dtype=np.int64), 1, period)
+    visible = rows["history"].filter(pc.field("amount").is_valid())
+    earlier = recent_totals(Payments.of(visible.sort_by([("time", "ascending"), ("amount", "ascending")])), period)
     sums = dict(zip(period.dates(earlier.period).to_pylist(), earlier.total.tolist(), strict=True))
     sums |= {row["period"]: row["total"] for row in rows["totals"].to_pylist() if row["total"] is not None}
     raised, first = set(alerts["period"].to_pylist()), alerts["period"][0].as_py()

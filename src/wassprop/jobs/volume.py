@@ -7,8 +7,8 @@ import narwhals.stable.v2 as nw
 import pyarrow as pa
 
 from wassprop.engines.ledger import Ledger
-from wassprop.forecast.totals.periods import Period
-from wassprop.forecast.totals.span import Span
+from wassprop.history.periods import Period
+from wassprop.history.span import Span
 from wassprop.jobs.record import iso, steady
 
 _RECENT_DAYS = 91

@@ -7,84 +7,87 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.arrays import BoolArray, IntArray
+from wassprop.arrays import BoolArray, FloatArray
+from wassprop.columns import lists, matrix, packed, spread_out, table_of
 from wassprop.engines.blocks import Block
-from wassprop.features.accounts import Accounts
-from wassprop.forecast.limits.histories import FORECAST_LEVELS
-from wassprop.forecast.retention import kept_history
-from wassprop.forecast.totals.model import TotalModel
+from wassprop.features.traits import traits_of
+from wassprop.forecast.limits.model import Limits
+from wassprop.forecast.payments.answer import PaymentForecasts
+from wassprop.history.accounts import Accounts
+from wassprop.history.market import Market
+from wassprop.history.payments import account_codes
+from wassprop.history.retention import kept_amounts
+from wassprop.history.state import History
 from wassprop.lazy import lazy
-from wassprop.model.columns import columns_of, matrix, packed, table_of
-from wassprop.model.forecaster import PaymentForecasts
 from wassprop.model.model import Model
+from wassprop.model.profiles.answers import DOUBTFUL_AMOUNTS
 from wassprop.model.tables import hidden_totals
 from wassprop.model.tables.groups import GroupTable
 from wassprop.model.tables.limits import limit_columns
 from wassprop.model.tables.payments import PaymentTable
-from wassprop.model.tables.totals import TotalTable
+from wassprop.model.tables.totals import AccountTotals, totals_schema
 
 Tables = dict[str, pa.Table]
+Columns = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Answering:
     """What both jobs share. Without a forecaster, a model gives profiles alone."""
 
+    model: Model
+    market: Market
     payments: PaymentTable
     any_hidden: bool
 
-    @property
-    def model(self) -> Model:
-        return self.payments.model
+    @lazy
+    def groups(self) -> GroupTable:
+        return GroupTable(self.model.settings, self.model.layout, self.model.scale)
 
     @lazy
-    def totals(self) -> TotalTable | None:
-        forecaster = self.model.forecaster
-        return self._totals(forecaster.totals) if forecaster and forecaster.totals else None
-
-    def _totals(self, model: TotalModel) -> TotalTable:
-        return TotalTable(self.model, model)
-
-    @lazy
-    def groups(self) -> GroupTable | None:
-        return GroupTable(self.model) if self.model.settings.by else None
-
-    @property
-    def _fields(self) -> list[Any]:
-        """The columns of the profiles beyond the model's own."""
-        return list(hidden_totals.COLUMNS) if self.model.forecaster and self.any_hidden else []
-
-    @property
     def schemas(self) -> dict[str, pa.Schema]:
-        schemas = {"profiles": pa.schema([*self.model.work_schema, *self._fields])}
-        if self.model.forecaster:
-            history = self.model.layout.history_schema
-            schemas |= {"payments": self.payments.schema, "history": history, "hidden": hidden_totals.SUMS}
-            schemas |= {
-                name: view.schema for name, view in (("totals", self.totals), ("profiles_by", self.groups)) if view
-            }
-        return schemas
+        """The tables of the state come with the answers."""
+        model, schemas = self.model, History.schemas(self.model.layout)
+        hidden = hidden_totals.COLUMNS if model.forecaster and self.any_hidden else []
+        schemas["profiles"] = pa.schema([*model.detailed_schema, *hidden])
+        if model.forecaster:
+            schemas |= {"payments": self.payments.schema, "hidden": hidden_totals.SUMS}
+        if model.settings.period:
+            schemas["totals"] = totals_schema(model.settings, model.layout.keys, actual=False)
+        if model.settings.by:
+            schemas["profiles_by"] = self.groups.schema
+        return schemas | self._further_schemas(schemas)
 
-    def _forecast(
-        self,
-        accounts: Accounts,
-        columns: dict[str, Any],
-        rows: IntArray,
-        history: pa.Table,
-        reasons: pa.Array,
-        need_limits: BoolArray,
-    ) -> tuple[PaymentForecasts, Tables]:
-        """Forecast some ascending `rows` of the accounts, and add the totals of the hidden ones to their `columns`.
+    def _further_schemas(self, schemas: dict[str, pa.Schema]) -> dict[str, pa.Schema]:
+        return {}
 
-        `reasons` and `need_limits` have an entry for each account.
-        """
-        forecaster, owner = self.model.require_forecaster(), accounts.owner[rows]
-        asked = accounts.rows if len(rows) == len(accounts.rows) else accounts.rows.take(rows)
-        features, levels = forecaster.features_of(columns), self.model.settings.levels
-        forecasts = forecaster.payments(asked, history, features, levels, need_limits[owner])
-        totals, sums = hidden_totals.of_accounts(self.model, accounts, columns["reason"], forecasts, rows)
-        columns |= totals
-        return forecasts, {"payments": self.payments.table(asked, forecasts, reasons.take(owner)), "hidden": sums}
+    def _profiles(self, accounts: Accounts, detailed: BoolArray) -> Columns:
+        """The explanations of the `detailed` accounts are stored. Those of the others are worked out from the state."""
+        columns, some = self.model.profiles.columns(accounts, self.model.settings), accounts[np.flatnonzero(detailed)]
+        amounts = pa.ListArray.from_arrays(np.append(0, np.cumsum(some.amounts.counts)), some.amounts.values)
+        return columns | {
+            "_key_hash": accounts.key_hash,
+            "_amounts": spread_out(amounts, detailed),
+            "_traits": spread_out(traits_of(some, self.model.layout.labels), detailed),
+            # A new account's limits rest on its attributes alone, and would move with the seed that draws its fold.
+            "_attributes": lists(self.model.attributes(accounts, pooled=accounts.n_rows == 0)),
+        }
+
+    def _hidden_totals(
+        self, accounts: Accounts, forecasts: PaymentForecasts, columns: Columns
+    ) -> tuple[Columns, pa.Table]:
+        unlike = np.asarray(pc.is_in(columns["reason"], pa.array(DOUBTFUL_AMOUNTS)))
+        errors = self.model.require_forecaster().payments.sums
+        return hidden_totals.of_accounts(accounts, forecasts, unlike, errors, self.model.settings.confidence)
+
+    def _limits(self, accounts: Accounts, attributes: FloatArray, outlines: FloatArray, peers: FloatArray) -> Limits:
+        return self.model.require_forecaster().limits.limits(
+            accounts.payments, self.market, attributes, outlines, peers
+        )
+
+    def _by_group(self, accounts: Accounts, columns: Columns, outlines: FloatArray) -> pa.Table:
+        rules = self.model.require_forecaster().limits.blend.rules
+        return self.groups.table(accounts, columns, self.market, rules, outlines)
 
 
 @dataclass(frozen=True)
@@ -92,24 +95,31 @@ class Reconstructing(Answering):
     """Every account's profile, and a forecast of each hidden amount from the visible ones that the model keeps."""
 
     def answer(self, block: Block) -> Tables:
-        model, accounts = self.model, self.model.accounts(block)
-        profiles = model.profiles(accounts)
-        if model.forecaster is None:
-            return {"profiles": profiles}
-        columns, history = columns_of(profiles), kept_history(accounts.rows.select(model.layout.history_schema.names))
-        hidden = np.flatnonzero(accounts.rows["amount"].is_null())
-        needed = pc.is_in(history["account"], accounts.rows["account"].take(hidden).unique().cast(pa.string()))
-        reasons, everyone = profiles["reason"].combine_chunks(), np.ones(len(accounts), dtype=bool)
-        forecasts, tables = self._forecast(accounts, columns, hidden, history.filter(needed), reasons, everyone)
-        columns["currency"], quantiles = accounts.table["currency"], forecasts.at(FORECAST_LEVELS)
-        limits = model.forecaster.account_limits(accounts, columns, quantiles, matrix(columns["_lent"]))
-        columns |= limit_columns(limits, columns, model.settings)
-        if self.totals:
-            columns["_total_state"] = packed(self.totals.states(accounts, forecasts.mean))
-            tables["totals"] = self.totals.ahead(columns)
-        if self.groups:
-            tables["profiles_by"] = self.groups.table(accounts, columns, quantiles)
-        return tables | {
-            "profiles": table_of(columns, self.schemas["profiles"]),
-            "history": history.cast(self.schemas["history"]),
-        }
+        accounts = self.model.accounts(block)
+        history = History.of(block, accounts.payments, self.model.layout)
+        payments = accounts.payments
+        partly_dropped = np.isin(payments.account, account_codes(history.dropped)[0])
+        columns = self._profiles(accounts, detailed=partly_dropped | (payments.total(~payments.visible) > 0))
+        tables = self._forecasts(accounts, columns) if self.model.forecaster else {}
+        return history.tables | tables | {"profiles": table_of(columns, self.schemas["profiles"])}
+
+    def _forecasts(self, accounts: Accounts, columns: Columns) -> Tables:
+        """The tables of forecasts. What they say of whole accounts is added to their `columns`."""
+        settings, forecaster, payments = self.model.settings, self.model.require_forecaster(), accounts.payments
+        attributes, trusted = matrix(columns["_attributes"]), self.model.trusted(accounts, columns["reason"])
+        hidden = payments.where(~payments.visible)
+        history = kept_amounts(payments.where(hidden.counts.take(payments.owner) > 0))
+        forecasts = forecaster.payments.forecasts(hidden, history, self.market, attributes, settings.levels, True)
+        totals, sums = self._hidden_totals(accounts, forecasts, columns)
+        tables, outlines = {"payments": self.payments.table(forecasts, trusted), "hidden": sums}, forecasts.outlines
+
+        limits = self._limits(accounts, attributes, outlines, matrix(columns["_peer_logs"]))
+        columns |= totals | limit_columns(limits, columns, settings)
+        if forecaster.totals:
+            summaries = forecaster.totals.summaries(payments, forecasts.by_table_row(forecasts.mean))
+            columns["_total_summary"] = packed(summaries)
+            ready = AccountTotals(forecaster.totals, settings, accounts, summaries, attributes, trusted)
+            tables["totals"] = ready.ahead(self.schemas["totals"])
+        if settings.by:
+            tables["profiles_by"] = self._by_group(accounts, columns, outlines)
+        return tables

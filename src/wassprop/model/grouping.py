@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import IntArray
+from wassprop.engines.blocks import coded
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.features.codes import combine, representatives
-from wassprop.forecast.columns import joint_codes
-from wassprop.model.layout import Layout
+from wassprop.history.codes import numbered
+from wassprop.history.layout import Layout
 from wassprop.reading.headers import find_column, quoted
+from wassprop.runs import representatives
 
 MOST_GROUPS = 1000
 """The most groups that the columns may make together."""
@@ -49,10 +50,15 @@ class Grouping:
             name: pa.int64() if source in ("hour", "month") else pa.string() for name, source in self.sources.items()
         }
 
+    @property
+    def columns(self) -> set[str]:
+        """The ledger's columns that it reads."""
+        return {"time" if source in _TIME_PARTS else source for source in self.sources.values()}
+
     def codes(self, tables: Sequence[pa.Table]) -> tuple[IntArray, dict[str, pa.Array]]:
         """The group of each row of the tables in turn, and each group's values. Groups are numbered in their order."""
         columns = {name: _coded(tables, source) for name, source in self.sources.items()}
-        codes = combine(*(positions for _, positions in columns.values()))
+        codes = numbered(*(positions for _, positions in columns.values()))
         some = representatives(codes)
         order = np.lexsort([positions[some] for _, positions in reversed(columns.values())])
         found = {name: values.take(positions[some[order]]) for name, (values, positions) in columns.items()}
@@ -79,7 +85,9 @@ def check_groups(ledger: Ledger, by: Sequence[str], layout: Layout | None = None
 def _coded(tables: Sequence[pa.Table], source: str) -> tuple[pa.Array, IntArray]:
     """Values, of which the first is the gap, and the position among them of each row."""
     if source not in _TIME_PARTS:
-        texts, positions = joint_codes(tables, source)
-        return pa.concat_arrays([pa.nulls(1, texts.type), texts[1:]]), positions
+        texts = coded(pa.concat_arrays([table[source].cast(pa.string()).combine_chunks() for table in tables]))
+        return pa.concat_arrays([pa.nulls(1, pa.string()), texts.dictionary]), texts.indices.fill_null(
+            -1
+        ).to_numpy() + 1
     parts = [_TIME_PARTS[source](table["time"]).fill_null(-1).to_numpy() for table in tables]
     return pa.array([None, *(_WEEKDAYS if source == "weekday" else range(24))]), np.concatenate(parts) + 1

@@ -6,11 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from wassprop.columns import matrix
 from wassprop.engines.engine import key_hash_of
 from wassprop.errors import WasspropError
-from wassprop.model.columns import matrix
-from wassprop.model.known import Known
+from wassprop.history.accounts import Accounts
+from wassprop.history.payments import Payments
 from wassprop.model.model import Model
+from wassprop.model.scoring import Fitted
 from wassprop.model.tables.payments import forecast_columns
 from wassprop.options import POSITIVE
 from wassprop.reading.clocks import local_clock
@@ -18,21 +20,21 @@ from wassprop.reading.headers import find_column, quoted
 from wassprop.reading.workspace import NULLS
 
 
-def forecast_one(model: Model, known: Known, roles: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:
+def forecast_one(fitted: Fitted, roles: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:
+    model, state = fitted.model, fitted.state
     forecaster, row = model.require_forecaster(), _row(model, roles, context)
-    asked, key = pa.Table.from_pylist([row], model.layout.history_schema), pa.array([row["account"]])
-    stored = known.profiles.of(key, [*model.layout.keys, "reason", "_attributes"])
+    asked, key = Payments.of(pa.Table.from_pylist([row], model.layout.history_schema)), pa.array([row["account"]])
+    account = Accounts(model.scale, pa.table({"key_hash": [key_hash_of(row["account"])]}), asked)
+    stored = fitted.answers["profiles"].of(key, [*model.layout.keys, "reason", "_attributes"])
     reasons = [found["reason"] for found in stored.to_pylist() if found.get("currency", "") == row["currency"]]
-    values = (
-        matrix(stored["_attributes"])[:1]
-        if len(stored)
-        else forecaster.attribute_values(model.unlisted(row["account"]))
-    )
-    forecasts = forecaster.payments(
-        asked, known.history.of(key), forecaster.features(key, values), model.settings.levels
-    )
-    figures = pa.table(forecast_columns(model, asked, forecasts, pa.array(reasons or [None], pa.string())))
-    return {name: row[column] for name, column in model.layout.role_columns.items()} | figures.to_pylist()[0]
+    attributes = matrix(stored["_attributes"])[:1] if len(stored) else model.attributes(account)
+
+    history = Payments.of(state.tables["history"].of(key)).aligned(asked.account, asked.currency)
+    history, levels = history.where(history.visible), model.settings.levels
+    forecasts = forecaster.payments.forecasts(asked, history, state.market, attributes, levels)
+    trusted = model.trusted(account, pa.array(reasons or [None], pa.string()))
+    figures = pa.table(forecast_columns(forecasts, trusted, model.settings)).to_pylist()[0]
+    return {name: row[column] for name, column in model.layout.role_columns.items()} | figures
 
 
 def _row(model: Model, roles: Mapping[str, Any], context: Mapping[str, Any]) -> dict[str, Any]:
@@ -47,13 +49,12 @@ def _row(model: Model, roles: Mapping[str, Any], context: Mapping[str, Any]) -> 
             raise WasspropError(f'the model has no context "{name}".', f"It has {quoted(names) or 'none'}.")
         row[f"context_{names.index(found)}"] = _text(value)
     row |= {
-        "key_hash": key_hash_of(row["account"]),
         "currency": _currency(model, _text(roles["currency"])),
         "time": _time(roles["time"], roles["time_zone"]),
         "amount": None if _empty(roles["amount"]) else POSITIVE.check("amount", roles["amount"]),
     }
     # A role that the model was fitted without plays no part, as in `predict`.
-    used = {"key_hash", "currency", *model.layout.role_columns.values()}
+    used = {"currency", *model.layout.role_columns.values()}
     return {name: row.get(name) if name in used else None for name in model.layout.history_schema.names}
 
 

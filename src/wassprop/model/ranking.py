@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray
+from wassprop.columns import numbers
 from wassprop.engines.engine import KEY_HASHES
 from wassprop.engines.output import Output
-from wassprop.model.columns import numbers
 
 DEVIATION, CHANGE = ("deviation", "deviation_rank"), ("_change_score", "change_rank")
 
@@ -32,8 +33,8 @@ class Ranking:
         return cls(column, rank, np.sort(found[column].to_numpy()))
 
     def fill(self, profiles: pa.Table) -> pa.Table:
-        """Give each value the percentage of those that are no larger."""
+        """Give each value without a rank the percentage of those that are no larger."""
         values = profiles[self.column].to_numpy()
         ranks = 100 * np.searchsorted(self.values, values, side="right") / (len(self.values) or np.nan)
-        column = numbers(np.where(np.isnan(values), np.nan, ranks))
+        column = pc.coalesce(profiles[self.rank], numbers(np.where(np.isnan(values), np.nan, ranks)))
         return profiles.set_column(profiles.column_names.index(self.rank), self.rank, column)

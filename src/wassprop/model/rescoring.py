@@ -1,28 +1,29 @@
 """From a block of a later input to its tables of answers."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.arrays import FloatArray
+from wassprop.arrays import BoolArray, FloatArray
+from wassprop.columns import as_numbers, columns_of, matrix, numbers, positions_in, table_of, taken, unpacked
 from wassprop.engines.blocks import Block
-from wassprop.features.accounts import Accounts
-from wassprop.features.codes import as_numbers, names_of, positions_in
-from wassprop.forecast.limits.histories import FORECAST_LEVELS
-from wassprop.forecast.limits.model import Limits
-from wassprop.forecast.totals.model import TotalModel
+from wassprop.forecast.limits.model import LimitModel, Limits
+from wassprop.forecast.payments.answer import PaymentForecasts
+from wassprop.forecast.totals.state import SUMMARY_NAMES
+from wassprop.history.accounts import Accounts
+from wassprop.history.codes import Index
+from wassprop.history.payments import account_codes
+from wassprop.history.state import History
 from wassprop.lazy import lazy
-from wassprop.model.answering import Answering, Tables
-from wassprop.model.columns import columns_of, numbers, table_of, taken
-from wassprop.model.known import Known
+from wassprop.model.answering import Answering, Columns, Tables
 from wassprop.model.profiles.answers import activity
 from wassprop.model.tables import change
 from wassprop.model.tables.alerts import AlertTable
-from wassprop.model.tables.limits import blind_limits, lent_limits, limit_columns
-from wassprop.model.tables.totals import TotalTable
+from wassprop.model.tables.breaches import breach_table
+from wassprop.model.tables.limits import limit_columns
+from wassprop.model.tables.totals import AccountTotals, totals_schema
 
 
 @dataclass(frozen=True)
@@ -32,102 +33,126 @@ class Rescoring(Answering):
     No forecast reads an amount of the block, so nothing in it can raise its own limit.
     """
 
-    known: Known
     alert_rate: float
     covered: range = range(0)  # the periods that the input covers in full
 
-    def _totals(self, model: TotalModel) -> TotalTable:
-        return TotalTable(self.model, model, self.covered)
-
     @lazy
     def alerts(self) -> AlertTable:
-        return AlertTable(self.payments, self.alert_rate)
+        return AlertTable(self.payments, self.model.require_forecaster().payments.network, self.market, self.alert_rate)
 
-    @property
-    def _fields(self) -> list[Any]:
-        names = self.model.settings.percentile_names if self.model.scale.money else []
-        counts = [
-            (kind + name, dtype)
-            for name in names
-            for kind, dtype in (("above_", pa.int64()), ("expected_above_", pa.float64()))
-        ]
-        return [*super()._fields, ("known", pa.bool_()), *counts, *(change.COLUMNS if self.model.forecaster else [])]
-
-    @property
-    def schemas(self) -> dict[str, pa.Schema]:
-        return super().schemas | ({"alerts": self.alerts.schema} if self.model.forecaster else {})
-
-    def answer(self, block: Block) -> Tables:
-        model, accounts = self.model, self.model.accounts(block)
-        keys = accounts.table["account"].unique()
-        columns = self._profiles(accounts, self.known.profiles.of(keys))
-        tables: Tables = {}
-        if model.forecaster:
-            tables = self._scored(accounts, columns, self.known.history.of(keys))
-        elif model.scale.money and len(unknown := np.flatnonzero(~columns["known"])):
-            self._set_limits(columns, lent_limits(model, accounts[unknown].hidden()))
-        if model.scale.money:
-            limits = [as_numbers(columns[name]) for name in model.settings.percentile_names]
-            columns |= self._above(accounts, np.column_stack(limits))
+    def answer(self, block: Block, stored: Tables) -> Tables:
+        """`stored` has the model's rows for the block's accounts: their history, profiles and any groups."""
+        accounts, history = self.model.accounts(block), History.among(stored)
+        columns, tables = self._stored_or_new(accounts, stored["profiles"]), history.tables
+        if self.model.forecaster:
+            tables |= self._forecasts(accounts, columns, history, stored)
+        elif self.model.scale.money and (unknown := ~columns["known"]).any():
+            self._set_limits(columns, self._limits_of_peers(accounts[np.flatnonzero(unknown)].hidden()))
+        if self.model.scale.money:
+            columns |= self._above(accounts, columns)
         return tables | {"profiles": table_of(columns, self.schemas["profiles"])}
 
-    def _scored(self, accounts: Accounts, columns: dict[str, Any], history: pa.Table) -> Tables:
+    def _further_schemas(self, schemas: dict[str, pa.Schema]) -> dict[str, pa.Schema]:
+        model, fields = self.model, [*schemas["profiles"], ("known", pa.bool_())]
+        for name in model.settings.percentile_names if model.scale.money else []:
+            fields += [(f"above_{name}", pa.int64()), (f"expected_above_{name}", pa.float64())]
+        if not model.forecaster:
+            return {"profiles": pa.schema(fields)}
+        further = {"profiles": pa.schema([*fields, *change.COLUMNS]), "alerts": self.alerts.schema}
+        if model.settings.period:
+            further["totals"] = totals_schema(model.settings, model.layout.keys, actual=True)
+        return further
+
+    def _stored_or_new(self, accounts: Accounts, known: pa.Table) -> Columns:
+        """The profiles. Only the counts and times of a known account are new."""
+        places = Index(account_codes(known)[0]).find(accounts.payments.account)
+        # An account without rows names no currency of its own, and is known in whichever the model has.
+        by_key = positions_in(accounts.table["account"], known["account"].combine_chunks())
+        places = np.where((places < 0) & (accounts.n_rows == 0), by_key, places)
+        parts, rows = [known], places.copy()
+        if len(others := np.flatnonzero(places < 0)):
+            new = self._profiles(accounts[others], detailed=np.ones(len(others), dtype=bool))
+            parts.append(table_of(new, known.schema))
+            rows[others] = len(known) + np.arange(len(others))
+        table = pa.concat_tables(parts)
+        # In a currency that is new to it, an account still has the attributes that the model knows.
+        attributes = table["_attributes"].take(np.where(by_key >= 0, by_key, rows))
+        return (
+            columns_of(taken(table, rows))
+            | activity(accounts.payments)
+            | {"known": places >= 0, "_attributes": attributes}
+        )
+
+    def _forecasts(self, accounts: Accounts, columns: Columns, history: History, stored: Tables) -> Tables:
         """The tables of forecasts. What they say of whole accounts is added to their `columns`."""
-        forecaster, unknown = self.model.require_forecaster(), ~columns["known"]
-        columns["currency"] = columns.get("currency", accounts.table["currency"])
+        model, forecaster, unknown = self.model, self.model.require_forecaster(), ~columns["known"]
         # A new profile's reason may rest on the block's amounts, which must not decide whether a forecast is reliable.
-        stored_reasons = pc.if_else(columns["known"], columns["reason"], None).combine_chunks()
-        rows = np.arange(len(accounts.rows))
-        forecasts, tables = self._forecast(accounts, columns, rows, history, stored_reasons, unknown)
-        columns |= change.change_columns(forecaster, forecasts, accounts.amount, accounts.owner, len(accounts))
-        alerts = [self.alerts.table(accounts.rows, history, forecasts, tables["payments"])]
-        if self.totals:
-            periods = self.totals.of_input(accounts, columns | {"reason": stored_reasons})
+        trusted = model.trusted(accounts, pc.if_else(columns["known"], columns["reason"], None))
+        earlier, attributes = history.visible(accounts.payments), matrix(columns["_attributes"])
+        forecasts = forecaster.payments.forecasts(
+            accounts.payments, earlier, self.market, attributes, model.settings.levels, outlined=unknown
+        )
+        totals, sums = self._hidden_totals(accounts, forecasts, columns)
+        columns |= totals | change.change_columns(forecaster.payments, forecasts)
+        tables = {"payments": self.payments.table(forecasts, trusted), "hidden": sums}
+        alerts = [self.alerts.table(forecasts, tables["payments"], earlier, history.largest(earlier))]
+
+        if forecaster.totals:
+            summaries = unpacked(columns["_total_summary"], len(SUMMARY_NAMES))
+            ready = AccountTotals(forecaster.totals, model.settings, accounts, summaries, attributes, trusted)
+            periods = ready.of_input(self.covered, self.schemas["totals"])
+            alerts.append(
+                breach_table(ready, periods, tables["payments"], earlier, self.alert_rate, self.alerts.schema)
+            )
             tables["totals"] = periods.table
-            alerts.append(self.alerts.of_periods(periods, tables["payments"], history))
+        groups = self._of_unknown(accounts, columns, unknown, forecasts) if unknown.any() else []
+        if model.settings.by:
+            known, by_group = pa.table(columns).filter(columns["known"]), stored["profiles_by"]
+            listed = np.isin(account_codes(by_group)[0], account_codes(known.select(model.layout.keys))[0])
+            tables["profiles_by"] = self.groups.merged([by_group.filter(listed), *groups])
+        return tables | {"alerts": pa.concat_tables(alerts)}
 
-        groups = [self.known.groups_of(pa.table(columns).filter(columns["known"]))] if self.groups else []
-        if unknown.any():
-            # Their profiles read the block's amounts. Their limits must not, so their peers are found again without.
-            blind = accounts[np.flatnonzero(unknown)].hidden()
-            quantiles = forecasts.at(FORECAST_LEVELS)[unknown[accounts.owner]]
-            self._set_limits(columns, blind_limits(self.model, blind, columns, quantiles))
-            if self.groups:
-                groups.append(self.groups.table(blind, columns_of(pa.table(columns).filter(unknown)), quantiles))
-        if self.groups:
-            tables["profiles_by"] = self.groups.merged(groups)
-        return tables | {"history": history, "alerts": pa.concat_tables(alerts)}
+    def _of_unknown(
+        self, accounts: Accounts, columns: Columns, unknown: BoolArray, forecasts: PaymentForecasts
+    ) -> list[pa.Table]:
+        """Set the limits of the accounts that the model does not know, and give their groups if any are asked for.
 
-    def _set_limits(self, columns: dict[str, Any], limits: Limits) -> None:
+        Their profiles read the block's amounts. Their limits must not, so their peers are found again without.
+        """
+        blind = accounts[np.flatnonzero(unknown)].hidden()
+        levels, outlines = self.model.settings.levels, forecasts.outlines
+        peers = np.empty((len(blind), len(levels)), dtype=np.float32)
+        for at, blend, cdf in self.model.profiles.blind(blind):
+            peers[at] = blend.peer_logs(cdf, blind.currency[at], levels)
+        self._set_limits(columns, self._limits(blind, matrix(columns["_attributes"])[unknown], outlines, peers))
+        if not self.model.settings.by:
+            return []
+        return [self._by_group(blind, columns_of(pa.table(columns).filter(unknown)), outlines)]
+
+    def _limits_of_peers(self, blind: Accounts) -> Limits:
+        """Without a forecaster: the percentiles of any graph's peers, for accounts whose amounts are all hidden."""
+        settings = self.model.settings
+        peers: FloatArray = np.empty((len(blind), len(settings.levels)))
+        for at, _, cdf in self.model.profiles.blind(blind):
+            peers[at] = self.model.scale.log_quantiles(cdf, blind.currency[at], settings.levels)
+        peers[blind.currency < 0] = np.nan
+        untrained = LimitModel.untrained(tuple(settings.levels), settings.confidence)
+        return untrained.limits(blind.payments, None, np.empty((len(blind), 0)), peers=peers)
+
+    def _set_limits(self, columns: Columns, limits: Limits) -> None:
         """Of the accounts that the model does not know."""
         unknown = pa.array(~columns["known"])
-        profiles = {name: columns[name].filter(unknown) for name in ("source", "error_bound")}
+        profiles = {name: columns[name].filter(unknown) for name in ("source", "error_bound", "_amounts")}
         for name, values in limit_columns(limits, profiles, self.model.settings).items():
             columns[name] = pc.replace_with_mask(pa.chunked_array([columns[name].combine_chunks()]), unknown, values)
 
-    def _profiles(self, accounts: Accounts, known: pa.Table) -> dict[str, Any]:
-        places = positions_in(names_of(accounts.table), names_of(known))
-        if self.model.layout.has_currency and (idle := (places < 0) & (accounts.n_rows == 0)).any():
-            # An account without rows names no currency of its own, and is known in whichever the model has.
-            places = places.copy()
-            places[idle] = positions_in(accounts.table["account"].filter(idle), known["account"].combine_chunks())
-        parts, rows, others = [known], places.astype(np.int64), np.flatnonzero(places < 0)
-        if len(others):
-            new, rows[others] = self.model.profiles(accounts[others]), len(known) + np.arange(len(others))
-            ranked = "deviation" in new.column_names and new["deviation"].null_count < len(others)
-            parts.append(self.known.deviations.fill(new) if ranked else new)
-        table = taken(pa.concat_tables(parts), rows)
-        return columns_of(table) | activity(accounts) | {"known": places >= 0}
-
-    def _above(self, accounts: Accounts, limits: FloatArray) -> dict[str, pa.Array]:
+    def _above(self, accounts: Accounts, columns: Columns) -> Columns:
         """How many amounts exceed each percentile, and how many should."""
-        settings, priced = self.model.settings, np.where(np.isnan(limits), np.nan, 1)
-        columns: dict[str, pa.Array] = {}
-        above = accounts.amounts.above(limits)
-        expected = accounts.amounts.counts[:, None] * (100 - np.array(settings.percentiles)) / 100
-        for kind, counts in (("above_", above), ("expected_above_", expected)):
-            columns |= {
-                kind + name: numbers(values)
-                for name, values in zip(settings.percentile_names, (counts * priced).T, strict=True)
-            }
-        return columns
+        settings, payments, counts = self.model.settings, accounts.payments, {}
+        amounts = payments.total(~np.isnan(accounts.amount))
+        for name, percentile in zip(settings.percentile_names, settings.percentiles, strict=True):
+            limit = as_numbers(columns[name])
+            priced = np.where(np.isnan(limit), np.nan, 1)
+            counts[f"above_{name}"] = numbers(priced * payments.total(accounts.amount > limit.take(payments.owner)))
+            counts[f"expected_above_{name}"] = numbers(priced * amounts * (100 - percentile) / 100)
+        return counts

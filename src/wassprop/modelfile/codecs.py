@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from wassprop.history.codes import Index
 from wassprop.modelfile.archive import Tree
 
 Scope = Mapping[str, Any]
@@ -31,6 +32,7 @@ def leaf(*kinds: type) -> Codec:
 
 FLAG, WHOLE, NUMBER, TEXT = leaf(bool), leaf(int), leaf(int, float), leaf(str)
 ARRAY, TABLE = leaf(np.ndarray), leaf(pa.Table)
+INDEX = Codec(lambda index: index.codes, lambda codes, scope: Index(ARRAY.load(codes, scope)))
 TEXTS = Codec(lambda texts: texts, lambda table, _: table.column(0).combine_chunks())
 
 

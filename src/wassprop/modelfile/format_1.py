@@ -1,4 +1,4 @@
-"""The upgrade from format 1, which wrote out the fields of the records of its time.
+"""The upgrade to format 2 from format 1, which wrote out the fields of the records of its time.
 
 Its constants were part of the code, and are spelled out here. Its networks read every feature in order.
 """
@@ -11,14 +11,7 @@ import numpy as np
 from wassprop.modelfile.archive import DOCUMENT, Archive, Tree
 
 _CONSTANTS = {"folds": 6, "quantiles": 128, "anchors": [0.25, 0.5, 0.75, 0.1, 0.9, 0.97], "score_limit": 4.0}
-_STORED_AS = {
-    "_key_hash": "_draw",
-    "_position": "_point",
-    "_attributes": None,
-    "_lent": None,
-    "_limit_terms": None,
-    "_total_state": None,
-}
+_STORED_AS = {"_key_hash": "_draw", "_position": "_point"}
 _SUMMARY = ("score", "spread", "lender_score", "weight", "rarity")
 _ACTIVITY = ["repeats", "repeats_share", "alike", "alike_share", "no_counterparty", "to_itself"]
 _TIMING = ["rows_at_moment", "rows_on_day", "gap_before", "gap_after", "age", "is_first"]
@@ -32,7 +25,7 @@ def upgrade_format_1(archive: Archive) -> Tree:
     names = _FeatureNames(describer["encoder"])
     known = None
     if archive.names() & {"answers.parquet", "workings.parquet"}:
-        files = {name: archive.content(f"{name}.parquet") for name in ("answers", "workings")}
+        files = {name: archive.file(f"{name}.parquet") for name in ("answers", "workings")}
         known = files | {"history": None, "stored_as": _STORED_AS}
     learner = describer["payments"]
     return {

@@ -1,8 +1,8 @@
 """What a model file holds, name by name. The names here are the format: changing one takes an upgrade.
 
-A file holds what was learned, and the code holds the rest: how `features/` and `forecast/` make a network's inputs and
-read its outputs, with constants such as `POOLS`, `SLOTS`, `TRAITS` and the starting widths. Changing one of those
-alters what a saved model answers, often without any error, so it takes a new format too.
+A file holds what was learned, and the code holds the rest: how text is coded, and how each answer makes its network's
+inputs and reads its outputs, with constants such as `POOLS`, `SLOTS`, `TRAITS` and the starting widths. Changing one of
+those alters what a saved model answers, often without any error, so it takes a new format too.
 """
 
 from dataclasses import asdict
@@ -17,26 +17,27 @@ from wassprop.forecast.attribute_features import AttributeQuantiles
 from wassprop.forecast.limits.blend import LimitBlend
 from wassprop.forecast.limits.histories import LimitRules
 from wassprop.forecast.limits.model import LimitIntervals, LimitModel
-from wassprop.forecast.market import Market
+from wassprop.forecast.payments.answer import PaymentModel
 from wassprop.forecast.payments.network import PaymentNetwork
 from wassprop.forecast.payments.sums import SumErrors
 from wassprop.forecast.totals.activity import Activity
 from wassprop.forecast.totals.model import TotalModel, Units
-from wassprop.forecast.totals.network import TotalNetwork
-from wassprop.forecast.totals.periods import Calendar, Period
-from wassprop.model.forecaster import Forecaster
-from wassprop.model.layout import Layout
-from wassprop.model.model import Model
+from wassprop.history.layout import Layout
+from wassprop.history.market import Market
+from wassprop.history.periods import Calendar, Period
+from wassprop.learning.training import Scaler
+from wassprop.model.model import Forecaster, Model
 from wassprop.model.profiles.blend import Blend
 from wassprop.model.profiles.bounds import Bounds
 from wassprop.model.profiles.hiding import Hiding
+from wassprop.model.profiles.model import ProfileModel
 from wassprop.model.profiles.novelty import Novelty
 from wassprop.model.profiles.plan import Plan
-from wassprop.model.settings import Settings
 from wassprop.modelfile.codecs import (
     ARRAY,
     CODED_TABLE,
     FLAG,
+    INDEX,
     NUMBER,
     TABLE,
     TEXT,
@@ -54,14 +55,15 @@ from wassprop.networks.layers import Layers
 from wassprop.networks.network import Network
 from wassprop.peers.describer import Describer
 from wassprop.peers.harmonic import HarmonicPeers
-from wassprop.peers.inputs import Kind
+from wassprop.peers.inputs import Cohort
 from wassprop.peers.landmarks import LandmarkPeers
 from wassprop.peers.learners import PaymentLearner, ProfileLearner
 from wassprop.peers.nearest import NearestPeers
 from wassprop.peers.none import AllPeers
+from wassprop.peers.peer_list import PeerList
 from wassprop.peers.predicted_cdf import Adjustment
 from wassprop.peers.preference import Preference
-from wassprop.peers.roster import Roster
+from wassprop.settings import Settings
 from wassprop.transport.quantiles import GRID
 from wassprop.transport.scale import ANCHORS, Scale
 
@@ -73,11 +75,11 @@ _SCALE = record(
     Scale, log=FLAG, money=FLAG, currencies=_NAMES, sizes=sequence(WHOLE), edges=ARRAY, levels=ARRAY, cuts=ARRAY
 )
 _NETWORK = record(Network, low=ARRAY, high=ARRAY, weights=sequence(ARRAY), biases=sequence(ARRAY), binary=WHOLE)
-_LOOKUP = record(FoldSums, keys=TEXTS, slots=ARRAY, sums=ARRAY)
+_LOOKUP = record(FoldSums, keys=INDEX, slots=ARRAY, sums=ARRAY)
 
 _SINGLE_ATTRIBUTES = {
     "number": record(NumberEncoder, column=TEXT, quantiles=ARRAY, date=FLAG),
-    "category": record(CategoryEncoder, column=TEXT, common=TEXTS, encoding=_LOOKUP, prior_weight=NUMBER),
+    "category": record(CategoryEncoder, column=TEXT, common=INDEX, encoding=_LOOKUP, prior_weight=NUMBER),
 }
 _POOL = record(PoolEncoder, members=sequence(one_of(**_SINGLE_ATTRIBUTES)), slopes=ARRAY, intercepts=ARRAY)
 _ATTRIBUTES = sequence(one_of(**_SINGLE_ATTRIBUTES, pool=_POOL))
@@ -86,7 +88,7 @@ _ENCODER = record(
     payments=record(
         PaymentEncoder,
         categories=record(Categories, columns=_NAMES, coarse=_NAMES, counterparty=FLAG),
-        common=sequence(TEXTS),
+        common=sequence(INDEX),
         period=optional(sequence(NUMBER)),
         prior=ARRAY,
         encoding=optional(
@@ -105,9 +107,11 @@ _DESCRIBER = record(
     teaching_amounts=WHOLE,
     with_traits=FLAG,
     payments=optional(
-        record(PaymentLearner, network=_NETWORK, cell_inputs=_NAMES, row_inputs=_NAMES, account_inputs=_NAMES)
+        record(
+            PaymentLearner, network=_NETWORK, cell_inputs=_NAMES, row_inputs=_NAMES, account_inputs=_NAMES, by_row=FLAG
+        )
     ),
-    profiles=by_name(record(ProfileLearner, network=_NETWORK, inputs=_NAMES, prior=ARRAY), Kind),
+    profiles=by_name(record(ProfileLearner, network=_NETWORK, inputs=_NAMES, prior=ARRAY), Cohort),
 )
 
 _NEAREST = {
@@ -120,18 +124,18 @@ _NEAREST = {
     "median_smoothing": NUMBER,
 }
 _PEERS = one_of(
-    none=record(AllPeers, "roster", lends=ARRAY),
-    nearest=record(NearestPeers, "roster", **_NEAREST),
-    landmarks=record(LandmarkPeers, "roster", **_NEAREST, seed=WHOLE, landmarks=WHOLE, links=WHOLE, quantiles=WHOLE),
+    none=record(AllPeers, "peer_list", lends=ARRAY),
+    nearest=record(NearestPeers, "peer_list", **_NEAREST),
+    landmarks=record(LandmarkPeers, "peer_list", **_NEAREST, seed=WHOLE, landmarks=WHOLE, links=WHOLE, quantiles=WHOLE),
     harmonic=record(
         HarmonicPeers,
-        "roster",
+        "peer_list",
         topology=TEXT,
         seed=WHOLE,
         inputs=_NAMES,
         center=ARRAY,
         spread=ARRAY,
-        names=TEXTS,
+        accounts=INDEX,
         positions=ARRAY,
         peer=ARRAY,
         neighbors=WHOLE,
@@ -160,6 +164,7 @@ _PLAN = record(
 )
 
 _LAYERS = record(Layers, weights=sequence(ARRAY), biases=sequence(ARRAY))
+_SCALER = record(Scaler, names=_NAMES, mean=ARRAY, deviation=ARRAY)
 _LIMIT_RULES = record(
     LimitRules,
     levels=_NUMBERS,
@@ -175,9 +180,7 @@ _LIMIT_RULES = record(
 )
 _LIMITS = record(
     LimitModel,
-    blend=record(
-        LimitBlend, rules=_LIMIT_RULES, names=_NAMES, mean=ARRAY, deviation=ARRAY, slopes=ARRAY, layers=_LAYERS
-    ),
+    blend=record(LimitBlend, rules=_LIMIT_RULES, scaler=_SCALER, slopes=ARRAY, layers=_LAYERS),
     intervals=record(LimitIntervals, confidence=NUMBER, drifts=ARRAY, multiples=ARRAY),
 )
 _CALENDAR = record(Calendar, period=Codec(str, lambda name, _: Period(name)), rhythm=ARRAY)
@@ -185,32 +188,39 @@ _TOTALS = record(
     TotalModel,
     activity=record(Activity, calendar=_CALENDAR, first_hour=WHOLE, last_hour=WHOLE, levels=ARRAY),
     units=record(Units, currencies=_NAMES, logs=ARRAY, between=NUMBER, within=NUMBER),
-    network=record(TotalNetwork, names=_NAMES, mean=ARRAY, deviation=ARRAY, layers=_LAYERS),
+    scaler=_SCALER,
+    layers=_LAYERS,
     reach=WHOLE,
     corrections=_NUMBERS,
 )
-_FORECASTER = record(
-    Forecaster,
-    market=record(Market, rows=CODED_TABLE),
-    attributes=optional(record(AttributeQuantiles, encoders=_ATTRIBUTES, inputs=_NAMES, network=_NETWORK, seed=WHOLE)),
-    network=record(
-        PaymentNetwork, names=_NAMES, mean=ARRAY, deviation=ARRAY, payment=_LAYERS, comparable=_LAYERS, drift=NUMBER
-    ),
+_PAYMENTS = record(
+    PaymentModel,
+    network=record(PaymentNetwork, scaler=_SCALER, payment=_LAYERS, comparable=_LAYERS, drift=NUMBER),
     sums=record(SumErrors, correlation=_NUMBERS, stretch=_NUMBERS, shared=_NUMBERS, shared_if_unseen=NUMBER),
     shared_variance=NUMBER,
     measured=FLAG,
+)
+_FORECASTER = record(
+    Forecaster,
+    attributes=optional(record(AttributeQuantiles, encoders=_ATTRIBUTES, inputs=_NAMES, network=_NETWORK, seed=WHOLE)),
+    payments=_PAYMENTS,
     limits=_LIMITS,
     totals=optional(_TOTALS),
+)
+_PROFILES = record(
+    ProfileModel,
+    scale=_SCALE,
+    peer_list=record(PeerList, "scale", table=TABLE, key_hash=ARRAY, cdf=ARRAY),
+    describer=_DESCRIBER,
+    plans=by_name(_PLAN, Cohort),
+    hiding=record(Hiding, unshown=by_name(TEXTS), by_chance=optional(NUMBER), tainted=sequence(NUMBER)),
 )
 
 MODEL = record(
     Model,
     settings=Codec(asdict, lambda tree, _: Settings(**tree)),
     layout=record(Layout, roles=by_name(_NAMES), attributes=pairs(TEXT), shares=_NAMES, has_currency=FLAG),
-    scale=_SCALE,
-    roster=record(Roster, "scale", table=TABLE, key_hash=ARRAY, cdf=ARRAY),
-    describer=_DESCRIBER,
-    plans=by_name(_PLAN, Kind),
-    hiding=record(Hiding, unshown=by_name(TEXTS), by_chance=optional(NUMBER), tainted=sequence(NUMBER)),
+    profiles=_PROFILES,
     forecaster=optional(_FORECASTER),
 )
+MARKET = record(Market, sample=CODED_TABLE)

@@ -1,68 +1,71 @@
-"""Write a model with the accounts that it knows, and read one of any released format."""
+"""Write a model with its state and its answers, and read one of any released format."""
 
-import io
-from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from wassprop import __version__
 from wassprop.errors import WasspropError
-from wassprop.model.by_account import ByAccount
-from wassprop.model.known import Known
+from wassprop.history.by_account import ByAccount, InMemory
+from wassprop.history.market import Market
+from wassprop.history.state import History, State
 from wassprop.model.model import Model
+from wassprop.model.scoring import Fitted
 from wassprop.model.tables.groups import GroupTable
-from wassprop.modelfile.archive import Archive, Tree, write_archive, write_parquet
+from wassprop.modelfile.archive import Archive, Tree, write_archive
 from wassprop.modelfile.format_1 import upgrade_format_1
-from wassprop.modelfile.schema import CONSTANTS, MODEL
+from wassprop.modelfile.format_2 import upgrade_format_2
+from wassprop.modelfile.parts import OpenFile
+from wassprop.modelfile.schema import CONSTANTS, MARKET, MODEL
 
-FORMAT = 2
+FORMAT = 3
 MOST_KNOWN = 10_000_000
-"""A loaded model holds the bytes of its known accounts in memory, so the file of a larger result has none."""
+"""Accounts are fetched through one machine, so the file of a larger result has none."""
 GROUP_ROWS = 4096
-"""Of the tables of known accounts. A lookup decodes whole row groups."""
 
-_READERS = {1: upgrade_format_1, FORMAT: Archive.tree}
+_READERS: dict[int, Callable[[Archive], Tree]] = {
+    1: lambda archive: upgrade_format_2(upgrade_format_1(archive)),
+    2: lambda archive: upgrade_format_2(archive.tree()),
+    FORMAT: Archive.tree,
+}
 
 
 @dataclass(frozen=True)
-class Stored:
-    """A model, the reading options that it was fitted with, and the accounts that it knows."""
-
-    model: Model
-    reading: dict[str, Any]
-    known: Known
+class Stored(Fitted):
+    reading: dict[str, Any]  # the options that it was fitted with
 
 
-def write_model(path: Path, model: Model, reading: dict[str, Any], known: dict[str, Path | None] | None) -> None:
-    """`known` has Parquet files with the `answers`, `workings`, `history` and `groups` of the known accounts."""
-    tree = {
-        "constants": CONSTANTS,
-        "reading": reading,
-        **MODEL.dump(model),
-        "known": known and known | {"stored_as": {}},
-    }
-    write_archive(path, {"format": FORMAT, "wassprop": __version__}, tree)
+def group_rows(table: str) -> int | None:
+    """A lookup by account decodes whole row groups. Tables that are only read whole have Arrow's default."""
+    return {"history": 8 * GROUP_ROWS, "payments": None, "totals": None}.get(table, GROUP_ROWS)
+
+
+def write_model(
+    path: Path, model: Model, market: Market, reading: dict[str, Any], accounts: Mapping[str, Sequence[Path]]
+) -> None:
+    """`accounts` has the Parquet files of each table of the state and of the answers."""
+    tree = {"constants": CONSTANTS, "reading": reading, **MODEL.dump(model), "market": MARKET.dump(market)}
+    write_archive(
+        path, {"format": FORMAT, "wassprop": __version__}, tree | {"accounts": dict(accounts), "stored_as": {}}
+    )
 
 
 def read_model(path: str | PathLike[str]) -> Stored:
     if not Path(path).is_file():
         raise WasspropError(f'there is no model file "{path}".', "`wassprop reconstruct` writes model.wassprop.")
-    with Path(path).open("rb") as file:
-        try:
-            archive = Archive(file)
-            number = archive.manifest["format"]
-            if number in _READERS:
-                return _stored(_READERS[number](archive))
-            newer = number > FORMAT
-        except MemoryError:
-            raise
-        except Exception:  # each library has its own ways to reject damaged bytes
-            hint = "Copy it again, or fit a new one."
-            raise WasspropError(f'"{path}" is damaged, or is not a wassprop model.', hint) from None
+    file = OpenFile(Path(path))
+    try:
+        archive = Archive(file)
+        number = archive.manifest["format"]
+        if number in _READERS:
+            return _stored(_READERS[number](archive))
+        newer = number > FORMAT
+    except MemoryError:
+        raise
+    except Exception:  # each library has its own ways to reject damaged bytes
+        raise file.damaged() from None
     writer = f", from wassprop {archive.manifest['wassprop']}" if "wassprop" in archive.manifest else ""
     raise WasspropError(
         f'"{path}" has model format {number}{writer}, which is {"newer" if newer else "older"} than any that wassprop '
@@ -74,15 +77,18 @@ def read_model(path: str | PathLike[str]) -> Stored:
 def _stored(tree: Tree) -> Stored:
     if tree["constants"] != CONSTANTS:
         raise ValueError(tree["constants"])
-    model, known = MODEL.load(tree, {}), defaultdict(lambda: None, tree["known"] or {})
-    profiles = _by_account([known["answers"], known["workings"]], model.work_schema, known["stored_as"] or {})
-    history = _by_account([known["history"]], model.layout.history_schema, {})
-    groups = _by_account([known["groups"]], GroupTable(model).schema, {}) if model.settings.by else None
-    return Stored(model, dict(tree["reading"]), Known(profiles, history, groups))
+    model = MODEL.load(tree, {})
+    settings, layout = model.settings, model.layout
 
+    def tables(schemas: dict[str, Any]) -> dict[str, ByAccount | InMemory]:
+        return {
+            name: ByAccount(files, schema, tree["stored_as"])
+            if (files := tree["accounts"].get(name))
+            else InMemory(schema.empty_table())
+            for name, schema in schemas.items()
+        }
 
-def _by_account(files: list[Any], schema: pa.Schema, stored_as: dict[str, str | None]) -> ByAccount:
-    if not any(files):
-        write_parquet([schema.empty_table()], empty := io.BytesIO())
-        files = [empty.getvalue()]
-    return ByAccount(files, schema, stored_as)
+    market = MARKET.load(tree["market"], {}) if tree["market"] else State.empty(layout).market
+    groups = {"profiles_by": GroupTable(settings, layout, model.scale).schema} if settings.by else {}
+    answers = tables({"profiles": model.detailed_schema} | groups)
+    return Stored(model, State(layout, market, tables(History.schemas(layout))), answers, dict(tree["reading"]))

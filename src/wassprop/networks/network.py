@@ -3,7 +3,6 @@
 scikit-learn's networks take no offset and train one at a time. These are also plain arrays, as the model file needs.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -13,18 +12,15 @@ import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.features.cross_fitting import HELD_OUT
-from wassprop.networks.descent import Recipe as Recipe
-from wassprop.networks.descent import descend
+from wassprop.learning.training import Noise, Recipe, Scaler, train
 from wassprop.networks.layers import Layers
-from wassprop.threads import core_count, in_parallel, slices
+from wassprop.threads import in_parallel, slices
 
 MEMBERS = HELD_OUT
 """One for each fold but the held-out one, which none of them sees."""
 
 _ROWS_PER_TASK = 8192
 _JOINED_ROWS = 64
-
-Batch = tuple[FloatArray, FloatArray, FloatArray]
 
 
 @dataclass(frozen=True)
@@ -96,7 +92,7 @@ class Network:
             yield columns, Shared(part.values.astype(float), part.index)
 
 
-def train(
+def train_network(
     x: FloatArray,
     offset: FloatArray,
     targets: FloatArray,
@@ -107,51 +103,36 @@ def train(
     recipe: Recipe,
     rng: np.random.Generator,
 ) -> Network:
-    """Minimize log loss and squared error with AdamW. Rows are drawn by `weight`, never from the held-out fold."""
-    some = x[fold < MEMBERS] if (fold >= MEMBERS).any() else x
-    low, high, some = some.min(axis=0), some.max(axis=0), some[:: max(len(some) // 10_000, 1)]
-    mean, spread = some.mean(axis=0, dtype=float).astype(np.float32), np.maximum(some.std(axis=0), 0.05)
-    low, high = np.maximum(low, mean - 5 * spread), np.minimum(high, mean + 5 * spread)
+    """Minimize log loss and squared error. Rows are drawn by `weight`, never from the held-out fold."""
+    taught = x[fold < MEMBERS] if (fold >= MEMBERS).any() else x
+    scaler = Scaler.of((), taught.T, least=0.05)
+    mean, spread = scaler.mean, scaler.deviation
+    low, high = np.maximum(taught.min(axis=0), mean - 5 * spread), np.minimum(taught.max(axis=0), mean + 5 * spread)
     x = _clip(x.copy(), low, high)
     x -= mean
     x /= spread
-    weight = weight * (fold < MEMBERS)
-    sizes = (x.shape[1], *recipe.layers, targets.shape[1])
+    noise = Noise(np.full(x.shape[1], recipe.noise), rng)
 
-    def differentiate(layers: Sequence[Layers], batch: Batch, gradients: Sequence[Layers]) -> None:
-        inputs, base, wanted = batch
+    def differentiate(layers: Sequence[Layers], batch: IntArray, gradients: Sequence[Layers]) -> None:
+        inputs = x.take(batch, axis=0)
+        if recipe.noise:
+            inputs += noise(recipe.batch)
         values = layers[0].forward(inputs)
-        layers[0].backward(values, _link(values[-1] + base, binary) - wanted, gradients[0])
+        outputs = _link(values[-1] + offset.take(batch, axis=0), binary)
+        layers[0].backward(values, outputs - targets.take(batch, axis=0), gradients[0])
 
-    noise = recipe.noise * rng.standard_normal((2048 if recipe.noise else 0, x.shape[1]), dtype=np.float32)
-    shifts = rng.integers(len(noise) - recipe.batch, size=recipe.steps) if recipe.noise else np.zeros(recipe.steps, int)
-    start, chances = Layers.random(MEMBERS, sizes, rng), [weight * (fold != member) for member in range(MEMBERS)]
-    draws = np.stack([_draw(p if p.any() else weight, recipe.steps * recipe.batch, rng) for p in chances])
-
-    def team(members: slice) -> list[FloatArray]:
-        def batches() -> Iterator[Batch]:
-            for shift, rows in zip(shifts, np.split(draws[members], recipe.steps, axis=1), strict=True):
-                inputs = x.take(rows, axis=0)
-                if recipe.noise:
-                    inputs += noise[shift : shift + recipe.batch]
-                yield inputs, offset.take(rows, axis=0), targets.take(rows, axis=0)
-
-        (layers,) = descend([start[members]], differentiate, batches(), recipe)
-        return [*layers.weights, *layers.biases]
-
-    # A team for each core. Members learn the same in any team, and a larger team takes fewer calls.
-    teams = in_parallel(team, slices(MEMBERS, math.ceil(MEMBERS / core_count())))
-    parameters = [np.concatenate(parts) for parts in zip(*teams, strict=True)]
-    weights, biases = parameters[: len(sizes) - 1], parameters[len(sizes) - 1 :]
-    weights[0] = weights[0] / spread[:, None]
-    biases[0] = biases[0] - np.einsum("i,mio->mo", mean, weights[0])[:, None]
-    return Network(low, high, tuple(weights), tuple(biases), binary)
+    start = Layers.random(MEMBERS, (x.shape[1], *recipe.layers, targets.shape[1]), rng)
+    (layers,) = train([start], differentiate, member_weights(weight * (fold < MEMBERS), fold), recipe, rng)
+    # The first layer takes over the scaling.
+    first = layers.weights[0] / spread[:, None]
+    bias = layers.biases[0] - np.einsum("i,mio->mo", mean, first)[:, None]
+    return Network(low, high, (first, *layers.weights[1:]), (bias, *layers.biases[1:]), binary)
 
 
-def _draw(weight: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
-    """Rows in proportion to their weight, as evenly as `count` allows, in random order."""
-    totals = np.cumsum(weight, dtype=float)
-    return rng.permutation(np.searchsorted(totals, (np.arange(count) + rng.uniform(0.01, 0.99)) * totals[-1] / count))
+def member_weights(weight: FloatArray, fold: IntArray) -> FloatArray:
+    """(MEMBERS, examples): each member learns without its own fold, unless that is all there is."""
+    weights = weight * (fold != np.arange(MEMBERS)[:, None])
+    return np.where(weights.any(axis=1, keepdims=True), weights, weight)
 
 
 def _by_column(operation: np.ufunc, values: FloatArray, row: FloatArray) -> FloatArray:

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.accounts import Accounts
-from wassprop.features.codes import names_of
 from wassprop.features.cross_fitting import NO_FOLD
 from wassprop.features.encoder import Encoder
 from wassprop.features.histories import Histories
 from wassprop.features.traits import COMPARED_COUNTERPARTIES
+from wassprop.history.accounts import Accounts
 from wassprop.lazy import lazy
-from wassprop.peers.inputs import Inputs, Kind
+from wassprop.learning.masks import Mask
+from wassprop.peers.inputs import Cohort, Inputs
 from wassprop.peers.learners import PaymentLearner, ProfileLearner
 from wassprop.transport.amounts import Amounts
 
@@ -25,13 +25,13 @@ class Describer:
     peer_amounts: int
     with_traits: bool  # whether peers are also chosen by what they share with an account
     payments: PaymentLearner | None = None
-    profiles: dict[Kind, ProfileLearner] = field(default_factory=dict)
+    profiles: dict[Cohort, ProfileLearner] = field(default_factory=dict)
     teaching_amounts: int = 6  # a short history of so many helps to teach the profile learners, though it is no peer
 
-    def kinds(self, accounts: Accounts) -> NDArray[np.str_]:
+    def cohorts(self, accounts: Accounts) -> NDArray[np.str_]:
         """An observed account goes with the short ones, since it too has amounts of its own."""
         blank = (accounts.amounts.counts == 0) & (accounts.n_rows >= self.peer_amounts)
-        return np.where(accounts.n_rows == 0, Kind.NEW, np.where(blank, Kind.BLANK, Kind.SHORT))
+        return np.where(accounts.n_rows == 0, Cohort.NEW, np.where(blank, Cohort.BLANK, Cohort.SHORT))
 
     def teaches(self, accounts: Accounts) -> BoolArray:
         return accounts.has_profile(min(self.teaching_amounts, self.peer_amounts))
@@ -44,9 +44,9 @@ class Describer:
         paying = accounts if len(active) == len(accounts) else accounts[active]
         return Description(self, accounts, fold, self.encoder.histories(paying, fold[active]))
 
-    def predicting(self, kind: Kind, inputs: Inputs) -> Inputs:
+    def predicting(self, cohort: Cohort, inputs: Inputs) -> Inputs:
         """Short and new accounts with the CDF that their own learner predicts, once there is one."""
-        return replace(inputs, predicted=self.profiles[kind].predict(inputs)) if kind in self.profiles else inputs
+        return replace(inputs, predicted=self.profiles[cohort].predict(inputs)) if cohort in self.profiles else inputs
 
 
 @dataclass(frozen=True)
@@ -64,35 +64,35 @@ class Description:
         """The accounts that have rows."""
         return np.flatnonzero(self.accounts.n_rows)
 
-    def showing(self, rows: BoolArray, amounts: BoolArray) -> "Description":
-        """The same accounts with only these rows, and only these rows' amounts."""
+    def under(self, mask: Mask) -> "Description":
+        """Every account that has rows must keep one."""
         assert self.histories is not None
-        return replace(self, histories=self.histories.keeping(rows, amounts), masked=True)
+        return replace(self, histories=self.histories.under(mask), masked=True)
 
-    def inputs(self, kind: Kind, chosen: IntArray) -> Inputs:
-        """Some accounts as if they were of this kind: a new one shows no row, and a blank one no amount."""
+    def inputs(self, cohort: Cohort, chosen: IntArray) -> Inputs:
+        """Some accounts as if they were of this cohort: a new one shows no row, and a blank one no amount."""
         accounts, histories, n = self.accounts, self.histories, len(chosen)
         n_rows: IntArray = np.zeros(n, dtype=np.intp)
         own, predicted = Amounts.none(n), _unpredicted(n)
-        if kind is Kind.NEW:
+        if cohort is Cohort.NEW:
             features = self.describer.encoder.listing(accounts[chosen], self.fold[chosen])
         else:
             assert histories is not None
             at = np.searchsorted(self.active, chosen)
             n_rows, features, predicted = histories.n_rows[at], histories.account_features[at], self._predicted[at]
-            if kind is Kind.SHORT:
+            if cohort is Cohort.SHORT:
                 own = histories.amounts[at] if self.masked else accounts.amounts[chosen]
                 features += histories.own_features[at]
         fold = np.where(self.describer.teaches(accounts), self.fold, NO_FOLD)
-        keys = names_of(accounts.table).take(chosen), accounts.key_hash[chosen], accounts.currency[chosen]
-        inputs = Inputs(*keys, fold[chosen], n_rows, own, features, predicted, self._traits(kind, chosen))
-        return self.describer.predicting(kind, inputs)
+        keys = accounts.payments.account[chosen], accounts.key_hash[chosen], accounts.currency[chosen]
+        inputs = Inputs(*keys, fold[chosen], n_rows, own, features, predicted, self._traits(cohort, chosen))
+        return self.describer.predicting(cohort, inputs)
 
-    def _traits(self, kind: Kind, chosen: IntArray) -> IntArray:
+    def _traits(self, cohort: Cohort, chosen: IntArray) -> IntArray:
         if not self.describer.with_traits:
             return np.empty((len(chosen), 0), dtype=np.int32)
         paid: IntArray = np.full((len(chosen), COMPARED_COUNTERPARTIES), -1, dtype=np.int32)
-        if kind is not Kind.NEW and self.histories is not None:
+        if cohort is not Cohort.NEW and self.histories is not None:
             paid = self.histories.traits[np.searchsorted(self.active, chosen)]
         return np.hstack([paid, self.describer.encoder.listed_traits(self.accounts)[chosen]])
 

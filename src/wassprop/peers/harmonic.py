@@ -4,23 +4,22 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.codes import positions_in
 from wassprop.features.cross_fitting import NO_FOLD, fold_of
 from wassprop.graphs.build import build_graph
 from wassprop.graphs.graph import Graph
+from wassprop.history.codes import Index
 from wassprop.lazy import lazy, once
 from wassprop.peers.inputs import Inputs
-from wassprop.peers.roster import Roster
+from wassprop.peers.peer_list import PeerList
 from wassprop.peers.weights import Borrowers, GraphChoice, PeerEstimate, PeerMethod, Weights
 from wassprop.propagation.harmonic import Harmonic
 
 
 @dataclass(frozen=True)
 class HarmonicPeers(PeerMethod):
-    """Nodes are the sampled accounts of one kind. Any other account is attached to them.
+    """Nodes are the sampled accounts of one cohort. Any other account is attached to them.
 
     A peer borrows from the solution in which its whole fold is hidden.
     """
@@ -30,21 +29,21 @@ class HarmonicPeers(PeerMethod):
     inputs: tuple[str, ...]
     center: FloatArray
     spread: FloatArray
-    names: pa.Array
+    accounts: Index
     positions: FloatArray
-    peer: IntArray  # each node's row of the roster, or -1 if it is hidden
+    peer: IntArray  # each node's row of the peer list, or -1 if it is hidden
     neighbors: int = 10
     ridge: float = 1e-10
     _solutions: dict[int, FloatArray] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def over(
-        cls, roster: Roster, topology: str, seed: int, nodes: Inputs, peer: IntArray, inputs: tuple[str, ...]
+        cls, peer_list: PeerList, topology: str, seed: int, nodes: Inputs, peer: IntArray, inputs: tuple[str, ...]
     ) -> "HarmonicPeers":
         values = nodes.features.named(inputs).astype(float)
         center, spread = values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
         positions = ((values - center) / spread).astype(np.float32)
-        return cls(roster, topology, seed, inputs, center, spread, nodes.names, positions, peer)
+        return cls(peer_list, topology, seed, inputs, center, spread, Index(nodes.account), positions, peer)
 
     @property
     def graph(self) -> GraphChoice:
@@ -52,7 +51,7 @@ class HarmonicPeers(PeerMethod):
 
     def borrowers(self, inputs: Inputs) -> Borrowers:
         position = (inputs.features.named(self.inputs) - self.center) / self.spread
-        return Borrowers(inputs.names, inputs.key_hash, position.astype(np.float32))
+        return Borrowers(inputs.account, inputs.key_hash, position.astype(np.float32))
 
     def group(self, key_hash: IntArray) -> IntArray:
         return fold_of(key_hash, self.seed)
@@ -62,13 +61,13 @@ class HarmonicPeers(PeerMethod):
         for node, fold, position in zip(*self._find(borrowers), borrowers.position, strict=True):
             start = self._graph.attachment(position) if node < 0 else 1.0 * (np.arange(len(self.peer)) == node)
             by_node = self._propagation(fold).peer_weights(start)
-            weights.append(np.bincount(self.peer + 1, by_node, len(self.roster) + 1)[1:])
+            weights.append(np.bincount(self.peer + 1, by_node, len(self.peer_list) + 1)[1:])
         return self._unadjusted(np.array(weights, dtype=float))
 
     def estimate(self, borrowers: Borrowers) -> PeerEstimate:
         """One solve serves all accounts of a fold, in every block."""
         node, fold = self._find(borrowers)
-        means = np.empty((len(borrowers), self.roster.values.shape[1] + 1))
+        means = np.empty((len(borrowers), self.peer_list.values.shape[1] + 1))
         for hidden in np.unique(fold).tolist():
             solution = once(self._solutions, hidden, partial(self._solve, hidden))
             inside, outside = (fold == hidden) & (node >= 0), (fold == hidden) & (node < 0)
@@ -79,7 +78,7 @@ class HarmonicPeers(PeerMethod):
 
     def _find(self, borrowers: Borrowers) -> tuple[IntArray, IntArray]:
         """Each account's node, or -1 if it has none or its features have changed; and the fold to hide from it."""
-        node = positions_in(borrowers.names, self.names)
+        node = self.accounts.find(borrowers.account)
         lends = (node >= 0) & (self.peer[node] >= 0)
         unchanged = np.isclose(borrowers.position, self.positions[node], atol=1e-4).all(axis=1)
         return np.where(unchanged, node, -1), np.where(lends, self.group(borrowers.key_hash), NO_FOLD)
@@ -89,7 +88,7 @@ class HarmonicPeers(PeerMethod):
 
     def _solve(self, fold: int) -> FloatArray:
         """Every node's values, and last whether it fell back on the mean."""
-        solved = self._propagation(fold).extend(self.roster.values[self.peer])
+        solved = self._propagation(fold).extend(self.peer_list.values[self.peer])
         return np.column_stack([solved.values, solved.fallback])
 
     @lazy

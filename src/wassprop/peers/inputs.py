@@ -1,17 +1,16 @@
-"""What a model knows of some accounts, as one of three kinds."""
+"""What a model knows of some accounts, as one of three cohorts."""
 
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 
 import numpy as np
-import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.features.columns import Columns
 from wassprop.transport.amounts import Amounts
 
 
-class Kind(StrEnum):
+class Cohort(StrEnum):
     BLANK = "blank"  # a long history without amounts
     SHORT = "short"  # some amounts, or only a few rows
     NEW = "new"  # no rows
@@ -19,7 +18,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Inputs:
-    names: pa.Array  # account and currency
+    account: IntArray  # as in `Payments`
     key_hash: IntArray
     currency: IntArray
     fold: IntArray  # in which the account taught the profile learners, if it did
@@ -32,7 +31,7 @@ class Inputs:
     @classmethod
     def joined(cls, parts: list["Inputs"]) -> "Inputs":
         return cls(
-            pa.concat_arrays([part.names for part in parts]),
+            np.concatenate([part.account for part in parts]),
             np.concatenate([part.key_hash for part in parts]),
             np.concatenate([part.currency for part in parts]),
             np.concatenate([part.fold for part in parts]),
@@ -48,4 +47,4 @@ class Inputs:
 
     def __getitem__(self, chosen: IntArray | BoolArray) -> "Inputs":
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return Inputs(self.names.take(chosen), *(getattr(self, field.name)[chosen] for field in fields(self)[1:]))
+        return Inputs(*(getattr(self, field.name)[chosen] for field in fields(self)))

@@ -54,7 +54,7 @@ class LandmarkPeers(NearestPeers):
 
     def estimate(self, borrowers: Borrowers) -> PeerEstimate:
         """From the landmarks' summaries."""
-        n, scale, (quantiles, means) = len(borrowers), self.roster.scale, self._summaries
+        n, scale, (quantiles, means) = len(borrowers), self.peer_list.scale, self._summaries
         landmark, shares = self._links(borrowers.position)
         summary = landmark + self.group(borrowers.key_hash)[:, None] * self._tree.n
         profile, cdf, spread = np.empty((n, GRID.size)), np.empty((n, len(scale.levels))), np.empty(n)
@@ -87,10 +87,10 @@ class LandmarkPeers(NearestPeers):
     @lazy
     def _summaries(self) -> tuple[FloatArray, FloatArray]:
         """A row for each fold and landmark: each step's quantiles; and the mixture, its anchors and the spread."""
-        roster, landmarks, n_steps = self.roster, self.predicted[: self.landmarks], len(self._residuals)
+        peer_list, landmarks, n_steps = self.peer_list, self.predicted[: self.landmarks], len(self._residuals)
         closeness, near = self._search(landmarks)
         quantiles = np.empty((FOLDS, len(landmarks), n_steps, self.quantiles), dtype=np.float32)
-        means = np.empty((FOLDS, len(landmarks), roster.cdf.shape[1] + 2 * N_ANCHORS + 1), dtype=np.float32)
+        means = np.empty((FOLDS, len(landmarks), peer_list.cdf.shape[1] + 2 * N_ANCHORS + 1), dtype=np.float32)
 
         def fill(part: slice) -> None:
             steps, peer = self._steps(near[part], landmarks[part]), self.peer[near[part]]
@@ -101,7 +101,7 @@ class LandmarkPeers(NearestPeers):
             for fold in range(FOLDS):
                 mixture, barycenter, spread = self._weigh(closeness[part], steps, self.may_lend(peer, fold))
                 quantiles[fold, part] = _slice_means(ascending, barycenter.take(order), self.quantiles)
-                cdf = row_lists(mixture, peer, len(roster)) @ roster.cdf
+                cdf = row_lists(mixture, peer, len(peer_list)) @ peer_list.cdf
                 means[fold, part] = np.column_stack([cdf, self._at_anchors(near[part], mixture), spread])
 
         in_parallel(fill, slices(len(landmarks), STEPS_PER_TASK // (near.shape[1] * n_steps)))

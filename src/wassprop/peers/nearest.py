@@ -24,7 +24,7 @@ _NO_GROUP = -1
 
 @dataclass(frozen=True)
 class NearestPeers(PeerMethod):
-    """The nodes are masked examples, each of a `peer` of the roster. One peer may be masked in several ways."""
+    """The nodes are masked examples, each of a `peer` of the peer list. One peer may be masked in several ways."""
 
     peer: IntArray
     predicted: FloatArray
@@ -40,7 +40,9 @@ class NearestPeers(PeerMethod):
 
     def borrowers(self, inputs: Inputs) -> Borrowers:
         """A position is the prediction, then any trait codes, which single precision holds exactly."""
-        return Borrowers(inputs.names, inputs.key_hash, np.hstack([inputs.predicted, inputs.traits], dtype=np.float32))
+        return Borrowers(
+            inputs.account, inputs.key_hash, np.hstack([inputs.predicted, inputs.traits], dtype=np.float32)
+        )
 
     def weights(self, borrowers: Borrowers) -> Weights:
         predicted, group = borrowers.position[:, : self.predicted.shape[1]], self.group(borrowers.key_hash)[:, None]
@@ -69,7 +71,7 @@ class NearestPeers(PeerMethod):
         self, closeness: FloatArray, steps: IntArray, lends: BoolArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
         """The mixture's weights, the barycenter's, and the spread. Barred nodes count only if there are no others."""
-        mixture, scale = closeness * (lends | ~lends.any(axis=1, keepdims=True)), self.roster.scale
+        mixture, scale = closeness * (lends | ~lends.any(axis=1, keepdims=True)), self.peer_list.scale
         mixture /= mixture.sum(axis=1, keepdims=True)
         smoothing = self.median_smoothing * scale.span
         return mixture, *median_weights(steps, scale.positions, mixture, rounds=self.median_rounds, smoothing=smoothing)
@@ -80,11 +82,13 @@ class NearestPeers(PeerMethod):
 
     @lazy
     def _anchors(self) -> FloatArray:
-        return np.hstack([self.roster.cdf[:, self.roster.scale.anchors][self.peer], self.predicted[:, :N_ANCHORS]])
+        return np.hstack(
+            [self.peer_list.cdf[:, self.peer_list.scale.anchors][self.peer], self.predicted[:, :N_ANCHORS]]
+        )
 
     @lazy
     def _residuals(self) -> FloatArray:
-        return self.adjustment.residuals(self.roster.cdf[self.peer], self.predicted)
+        return self.adjustment.residuals(self.peer_list.cdf[self.peer], self.predicted)
 
     @lazy
     def _index(self) -> NeighborIndex:

@@ -21,10 +21,10 @@ class AllPeers(PeerMethod):
         return GraphChoice("none")
 
     def borrowers(self, inputs: Inputs) -> Borrowers:
-        return Borrowers(inputs.names, inputs.key_hash, inputs.predicted[:, :0])
+        return Borrowers(inputs.account, inputs.key_hash, inputs.predicted[:, :0])
 
     def weights(self, borrowers: Borrowers) -> Weights:
-        lends = self.lends & self.may_lend(np.arange(len(self.roster)), self.group(borrowers.key_hash)[:, None])
+        lends = self.lends & self.may_lend(np.arange(len(self.peer_list)), self.group(borrowers.key_hash)[:, None])
         lends[~lends.any(axis=1)] = self.lends
         return self._unadjusted(lends / lends.sum(axis=1, keepdims=True))
 
@@ -40,7 +40,7 @@ class AllPeers(PeerMethod):
     @lazy
     def _by_group(self) -> tuple[IntArray, FloatArray]:
         """The groups that lend, and for each its number of peers and the sum of their values."""
-        groups, group = np.unique(self.group(self.roster.key_hash[self.lends]), return_inverse=True)
-        sums = np.zeros((len(groups), 1 + self.roster.values.shape[1]))
-        np.add.at(sums, group, np.column_stack([np.ones(len(group)), self.roster.values[self.lends]]))
+        groups, group = np.unique(self.group(self.peer_list.key_hash[self.lends]), return_inverse=True)
+        sums = np.zeros((len(groups), 1 + self.peer_list.values.shape[1]))
+        np.add.at(sums, group, np.column_stack([np.ones(len(group)), self.peer_list.values[self.lends]]))
         return groups, sums

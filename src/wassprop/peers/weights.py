@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.graphs.graph import row_lists
 from wassprop.peers.inputs import Inputs
-from wassprop.peers.roster import Roster
+from wassprop.peers.peer_list import PeerList
 from wassprop.threads import in_parallel, slices
 from wassprop.transport.quantiles import GRID, monotone
 from wassprop.transport.steps import barycenters
@@ -33,7 +32,7 @@ class GraphChoice:
 class Borrowers:
     """All that weights depend on. A result stores it for each account, so that any answer can be explained."""
 
-    names: pa.Array
+    account: IntArray  # as in `Payments`
     key_hash: IntArray
     position: FloatArray  # in the graph: a predicted CDF, standardized features, or no columns at all
 
@@ -41,14 +40,14 @@ class Borrowers:
         return len(self.key_hash)
 
     def __getitem__(self, part: slice) -> "Borrowers":
-        return Borrowers(self.names[part], self.key_hash[part], self.position[part])
+        return Borrowers(self.account[part], self.key_hash[part], self.position[part])
 
 
 @dataclass(frozen=True)
 class Weights:
     """Each of n accounts' k links to peers. One peer may have several links. Both sets of weights sum to one."""
 
-    peer: IntArray  # (n, k) rows of the roster
+    peer: IntArray  # (n, k) rows of the peer list
     barycenter: FloatArray  # (n, k) weights of the peers' profiles
     mixture: FloatArray  # (n, k) weights of their CDFs
     steps: IntArray  # (steps, n, k) each linked profile, after any adjustment for how the account differs
@@ -68,7 +67,7 @@ class PeerEstimate:
 class PeerMethod(ABC):
     """A way to weigh peers. One that overrides `estimate` does so for speed, and is tested against its weights."""
 
-    roster: Roster
+    peer_list: PeerList
 
     approximates: ClassVar[bool] = False
     """Whether `estimate` differs from what the weights give by more than rounding."""
@@ -81,7 +80,7 @@ class PeerMethod(ABC):
     def weights(self, borrowers: Borrowers) -> Weights: ...
 
     def borrowers(self, inputs: Inputs) -> Borrowers:
-        return Borrowers(inputs.names, inputs.key_hash, inputs.predicted)
+        return Borrowers(inputs.account, inputs.key_hash, inputs.predicted)
 
     def group(self, key_hash: IntArray) -> IntArray:
         """An account's group is itself, in any currency. A method that prepares its weights ahead takes its fold."""
@@ -89,31 +88,31 @@ class PeerMethod(ABC):
 
     def may_lend(self, peer: IntArray, group: IntArray | int) -> BoolArray:
         """No peer lends to its own group."""
-        return self.group(self.roster.key_hash[peer]) != group
+        return self.group(self.peer_list.key_hash[peer]) != group
 
     def estimate(self, borrowers: Borrowers) -> PeerEstimate:
-        roster = self.roster
+        peer_list = self.peer_list
 
         def part(some: slice) -> tuple[FloatArray, FloatArray, FloatArray]:
             weights = self.weights(borrowers[some])
-            mixture = row_lists(weights.mixture, weights.peer, len(roster)) @ roster.cdf
-            profile = barycenters(weights.steps, roster.scale.positions, weights.barycenter)
+            mixture = row_lists(weights.mixture, weights.peer, len(peer_list)) @ peer_list.cdf
+            profile = barycenters(weights.steps, peer_list.scale.positions, weights.barycenter)
             return profile, with_odds(mixture, weights.odds), weights.spread
 
-        size = STEPS_PER_TASK // ((self.graph.neighbors or len(roster)) * len(roster.scale.steps))
+        size = STEPS_PER_TASK // ((self.graph.neighbors or len(peer_list)) * len(peer_list.scale.steps))
         profile, cdf, spread = map(np.concatenate, zip(*in_parallel(part, slices(len(borrowers), size)), strict=True))
         return PeerEstimate(profile, cdf, spread, np.ones(len(borrowers), dtype=bool))
 
     def _unadjusted(self, weights: FloatArray) -> Weights:
         """From (n, peers) weights that serve barycenter and mixture alike, on profiles that stay as they are."""
-        roster, n = self.roster, len(weights)
-        peer = np.tile(np.arange(len(roster)), (n, 1))
-        spread = self._from_means(weights @ roster.values, np.ones(n, dtype=bool)).spread
-        return Weights(peer, weights, weights, roster.steps[:, peer], np.ones((n, roster.cdf.shape[1])), spread)
+        peer_list, n = self.peer_list, len(weights)
+        peer = np.tile(np.arange(len(peer_list)), (n, 1))
+        spread = self._from_means(weights @ peer_list.values, np.ones(n, dtype=bool)).spread
+        return Weights(peer, weights, weights, peer_list.steps[:, peer], np.ones((n, peer_list.cdf.shape[1])), spread)
 
     def _from_means(self, means: FloatArray, reached: BoolArray) -> PeerEstimate:
-        """From weighted means of `Roster.values`."""
-        profile = monotone(means[:, : GRID.size], *self.roster.scale.positions[[0, -1]])
+        """From weighted means of `PeerList.values`."""
+        profile = monotone(means[:, : GRID.size], *self.peer_list.scale.positions[[0, -1]])
         spread = np.sqrt(np.maximum(means[:, -1] - (profile**2).mean(axis=1), 0))
         return PeerEstimate(profile, monotone(means[:, GRID.size : -1], 0, 1), spread, reached)
 

@@ -47,7 +47,7 @@ class Reasons:
 
     @property
     def sentences(self) -> list[str]:
-        """Where the profile comes from, who lent, how that was adjusted, and how wrong it may be."""
+        """Where the profile comes from, who its peers are, how that was adjusted, and how wrong it may be."""
         derivation, bound = self.derivation, self.answer["error_bound"]
         unit = "log amounts" if derivation.log else "classes"
         sentences = [self._source(), self._lenders()]

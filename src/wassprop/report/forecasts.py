@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from wassprop.forecast.totals.periods import Period
-from wassprop.model.settings import AlertOptions
+from wassprop.history.periods import Period
 from wassprop.report.page import Table
 from wassprop.report.summary import Summary
+from wassprop.settings import AlertOptions
 from wassprop.spelling import counted, number, percent, roughly
 
 DEFAULT_RATE = AlertOptions().alert_rate

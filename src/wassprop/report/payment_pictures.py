@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wassprop.arrays import FloatArray
-from wassprop.forecast.mixture import Components, PaymentMixture
+from wassprop.learning.distribution import Components, Distribution
 from wassprop.model.explanations.comparables import PaymentDerivation
 from wassprop.report.charts import Axis, Chart, Plane, day_number
 from wassprop.spelling import RAREST, counted, one_in, short
@@ -70,5 +70,5 @@ def _chances(derivation: PaymentDerivation, amounts: FloatArray) -> FloatArray:
         derivation.comparables[name].to_numpy()[:, None] for name in ("weight", "center", "width", "repeat", "amount")
     )
     parts = Components(weight, np.log(center), width, repeat, np.log(paid))
-    mixture = PaymentMixture(parts, np.zeros(1), np.full(paid.shape, -1), paid, np.log([derivation.ceiling]))
+    mixture = Distribution(parts, np.zeros(1), np.log([derivation.ceiling]), paid)
     return mixture.take(np.zeros(len(amounts), dtype=int)).chance(amounts)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wassprop.model.settings import limit_name
 from wassprop.report.page import Table
+from wassprop.settings import limit_name
 from wassprop.spelling import counted, money
 
 Record = dict[str, Any]

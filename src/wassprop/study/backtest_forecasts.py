@@ -5,8 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.codes import as_numbers
-from wassprop.forecast.totals.periods import Period, hour_of, hours_of
+from wassprop.columns import as_numbers
+from wassprop.history.clock import DAY, times_of
+from wassprop.history.periods import Period, hour_of
+from wassprop.learning.scores import pinball
 from wassprop.study.backtest_periods import OURS, BacktestDate
 from wassprop.study.sampling import in_order, owners
 from wassprop.study.summaries import Row
@@ -35,7 +37,7 @@ def _rows(
         percentiles, alerts = forecasts[row["method"] != OURS]
         gaps = truth[among, None] - percentiles[among]
         row |= {"accounts": len(np.unique(owner[among])), unit: len(gaps)}
-        for score, values in (("pinball", gaps * (np.array(settings.levels) - (gaps < 0))), ("above", gaps > 0)):
+        for score, values in (("pinball", pinball(gaps, np.array(settings.levels))), ("above", gaps > 0)):
             row |= zip((f"{score}_{name}" for name in settings.percentile_names), values.mean(axis=0), strict=True)
         rows.append(row | {"alerts": int(alerts[among].sum()), "expected_alerts": at.protocol.alert_rate * len(gaps)})
     return rows
@@ -49,7 +51,7 @@ def total_rows(at: BacktestDate, rows: pa.Table, ahead: pa.Table, scored: pa.Tab
     settings, rate = at.protocol.model, at.protocol.alert_rate
     calendar = Period(str(settings.period))
     first = int(calendar.of(hour_of(at.date) // 24)) + 1
-    owner, lag = owners(rows, at.accounts), first - calendar.of(hours_of(rows)[0] // 24)
+    owner, lag = owners(rows, at.accounts), first - calendar.of(times_of(rows["time"]) // DAY)
     recent = (lag >= 0) & (lag <= _OWN_PERIODS)
     totals, age = np.zeros((len(at.accounts), _OWN_PERIODS + 1)), np.zeros(len(at.accounts), dtype=np.int64)
     np.add.at(totals, (owner[recent], lag[recent]), as_numbers(rows["amount"])[recent])

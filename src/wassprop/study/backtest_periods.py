@@ -11,7 +11,8 @@ import pyarrow as pa
 from wassprop.arrays import BoolArray, FloatArray, IntArray
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.forecast.totals.periods import Period, hours_of
+from wassprop.history.clock import DAY, times_of
+from wassprop.history.periods import Period
 from wassprop.study.protocol import Protocol
 from wassprop.study.sampling import amounts_of
 from wassprop.study.summaries import Row
@@ -87,7 +88,7 @@ def rolling_dates(ledger: Ledger, count: int, period: str | None) -> list[dateti
     if not period:
         return hours["time"].take(ends).to_pylist()
     calendar = Period(period)
-    periods = calendar.of(hours_of(hours)[0] // 24)
+    periods = calendar.of(times_of(hours["time"]) // DAY)
     starts = calendar.first_day(np.setdiff1d(periods[ends], periods[:1]))
     if len(starts) < 2:
         raise WasspropError(

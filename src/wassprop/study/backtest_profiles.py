@@ -7,11 +7,13 @@ import pyarrow as pa
 from scipy.stats import wasserstein_distance
 
 from wassprop.arrays import BoolArray, FloatArray
+from wassprop.learning.scores import pinball
 from wassprop.study.backtest_periods import OURS, BacktestDate, PeriodPayments
 from wassprop.study.noise import log_noise_floor, noise_floor
 from wassprop.study.refitting import profile_matrix
 from wassprop.study.sampling import in_order
 from wassprop.study.summaries import Row
+from wassprop.transport.amounts import Amounts
 from wassprop.transport.distances import w2
 
 # A limit has jumped if it grew by over a quarter, or shrank by as much in logs.
@@ -44,7 +46,7 @@ def limit_rows(now: DatedProfiles, before: DatedProfiles | None) -> list[Row]:
         row |= {"accounts": int(members.sum()), "payments": len(paid.values)}
         row |= {"w2": w2(now.quantiles[which][members], truth[members]).mean(), "w2_floor": _floor(at, members)}
         scores = {
-            "pinball": paid.pinball(limits, np.array(settings.levels)).mean(axis=0),
+            "pinball": _mean_losses(paid, limits, np.array(settings.levels)).mean(axis=0),
             "above": (paid.above(limits) / paid.counts[:, None]).mean(axis=0),
         }
         # Only an account that had a history at the last date had a limit that could move.
@@ -89,3 +91,9 @@ def _floor(at: BacktestDate, members: BoolArray) -> float:
         return float(log_noise_floor(future.amounts[members], seed)["w2"].mean())
     counts = future.counts[members]
     return float(noise_floor(future.classes[members] / counts[:, None], counts, seed)["w2"].mean())
+
+
+def _mean_losses(paid: Amounts, limits: FloatArray, levels: FloatArray) -> FloatArray:
+    """Each account's mean pinball loss on log amounts, for each of its limits."""
+    excess = np.log(paid.values)[:, None] - np.log(limits)[paid.owner]
+    return paid.total(pinball(excess, levels)) / np.maximum(paid.counts, 1)[:, None]

@@ -9,7 +9,7 @@ from typing import TypeVar
 from wassprop.arrays import FloatArray
 from wassprop.propagation.sinkhorn import Lenders
 from wassprop.study.protocol import Protocol
-from wassprop.study.records import Mask, StudyCandidate
+from wassprop.study.records import StudyCandidate, StudyMask
 from wassprop.study.sample_graphs import Key, SampleGraph
 from wassprop.study.sampling import StudySample
 from wassprop.study.statistics import t_interval
@@ -24,7 +24,9 @@ _Result = TypeVar("_Result")
 _logger = logging.getLogger(__name__)
 
 
-def barycenter_rows(sample: StudySample, graphs: dict[Key, SampleGraph], mask: Mask, protocol: Protocol) -> list[Row]:
+def barycenter_rows(
+    sample: StudySample, graphs: dict[Key, SampleGraph], mask: StudyMask, protocol: Protocol
+) -> list[Row]:
     """One row for each graph of the first regime and each barycenter, on the accounts of one mask."""
     truth, rows = sample.quantiles[mask.hidden], []
     for regime, graph in (key for key in graphs if key[0] == protocol.regimes[0]):

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.columns import as_numbers, positions_in
 from wassprop.engines.engine import KEY_HASHES
 from wassprop.errors import WasspropError
-from wassprop.features.codes import as_numbers, positions_in
 from wassprop.study import detection_features as features
 from wassprop.study.detection_features import Evidence, PlainRows
 from wassprop.study.detection_rankings import FEWEST_EXAMPLES, Scores, can_learn, cross_validated, trained

@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 from scipy.special import log_ndtr
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.codes import as_numbers, as_text, combine, sorted_codes
+from wassprop.columns import as_numbers
+from wassprop.engines.blocks import coded
+from wassprop.history.codes import numbered
 from wassprop.study.sampling import owners
 
 Columns = dict[str, FloatArray]
@@ -48,7 +50,7 @@ class PlainRows:
         kinds = [name for name in rows.column_names if name == "channel" or name.startswith("context_")]
         facts = {name: _as_column(rows[name]) for name in kinds}
         facts |= {part.__name__: as_numbers(part(rows["time"])) for part in (pc.hour, pc.day_of_week)}
-        return cls(owners(rows, accounts), sorted_codes(as_text(rows["counterparty"]))[1], facts)
+        return cls(owners(rows, accounts), _ranks(rows["counterparty"]), facts)
 
 
 def attribute_columns(attributes: pa.Table) -> Columns:
@@ -58,7 +60,7 @@ def attribute_columns(attributes: pa.Table) -> Columns:
 def _as_column(values: pa.ChunkedArray) -> FloatArray:
     """Numbers as they are, and text as its place in the alphabet, which trees can split."""
     is_text = pa.types.is_dictionary(values.type) or values.type in (pa.string(), pa.large_string())
-    return sorted_codes(as_text(values))[1].astype(float) if is_text else as_numbers(values)
+    return _ranks(values).astype(float) if is_text else as_numbers(values)
 
 
 def payment_evidence(
@@ -67,7 +69,7 @@ def payment_evidence(
     """Of the `later` rows, which `forecasts` follows. Hidden `amounts` are NaN, and the `past` ones are history."""
     logs = np.log(amounts)
     plain = {name: values[later] for name, values in rows.facts.items()} | {"amount": logs[later]}
-    pair = combine(rows.account, rows.counterparty)
+    pair = numbered(rows.account, rows.counterparty)
     for name, group in (("account", rows.account), ("counterparty", rows.counterparty), ("pair", pair)):
         mean, spread = (values[group[later]] for values in _moments(group, np.where(past, logs, np.nan)))
         plain[f"{name}_payments"] = np.bincount(group, past)[group[later]]
@@ -123,3 +125,8 @@ def account_evidence(payments: Evidence, earlier: IntArray, profiles: Columns) -
     plain = {"earlier": earlier.astype(float), "later": later.astype(float), "score": own}
     wassprop = summarized(payments.wassprop) | profiles | {"chance": chance}
     return Evidence(np.arange(n), own, chance, summarized(payments.plain) | plain, wassprop)
+
+
+def _ranks(texts: pa.ChunkedArray) -> IntArray:
+    """The place of each text among the distinct ones. A gap comes first."""
+    return coded(texts.cast(pa.string()).fill_null("")).indices.to_numpy()

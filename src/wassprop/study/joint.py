@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import FloatArray
-from wassprop.features.codes import as_numbers
+from wassprop.columns import as_numbers
 from wassprop.model.grouping import Grouping
 from wassprop.propagation.sinkhorn import Lenders
 from wassprop.study.barycenters import excess, timed
 from wassprop.study.protocol import Protocol
-from wassprop.study.records import Mask, StudyCandidate
+from wassprop.study.records import StudyCandidate, StudyMask
 from wassprop.study.refitting import fitted_tables, settings_for
 from wassprop.study.sample_graphs import Key, SampleGraph
 from wassprop.study.sampling import StudySample, class_shares, in_order, owners
@@ -68,7 +68,7 @@ class JointHistograms:
         return counts
 
 
-def joint_rows(sample: StudySample, graphs: dict[Key, SampleGraph], mask: Mask, protocol: Protocol) -> list[Row]:
+def joint_rows(sample: StudySample, graphs: dict[Key, SampleGraph], mask: StudyMask, protocol: Protocol) -> list[Row]:
     """One row for each method, on the accounts of one mask.
 
     A hidden account's rows show how its payments fall into groups, so all but plain Sinkhorn are told that margin.

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from wassprop.errors import WasspropError
-from wassprop.model.settings import Settings
 from wassprop.options import one_of, split
+from wassprop.settings import Settings
 from wassprop.study.protocol import MODEL_OPTIONS, Protocol
 
 SHIPPED = ("default", "leakage-aware", "cosine")

@@ -13,17 +13,17 @@ from wassprop.graphs.build import build_graph
 from wassprop.graphs.diagnostics import components
 from wassprop.study import missingness
 from wassprop.study.protocol import Protocol
-from wassprop.study.records import Mask
+from wassprop.study.records import StudyMask
 from wassprop.study.sample_graphs import sample_features
 from wassprop.study.sampling import StudySample, in_order
 
 Groups = tuple[IntArray, list[str]]  # each node's group, and the groups' names
 
 
-def draw_masks(samples: Sequence[StudySample], protocol: Protocol) -> tuple[list[Mask], list[str]]:
+def draw_masks(samples: Sequence[StudySample], protocol: Protocol) -> tuple[list[StudyMask], list[str]]:
     """All masks from one generator, by sample, rate and replication; and notes on what could not be as asked."""
     rng = np.random.default_rng(protocol.model.seed)
-    drawn: list[Mask] = []
+    drawn: list[StudyMask] = []
     notes: list[str] = []
     numbered: Counter[float] = Counter()
     for sample in samples:
@@ -35,7 +35,7 @@ def draw_masks(samples: Sequence[StudySample], protocol: Protocol) -> tuple[list
             )
             for hidden in found:
                 numbered[rate] += 1
-                drawn.append(Mask(sample.number, rate, numbered[rate], hidden, groups and _label(groups, hidden)))
+                drawn.append(StudyMask(sample.number, rate, numbered[rate], hidden, groups and _label(groups, hidden)))
     fewest = min(numbered.values())
     if fewest < protocol.replications * len(samples):
         notes.append(

@@ -12,7 +12,7 @@ from wassprop.propagation.iterative import iterative
 from wassprop.propagation.sinkhorn import Lenders
 from wassprop.study.missingness import random_mask
 from wassprop.study.protocol import CONTROL, MEAN_SHARES, Protocol
-from wassprop.study.records import Mask, StudyCandidate, TrialPrediction
+from wassprop.study.records import StudyCandidate, StudyMask, TrialPrediction
 from wassprop.study.sample_graphs import Key, SampleGraph
 from wassprop.study.sampling import StudySample
 from wassprop.transport.distances import w2
@@ -26,7 +26,7 @@ _LOG_POINTS = 256
 
 
 def fixed_predictions(
-    sample: StudySample, graphs: dict[Key, SampleGraph], mask: Mask, protocol: Protocol
+    sample: StudySample, graphs: dict[Key, SampleGraph], mask: StudyMask, protocol: Protocol
 ) -> dict[StudyCandidate, TrialPrediction]:
     """Every method on every graph, each with its error bound where the protocol asks for one."""
     predictions = _predict(sample, graphs, mask.hidden, protocol)

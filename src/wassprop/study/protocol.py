@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Literal
 
 from wassprop.errors import WasspropError
-from wassprop.model.settings import AlertOptions, Settings
 from wassprop.options import (
     FLAG,
     FRACTION,
@@ -21,6 +20,7 @@ from wassprop.options import (
     several,
     whole,
 )
+from wassprop.settings import AlertOptions, Settings
 
 CONTROL = "global-barycenter"
 MEAN_SHARES = "global-probability"

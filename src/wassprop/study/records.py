@@ -43,7 +43,7 @@ class StudyCandidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Mask:
+class StudyMask:
     sample: int
     rate: float
     replication: int  # counted from 1 for each rate, across all samples
@@ -69,7 +69,7 @@ class Trial:
     """One candidate under one mask. Arrays have an entry for each hidden account."""
 
     candidate: StudyCandidate
-    mask: Mask
+    mask: StudyMask
     nodes: IntArray
     errors: dict[str, FloatArray]  # by metric
     fallbacks: int

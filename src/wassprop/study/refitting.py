@@ -1,6 +1,5 @@
 """Refit `reconstruct`'s model inside a study, on the amounts that a mask or a date leaves visible."""
 
-import io
 from dataclasses import replace
 from datetime import datetime
 
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.engines.ledger import Ledger
 from wassprop.engines.output import Output
-from wassprop.model.settings import AlertOptions, Settings
+from wassprop.settings import AlertOptions, Settings
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import TrialPrediction
 from wassprop.study.sampling import ENGINE_LOCK, StudySample, in_order, restricted
@@ -27,19 +26,23 @@ def settings_for(graph: str, cuts: FloatArray, protocol: Protocol) -> Settings:
 def _hidden_profiles(ledger: Ledger, hidden: pa.Array, settings: Settings) -> pa.Table:
     """The answers for some accounts, from a model that is fitted without their amounts."""
     # The papers' protocols need no learner, and it is slow to load.
-    from wassprop.fitting.fit import fit
+    from wassprop.fitting.fit import fit_profiles
     from wassprop.fitting.training_data import TrainingData
+    from wassprop.history.state import State
     from wassprop.model.answering import Reconstructing
+    from wassprop.model.model import Model
     from wassprop.model.tables.payments import PaymentTable
-    from wassprop.peers.inputs import Kind
+    from wassprop.peers.inputs import Cohort
 
     with ENGINE_LOCK, ledger.engine.releasing():
         data = TrainingData.of(replace(ledger.hide(hidden), segment_votes=None), settings)
     # Every account of a sample has the rows of an observed one, so a hidden one is blank.
-    model, _ = fit(data, [Kind.BLANK])
+    model = Model(settings, data.layout, fit_profiles(data, [Cohort.BLANK])[0])
     with ENGINE_LOCK, ledger.engine.releasing():
         asked = restricted(ledger.hide(hidden), pa.table({"account": hidden}))
-        answering = Reconstructing(PaymentTable.of(model, asked), any_hidden=False)
+        answering = Reconstructing(
+            model, State.empty(data.layout).market, PaymentTable.of(settings, data.layout, asked), any_hidden=False
+        )
         return in_order(_fetched(asked.blocks().map(answering.answer, answering.schemas))["profiles"], hidden)
 
 
@@ -53,23 +56,19 @@ def fitted_tables(ledger: Ledger, settings: Settings) -> Tables:
 def fit_and_predict(past: Ledger, later: Ledger, settings: Settings, end: datetime) -> tuple[Tables, Tables]:
     """The tables of `reconstruct` for the `past` rows, which run to `end`, and of `predict` for the `later` ones."""
     from wassprop.fitting.reconstruction import fit_ledger
-    from wassprop.model.by_account import ByAccount
-    from wassprop.model.known import Known
-    from wassprop.model.scoring import score_ledger
-    from wassprop.modelfile.archive import write_parquet
-    from wassprop.modelfile.stored import GROUP_ROWS
+    from wassprop.history.by_account import InMemory
+    from wassprop.history.state import History, State
+    from wassprop.model.scoring import Fitted
 
     fitted = fit_ledger(replace(past, segment_votes=None), settings, end)
     tables = _fetched(fitted.tables)
 
-    def stored(name: str) -> ByAccount:
-        write_parquet([tables[name]], file := io.BytesIO(), GROUP_ROWS)
-        return ByAccount([file.getvalue()], tables[name].schema, {})
-
+    model, stored = fitted.model, {name: InMemory(table) for name, table in tables.items()}
+    state = State(model.layout, fitted.market, {name: stored[name] for name in History.schemas(model.layout)})
+    answers = {"profiles": InMemory(tables["profiles"].select(model.detailed_schema.names))}
     # Two files may have one name, so each goes by its number.
     later = replace(later, inputs=tuple({"name": str(number)} for number in range(len(later.inputs))))
-    known = Known(stored("profiles"), stored("history"))
-    return tables, _fetched(score_ledger(fitted.model, known, later, AlertOptions.alert_rate))
+    return tables, _fetched(Fitted(model, state, answers).score(later, AlertOptions.alert_rate))
 
 
 def _fetched(outputs: dict[str, Output]) -> Tables:

@@ -9,7 +9,7 @@ from scipy import sparse
 from wassprop.study.backtest import Backtest
 from wassprop.study.detection import Detection
 from wassprop.study.protocol import CONTROL, Protocol
-from wassprop.study.records import Mask, StudyCandidate, Trial
+from wassprop.study.records import StudyCandidate, StudyMask, Trial
 from wassprop.study.sampling import StudySample
 from wassprop.study.summaries import Row, candidate_of
 
@@ -20,7 +20,7 @@ class Study:
     eligible: int
     account_table: pa.Table | None
     samples: list[StudySample]
-    masks: list[Mask]
+    masks: list[StudyMask]
     trials: list[Trial]
     skipped: frozenset[tuple[str, str]]  # (regime, graph) too large to run
     drawn_graphs: dict[str, sparse.csr_array]  # knn and mst of the first sample and regime

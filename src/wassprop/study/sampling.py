@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.columns import as_numbers, positions_in
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.features.codes import as_numbers, positions_in
 from wassprop.study.noise import log_noise_floor, noise_floor
 from wassprop.study.population import StudyPopulation, tabulate
 from wassprop.study.protocol import Protocol

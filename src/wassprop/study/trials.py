@@ -10,7 +10,7 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.study.audit import rerun_rows
 from wassprop.study.predictions import fixed_predictions
 from wassprop.study.protocol import Protocol
-from wassprop.study.records import Mask, StudyCandidate, Trial, TrialPrediction
+from wassprop.study.records import StudyCandidate, StudyMask, Trial, TrialPrediction
 from wassprop.study.refitting import learned_prediction
 from wassprop.study.sample_graphs import Key, SampleGraph
 from wassprop.study.sampling import StudySample
@@ -29,7 +29,7 @@ Predictions = dict[StudyCandidate, TrialPrediction]
 class MaskedSample:
     sample: StudySample
     graphs: dict[Key, SampleGraph]
-    mask: Mask
+    mask: StudyMask
 
     def predict(self, protocol: Protocol) -> Predictions:
         sample, features = self.sample, protocol.model.features
@@ -65,7 +65,7 @@ def run_trials(
     return [trial for trials, _ in done for trial in trials], rerun_rows(*compared) if scrambled else []
 
 
-def _score(sample: StudySample, mask: Mask, predictions: Predictions, protocol: Protocol) -> list[Trial]:
+def _score(sample: StudySample, mask: StudyMask, predictions: Predictions, protocol: Protocol) -> list[Trial]:
     nodes = np.flatnonzero(mask.hidden)
     truth = sample.quantiles[nodes]
     # A method without a graph gives one prediction for all graphs, which is scored once.

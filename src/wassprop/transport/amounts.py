@@ -56,11 +56,6 @@ class Amounts(Runs):
         """How many of each account's amounts exceed each of its (n, d) thresholds."""
         return self.total(self.values[:, None] > thresholds[self.owner])
 
-    def pinball(self, forecasts: FloatArray, levels: FloatArray) -> FloatArray:
-        """Each account's mean pinball loss on log amounts, for each of its (n, levels) forecasts."""
-        gaps = np.log(self.values)[:, None] - np.log(forecasts)[self.owner]
-        return self.total(gaps * (levels - (gaps < 0))) / np.maximum(self.counts, 1)[:, None]
-
 
 def six_digits(amounts: FloatArray) -> FloatArray:
     """An interpolated amount, without the digits that mean nothing."""

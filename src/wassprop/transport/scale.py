@@ -157,7 +157,7 @@ class Scale:
         return np.log(amounts.quantiles(GRID)) if self.log else to_quantiles(shares)
 
     def in_currency(self, profiles: FloatArray, currency: IntArray) -> FloatArray:
-        """Carry lent profiles to each account's own currency, bin for bin. Classes are the same in all."""
+        """Carry peers' profiles to each account's own currency, bin for bin. Classes are the same in all."""
         if not self.log:
             return profiles
         carried = profiles.copy()

@@ -14,11 +14,12 @@ from wassprop.fitting.limits.examples import LimitExamples
 from wassprop.forecast.limits.histories import LimitRules
 from wassprop.forecast.limits.inputs import ESTABLISHED, LimitInputs
 from wassprop.forecast.limits.model import LimitIntervals, standard_errors
+from wassprop.learning.scores import conformal_quantile
 
 _FEWEST_PAYMENTS = 8
 _PRIOR_EXAMPLES = 20
 _DRIFTS = (0.02, 0.1, 0.2, 0.35)
-# Few later payments cannot show how small an error is, so each kind of account has at least this share of a normal's.
+# Few later payments cannot show how small an error is, so each cohort has at least this share of a normal's.
 _LEAST_MULTIPLES = (1, 0.5, 0.3, 0.3)
 
 
@@ -64,21 +65,21 @@ class TruePercentiles:
 def calibrate(
     examples: LimitExamples, misses: FloatArray, among: BoolArray, rules: LimitRules, confidence: float
 ) -> LimitIntervals:
-    """For each kind of account, the calibrated intervals of the drift with the best interval score."""
+    """For each cohort, the calibrated intervals of the drift with the best interval score."""
     intervals, tail = LimitIntervals.untrained(rules, confidence), (1 - confidence) / 2
     if among.sum() < _PRIOR_EXAMPLES:
         return intervals
     drifts, multiples = intervals.drifts.copy(), intervals.multiples.copy()
-    for kind in np.unique(examples.inputs.kind[among]):
-        at, default = np.flatnonzero(among & (examples.inputs.kind == kind)), intervals.multiples[..., kind]
+    for cohort in np.unique(examples.inputs.cohort[among]):
+        at, default = np.flatnonzero(among & (examples.inputs.cohort == cohort)), intervals.multiples[..., cohort]
         inputs, missed, trust = examples.inputs.take(at), misses[..., at], min(len(at) * tail / 2, 1)
         candidates = []
         for drift in _DRIFTS:
             errors = standard_errors(inputs, rules, drift)
-            found = np.quantile(missed / errors, min((1 - tail) * (1 + 1 / len(at)), 1), axis=-1)
-            found = np.maximum(found, _LEAST_MULTIPLES[kind] * default)
+            found = conformal_quantile(missed / errors, 1 - tail)
+            found = np.maximum(found, _LEAST_MULTIPLES[cohort] * default)
             found = np.maximum(found, trust * found + (1 - trust) * default)
             reach = found[..., None] * errors
             candidates.append((float((reach + np.maximum(missed - reach, 0) / tail).sum()), drift, found))
-        _, drifts[kind], multiples[..., kind] = min(candidates, key=lambda candidate: candidate[0])
+        _, drifts[cohort], multiples[..., cohort] = min(candidates, key=lambda candidate: candidate[0])
     return LimitIntervals(confidence, drifts, multiples)

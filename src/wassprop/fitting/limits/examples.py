@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
-import pyarrow as pa
 
-from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.codes import representatives
-from wassprop.fitting.limits.masks import LimitMask, bounded, hidden_masks, later_masks, young_masks
-from wassprop.forecast.attribute_features import AccountFeatures
-from wassprop.forecast.columns import accounts_of, scramble
-from wassprop.forecast.limits.histories import LimitHistories, LimitRules
-from wassprop.forecast.limits.inputs import LimitInputs, attributes_of, limit_inputs
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.fitting.limits.masks import LimitMask, hidden_masks, later_masks, taught, young_masks
+from wassprop.fitting.payments.masks import PaymentSample
+from wassprop.forecast.limits.histories import LimitRules
+from wassprop.forecast.limits.inputs import LimitInputs, limit_inputs
 from wassprop.forecast.limits.quantiles import SortedLogs
-from wassprop.forecast.market import Market
 from wassprop.forecast.payments.network import PaymentNetwork
+from wassprop.history.codes import scramble
+from wassprop.history.payments import Payments
+from wassprop.learning.scores import pinball
+from wassprop.runs import runs_of
 from wassprop.threads import in_parallel
 
 
@@ -39,51 +39,40 @@ class LimitExamples:
         )
         return cls(LimitInputs.joined([part.inputs for part in parts]), truth, key, weight)
 
-    def pinball(self, logs: FloatArray, levels: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def scores(self, logs: FloatArray, levels: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The mean loss of each example's payments against limits, and the share above them: (levels, examples)."""
         gap, first = self.truth.logs - np.repeat(logs, self.sizes, axis=1), self.truth.starts[:-1]
-        loss, above = (np.add.reduceat(x, first, axis=1, dtype=float) for x in (gap * (levels - (gap < 0)), gap > 1e-9))
+        loss, above = (np.add.reduceat(x, first, axis=1, dtype=float) for x in (pinball(gap, levels), gap > 1e-9))
         return loss / self.sizes, above / self.sizes
 
 
 @dataclass(frozen=True)
 class LimitSample:
-    """Whole accounts to learn from, with only their visible payments."""
+    """The `rows` of the sample that teach the limits, which are its `payments`."""
 
-    rows: pa.Table
-    histories: LimitHistories
-    hashes: IntArray  # of each account's key
-    attributes: dict[str, FloatArray]
-    market: Market
-    features: AccountFeatures | None
+    sample: PaymentSample
+    rows: BoolArray
+    payments: Payments
     rules: LimitRules
     seed: int
     unhidden: Sequence[LimitExamples] = ()  # the examples that hide no payment, and so need no payment network
 
     @classmethod
-    def of(
-        cls, rows: pa.Table, market: Market, features: AccountFeatures | None, levels: Sequence[float], seed: int
-    ) -> "LimitSample":
-        rows = bounded(rows.filter(rows["amount"].is_valid()))
-        accounts = rows.select(["account", "currency", "key_hash"]).take(representatives(accounts_of(rows)))
-        histories, hashes = LimitHistories.of(accounts, rows, market.prices), accounts["key_hash"].to_numpy()
-        attributes, rules = attributes_of(accounts, features), LimitRules(tuple(levels))
-        sample = cls(rows, histories, hashes, attributes, market, features, rules, seed)
-        masks = chain(later_masks(histories, hashes), young_masks(histories, hashes)) if len(rows) else ()
-        return replace(sample, unhidden=in_parallel(sample._examples, masks))
+    def of(cls, sample: PaymentSample, levels: Sequence[float], seed: int) -> "LimitSample":
+        payments = sample.payments.where(rows := taught(sample.payments))
+        found = cls(sample, rows, payments, LimitRules(tuple(levels)), seed)
+        masks = chain(later_masks(payments), young_masks(payments)) if len(payments) else ()
+        return replace(found, unhidden=in_parallel(found._examples, masks))
 
     def examples(self, network: PaymentNetwork | None) -> LimitExamples:
         """The `network` forecasts the rows that examples hide. Without one, none does."""
-        masks = (
-            hidden_masks(self.histories, self.hashes, self.rows, self.market, network, self.features) if network else []
-        )
+        masks = hidden_masks(self.sample, self.rows, network) if network else []
         return LimitExamples.joined([*self.unhidden, *in_parallel(self._examples, masks)])
 
-    def _examples(self, mask: LimitMask) -> LimitExamples:
-        histories = self.histories
-        asked = histories.count(mask.asked) > 0
-        own = {name: values[asked] for name, values in self.attributes.items()}
-        inputs = limit_inputs(mask.seen.among(asked), self.rules, self.market.prices, own, now=mask.now[asked])
-        truth = SortedLogs.of((np.cumsum(asked) - 1).take(histories.owner[mask.asked]), histories.logs[mask.asked])
-        key = scramble(self.hashes[asked], np.full(asked.sum(), self.seed % 2**63))
-        return LimitExamples(inputs, truth, key, mask.weight[asked])
+    def _examples(self, masked: LimitMask) -> LimitExamples:
+        payments, mask = self.payments, masked.mask
+        accounts = np.flatnonzero(payments.total(mask.asked))
+        seen, attributes = mask.seen(payments, accounts), self.sample.attributes[accounts]
+        inputs = limit_inputs(seen, self.rules, self.sample.market, attributes, masked.outlines, masked.now[accounts])
+        truth = SortedLogs.of(runs_of(payments.owner[mask.asked]), payments.logs[mask.asked])
+        return LimitExamples(inputs, truth, scramble(seen.account, self.seed), masked.weight[accounts])

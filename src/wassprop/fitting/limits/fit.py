@@ -5,42 +5,60 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wassprop.arrays import BoolArray, FloatArray
 from wassprop.fitting.limits.calibration import TruePercentiles, calibrate
-from wassprop.fitting.limits.examples import LimitSample
+from wassprop.fitting.limits.examples import LimitExamples, LimitSample
 from wassprop.fitting.limits.scores import LimitScore, score_limits
-from wassprop.fitting.limits.training import MEMBERS, train_limits
+from wassprop.fitting.limits.training import train_limits
+from wassprop.forecast.limits.blend import LimitBlend
+from wassprop.forecast.limits.histories import LimitRules
 from wassprop.forecast.limits.model import LimitModel
 from wassprop.forecast.payments.network import PaymentNetwork
+from wassprop.networks.network import MEMBERS
 
 
 @dataclass(frozen=True)
 class LimitFit:
     model: LimitModel
-    scores: Mapping[str, LimitScore]  # for those of the KINDS that could be measured
+    scores: Mapping[str, LimitScore]  # for those of the COHORTS that could be measured
 
 
-def fit_limits(sample: LimitSample, network: PaymentNetwork | None, confidence: float, currency: str = "") -> LimitFit:
-    """The payment `network` forecasts the rows that examples hide. Scores give amounts in `currency`."""
-    rules, prices, levels = sample.rules, sample.market.prices, sample.rules.levels
-    if not len(sample.rows):
-        return LimitFit(LimitModel.untrained(levels, confidence), {})
-    examples, attributes = sample.examples(network), len(sample.features.names) if sample.features else 0
-    blend = train_limits(examples, rules, attributes, np.random.default_rng(sample.seed))
+def fit_limits(sample: LimitSample, network: PaymentNetwork | None, confidence: float, currency: int = 0) -> LimitFit:
+    """The payment `network` forecasts the rows that examples hide. Scores give amounts in one `currency`."""
+    rules = sample.rules
+    if not len(sample.payments):
+        return LimitFit(LimitModel.untrained(rules.levels, confidence), {})
+    examples = sample.examples(network)
+    blend = train_limits(examples, rules, sample.sample.attributes.shape[1], np.random.default_rng(sample.seed))
 
-    inputs, fold = examples.inputs, examples.key % MEMBERS
-    logs = np.empty((len(levels), len(fold)))
+    logs, truth = _held_out_limits(blend, examples), TruePercentiles.of(examples, rules)
+    misses, usable = truth.misses(logs, examples.inputs, confidence), truth.usable & np.isfinite(logs).all(axis=0)
+    model = LimitModel(blend, calibrate(examples, misses, usable, rules, confidence))
+    held = _intervals_held(examples, logs, misses, usable, rules, confidence)
+    main = examples.inputs.origin == sample.sample.market.whole.medians[currency]
+    return LimitFit(model, score_limits(examples, logs, truth, held, main, rules))
+
+
+def _held_out_limits(blend: LimitBlend, examples: LimitExamples) -> FloatArray:
+    """Each example's, from the member that never saw its account."""
+    logs = np.empty((len(blend.rules.levels), len(examples.key)))
     for member in range(MEMBERS):
-        logs[:, fold == member] = blend.terms(
-            inputs.take(np.flatnonzero(fold == member)), member if blend.names else None
-        ).logs
-    truth = TruePercentiles.of(examples, rules)
-    answered = np.isfinite(logs).all(axis=0)
-    misses, usable = truth.misses(logs, inputs, confidence), truth.usable & answered
-    # Each half of the accounts is checked against intervals that the other half calibrated.
+        at = np.flatnonzero(examples.key % MEMBERS == member)
+        logs[:, at] = blend.terms(examples.inputs.take(at), member if blend.scaler.names else None).logs
+    return logs
+
+
+def _intervals_held(
+    examples: LimitExamples,
+    logs: FloatArray,
+    misses: FloatArray,
+    usable: BoolArray,
+    rules: LimitRules,
+    confidence: float,
+) -> BoolArray:
+    """Each half of the accounts is checked against intervals that the other half calibrated."""
     held, half = np.zeros(logs.shape, dtype=bool), examples.key // MEMBERS % 2 == 0
     for side in (half, ~half):
-        low, high = calibrate(examples, misses, usable & ~side, rules, confidence).around(logs, inputs, rules)
+        low, high = calibrate(examples, misses, usable & ~side, rules, confidence).around(logs, examples.inputs, rules)
         held |= side & (low - 1e-9 <= logs - misses[0]) & (logs + misses[1] <= high + 1e-9)
-    model = LimitModel(blend, calibrate(examples, misses, usable, rules, confidence))
-    origin = prices.market.medians[prices.currency(currency)]
-    return LimitFit(model, score_limits(examples, logs, truth, held, inputs.origin == origin, rules))
+    return held

@@ -4,19 +4,19 @@ Every draw is a hash of the account, so it stays the same when other accounts or
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.forecast.attribute_features import AccountFeatures
-from wassprop.forecast.columns import accounts_of, evenly_spaced, places_in_runs, ranks_within, scramble
-from wassprop.forecast.limits.histories import FORECAST_LEVELS, LimitHistories
-from wassprop.forecast.market import Market
+from wassprop.fitting.payments.masks import PaymentSample
+from wassprop.forecast.limits.histories import later_amounts
+from wassprop.forecast.payments.answer import OUTLINE
 from wassprop.forecast.payments.network import PaymentNetwork
-from wassprop.forecast.payments.search import PaymentSearch
-from wassprop.forecast.retention import kept_history
+from wassprop.history.codes import uniform
+from wassprop.history.payments import Payments
+from wassprop.learning.masks import Mask, earliest
+from wassprop.runs import evenly_spaced
 from wassprop.threads import in_parallel
 
 _MOST_ROWS, _ROWS_PER_ACCOUNT = 400_000, 3000
@@ -33,101 +33,89 @@ _RECENCY = 3  # the last date weighs e to this power times as much as the start 
 
 @dataclass(frozen=True)
 class LimitMask:
-    seen: LimitHistories
-    asked: BoolArray  # among the rows of the unmasked histories
+    mask: Mask
     weight: FloatArray  # of each account
-    now: IntArray  # the minute at which each account is seen
+    now: IntArray  # the time at which each account is seen
+    outlines: FloatArray | None = None  # of the forecasts of the rows that it hides, by row of their table
 
 
-def bounded(rows: pa.Table) -> pa.Table:
-    """Whole accounts, except that one with very many rows keeps an even spread of them."""
-    kept = evenly_spaced(accounts_of(rows), _ROWS_PER_ACCOUNT)
-    kept &= _uniform(rows["key_hash"].to_numpy(), 0) * kept.sum() < _MOST_ROWS
-    return rows if kept.all() else rows.filter(kept)
+def taught(payments: Payments) -> BoolArray:
+    """The visible rows of whole accounts, except that one with very many keeps an even spread of them."""
+    rows = payments.visible.copy()
+    rows[rows] = evenly_spaced(payments.owner[rows], _ROWS_PER_ACCOUNT)
+    return rows & (uniform(payments.account, 0) * rows.sum() < _MOST_ROWS).take(payments.owner)
 
 
-def later_masks(histories: LimitHistories, key: IntArray) -> Iterator[LimitMask]:
+def later_masks(payments: Payments) -> Iterator[LimitMask]:
     """Payments after a date from those before it, or without times, some of an account's payments from the others."""
-    owner, minute, times = histories.owner, histories.minute, np.sort(histories.minute)
-    most = np.clip(_ROWS_OF_ALL_DATES // len(owner), _USUAL_DATES, _MOST_DATES)
-    dates = np.linspace(_FIRST_DATE, _LAST_DATE, int(np.clip(len(owner) // _ROWS_PER_DATE, 4, most)))
-    place: FloatArray = np.searchsorted(times, minute, side="right") / len(times)
-    if not 0 < times[int(_FIRST_DATE * len(times))] < times[-1]:
-        place, times = _uniform(key.take(owner), places_in_runs(owner)), times[-1:]
+    times, most = np.sort(payments.time), np.clip(_ROWS_OF_ALL_DATES // len(payments), _USUAL_DATES, _MOST_DATES)
+    dates = np.linspace(_FIRST_DATE, _LAST_DATE, int(np.clip(len(payments) // _ROWS_PER_DATE, 4, most)))
+    place: FloatArray = np.searchsorted(times, payments.time, side="right") / len(times)
+    if not payments.timed.mean() > 1 - _FIRST_DATE or times[int(_FIRST_DATE * len(times))] == times[-1]:
+        place, times = _draws(payments), times[-1:]
     for date in dates:
         # Each account has dates of its own, so that no one date's chance events are learned.
-        own = date - _uniform(key, 1) * (dates[1] - dates[0])
-        after = place - own.take(owner)
-        asked = (after > 0) & (after <= _HORIZON)
-        weight = np.minimum(histories.count(asked), _LATER_PAYMENTS) * np.exp(_RECENCY * (own - dates.mean()))
-        weight *= min(_USUAL_DATES / len(dates), 1)
-        yield LimitMask(histories.keep(after <= 0), asked, weight, times.take((len(times) * own).astype(int)) - 1)
+        own = date - uniform(payments.account, 1) * (dates[1] - dates[0])
+        after = place - own.take(payments.owner)
+        mask = Mask.removing(after > 0).asking(after <= _HORIZON)
+        weight = np.minimum(payments.total(mask.asked), _LATER_PAYMENTS) * np.exp(_RECENCY * (own - dates.mean()))
+        yield LimitMask(
+            mask, weight * min(_USUAL_DATES / len(dates), 1), times.take((len(times) * own).astype(int)) - 1
+        )
 
 
-def young_masks(histories: LimitHistories, key: IntArray) -> Iterator[LimitMask]:
+def young_masks(payments: Payments) -> Iterator[LimitMask]:
     """An account's payments from none of them, and from its first few."""
-    owner, rank = histories.owner, places_in_runs(histories.owner)
-    # Without times, rows are in order of content, and the first few would be the smallest.
-    first, last = np.full(len(key), np.iinfo(np.int64).max), np.zeros(len(key), dtype=np.int64)
-    np.minimum.at(first, owner, histories.minute.astype(np.int64))
-    np.maximum.at(last, owner, histories.minute.astype(np.int64))
-    undated = np.flatnonzero((first == last).take(owner))
-    undated = undated[np.argsort(_uniform(key[owner[undated]], rank[undated]), kind="stable")]
-    rank[undated] = ranks_within(owner[undated])
     for sizes in _SHORT:
-        seen = rank < np.take(sizes, (_uniform(key, 2) * len(sizes)).astype(int)).take(owner)
-        yield _at_the_end(histories, histories.keep(seen), ~seen)
+        counts = np.take(sizes, (uniform(payments.account, 2) * len(sizes)).astype(int))
+        yield _at_the_end(payments, Mask.removing(~earliest(payments, counts, _draws(payments))))
 
 
-def hidden_masks(
-    histories: LimitHistories,
-    key: IntArray,
-    rows: pa.Table,
-    market: Market,
-    network: PaymentNetwork,
-    features: AccountFeatures | None,
-) -> list[LimitMask]:
+def hidden_masks(sample: PaymentSample, rows: BoolArray, network: PaymentNetwork) -> list[LimitMask]:
     """Blank accounts, and a few that hide some counterparties or some rows and are asked for their last payments.
 
-    Forecasts are costly, so each account has amounts or forecasts for only an even spread of its rows.
+    The masks are of the sample's `rows`. Forecasts are costly, so each account has amounts or forecasts for only an
+    even spread of its rows.
     """
-    owner, hashes = histories.owner, rows["key_hash"].to_numpy()
-    spaced, budget = evenly_spaced(owner, _FORECASTS_PER_ACCOUNT), min(_FORECASTS, len(owner) // 2)
+    payments = sample.payments.where(rows)
+    spaced, budget = evenly_spaced(payments.owner, _FORECASTS_PER_ACCOUNT), min(_FORECASTS, len(payments) // 2)
     folds = int(np.clip(budget // _FORECASTS_PER_FOLD, 1, _MOST_FOLDS))
-    share = min((budget + 1) / spaced.sum() / folds, 1 / _MOST_FOLDS)
-    fold, partly = (_uniform(key, 3) // share).take(owner), (_uniform(key, 4) < _PARTLY_HIDDEN).take(owner)
-    unit = np.where(
-        (_uniform(key, 5) < 0.5).take(owner), places_in_runs(owner), histories.cells[0] + histories.cells[1]
-    )
-    last = partly & (histories.later < 0.25 * histories.count().take(owner))
-    hidden = ~last & (~partly | (_uniform(key.take(owner), unit + 7) < _uniform(key, 6).take(owner)))
+    fold = uniform(payments.account, 3) // min((budget + 1) / spaced.sum() / folds, 1 / _MOST_FOLDS)
+    partly = (uniform(payments.account, 4) < _PARTLY_HIDDEN).take(payments.owner)
+    last = partly & (later_amounts(payments) < 0.25 * payments.counts.take(payments.owner))
+    hidden = ~last & (~partly | _hidden_in_part(payments))
 
-    def mask(chosen: BoolArray) -> LimitMask:
-        seen, asked = chosen & ~last, chosen & hidden
-        lenders = ~np.isin(market.rows["key_hash"].to_numpy(), hashes[chosen])
-        search = PaymentSearch.of(
-            rows.filter(asked), kept_history(rows.filter(seen & ~hidden)), market, features, lenders
-        )
-        some, places = np.flatnonzero(spaced[asked]), np.flatnonzero(asked & spaced)
-        forecasts, blanked = np.full((len(owner), len(FORECAST_LEVELS)), np.nan), hidden | ~spaced
-        if len(some):
-            forecasts[places] = network.read(search, some, lambda mixture, _: mixture.quantiles(FORECAST_LEVELS).T).T
-        kept = histories.keep(seen)
-        masked = replace(
-            kept, logs=np.where(blanked[seen], np.nan, kept.logs), forecasts=np.log(forecasts[seen & blanked])
-        )
-        return _at_the_end(histories, masked, chosen & (last | ~partly), 1.5)
+    def in_sample(some: BoolArray) -> BoolArray:
+        lifted = rows.copy()
+        lifted[rows] = some
+        return lifted
+
+    def mask(accounts: BoolArray) -> LimitMask:
+        chosen, outlines = accounts.take(payments.owner), np.full((len(payments.table), len(OUTLINE)), np.nan)
+        unseen = accounts.take(sample.payments.owner) & ~in_sample(~hidden & ~last)
+        asked = Mask.hiding(unseen).asking(in_sample(hidden))
+        examples = sample.searched(asked, np.flatnonzero(in_sample(chosen & hidden & spaced)))
+        if len(examples.rows):
+            found = network.read(examples.search, examples.rows, lambda forecast, _: forecast.quantiles(OUTLINE).T)
+            outlines[examples.asked.row[examples.rows]] = found.T
+        return _at_the_end(payments, Mask(~last, ~hidden & spaced, chosen & (last | ~partly)), 1.5, outlines)
 
     return in_parallel(mask, [fold == number for number in range(folds)])
 
 
-def _at_the_end(histories: LimitHistories, seen: LimitHistories, asked: BoolArray, weight: float = 1) -> LimitMask:
+def _hidden_in_part(payments: Payments) -> BoolArray:
+    """Half of the accounts hide single rows, and the others whole counterparties, each a share of its own."""
+    account = payments.account.take(payments.owner)
+    unit = np.where(uniform(account, 5) < 0.5, payments.place, payments.counterparty ^ payments.kind)
+    return uniform(account, unit, 7) < uniform(account, 6)
+
+
+def _at_the_end(payments: Payments, mask: Mask, weight: float = 1, outlines: FloatArray | None = None) -> LimitMask:
     # Squaring lets the many accounts that hardly pay count for less than their payments would.
-    share = np.minimum(histories.count(asked) / _OTHER_PAYMENTS, 1) ** 2
-    now = np.full(len(share), histories.minute.max())
-    return LimitMask(seen, asked, weight * _OTHER_WEIGHT * _OTHER_PAYMENTS * share, now)
+    share = np.minimum(payments.total(mask.asked) / _OTHER_PAYMENTS, 1) ** 2
+    now = np.full(len(share), payments.time.max())
+    return LimitMask(mask, weight * _OTHER_WEIGHT * _OTHER_PAYMENTS * share, now, outlines)
 
 
-def _uniform(key: IntArray, salt: int | IntArray) -> FloatArray:
-    """The salt goes first: mixed in last, consecutive ones would give evenly spaced numbers."""
-    return scramble(scramble(np.broadcast_to(salt, key.shape), key)) / 2.0**63
+def _draws(payments: Payments) -> FloatArray:
+    return uniform(payments.account.take(payments.owner), payments.place, 8)

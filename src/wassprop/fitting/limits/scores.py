@@ -8,24 +8,8 @@ from wassprop.arrays import BoolArray, FloatArray
 from wassprop.fitting.limits.calibration import TruePercentiles
 from wassprop.fitting.limits.examples import LimitExamples
 from wassprop.forecast.limits.histories import LimitRules
-from wassprop.forecast.limits.inputs import KINDS, PARTS
-
-_FEWEST_OWN = 5
-
-
-@dataclass(frozen=True)
-class PercentileScore:
-    """A figure is None where no account had enough payments to show its true percentile."""
-
-    name: str
-    expected_above: float
-    above: float  # the share of an account's payments that exceeded it, on average
-    typical_factor: float | None  # half of the accounts' true percentiles were within this factor of the forecast
-    typical_amount: float | None  # the median forecast and the median miss, in the main currency
-    typical_miss: float | None
-    interval_held: float | None
-    own_above: float  # `above` and `typical_factor` of the account's own percentile, as in `own_history_loss`
-    own_typical_factor: float | None
+from wassprop.forecast.limits.inputs import COHORTS, PARTS
+from wassprop.learning.scores import FEWEST_OWN, PercentileScore
 
 
 @dataclass(frozen=True)
@@ -46,14 +30,14 @@ def score_limits(
     main: BoolArray,
     rules: LimitRules,
 ) -> dict[str, LimitScore]:
-    """For each of the KINDS that has examples. `main` are those in the main currency."""
+    """For each of the COHORTS that has examples. `main` are those in the main currency."""
     inputs, levels, scores = examples.inputs, np.array(rules.levels)[:, None], {}
     own, others = (inputs.parts[PARTS.index(name)] for name in ("all", "others"))
-    own = np.where((inputs.amounts >= _FEWEST_OWN) | ((inputs.amounts > 0) & np.isnan(others)), own, others)
-    (loss, above), (own_loss, own_above) = (examples.pinball(np.nan_to_num(values), levels) for values in (logs, own))
+    own = np.where((inputs.amounts >= FEWEST_OWN) | ((inputs.amounts > 0) & np.isnan(others)), own, others)
+    (loss, above), (own_loss, own_above) = (examples.scores(np.nan_to_num(values), levels) for values in (logs, own))
     names, expected = [f"p{100 * level:g}" for level in rules.levels], (1 - levels[:, 0]).round(12).tolist()
-    for number, kind in enumerate(KINDS):
-        among = (inputs.kind == number) & np.isfinite(logs + own).all(axis=0)
+    for number, cohort in enumerate(COHORTS):
+        among = (inputs.cohort == number) & np.isfinite(logs + own).all(axis=0)
         if not among.any():
             continue
         ours, theirs, exceeded, own_exceeded = (
@@ -73,5 +57,5 @@ def score_limits(
         rows = zip(names, expected, exceeded.tolist(), *figures, own_exceeded.tolist(), own_factor, strict=True)
         percentiles = [PercentileScore(*row) for row in rows]
         count = len(np.unique(examples.key[among]))
-        scores[kind] = LimitScore(count, float(ours.mean()), float(theirs.mean()), percentiles)
+        scores[cohort] = LimitScore(count, float(ours.mean()), float(theirs.mean()), percentiles)
     return scores

@@ -1,6 +1,6 @@
 """Training the blend of the limits on the pinball loss of masked examples."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,19 +9,15 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.fitting.limits.examples import LimitExamples
 from wassprop.forecast.limits.blend import OUTPUTS, SHIFT, LimitBlend, softmax
 from wassprop.forecast.limits.histories import LimitRules
-from wassprop.forecast.limits.inputs import KINDS
-from wassprop.networks.descent import Recipe, descend
+from wassprop.forecast.limits.inputs import COHORTS
+from wassprop.learning.training import Noise, Recipe, Scaler, train
 from wassprop.networks.layers import Layers
-from wassprop.threads import one_blas_thread
-
-MEMBERS = 5
-"""Each network of the ensemble learns without one fold of the accounts, and is scored on that fold."""
+from wassprop.networks.network import MEMBERS, member_weights
 
 # Noise and decay cost a little accuracy, and are what keeps a limit from moving with the seed or with a refit.
 _RECIPE = Recipe(layers=(48,), steps=1000, batch=96, decay=0.6, rate=0.006, noise=0.7)
 _EPOCHS = 10
 _QUIET = 0.12  # of the noise, for accounts without amounts: their inputs are all that they have
-_NOISES = 1024  # rows of noise are drawn once and reused, which is much quicker
 _FEWEST_ACCOUNTS = 30
 _RIDGE = 10.0
 _SPAN = 4096.0  # more than the range of any log amounts
@@ -29,18 +25,18 @@ _SPAN = 4096.0  # more than the range of any log amounts
 
 def train_limits(examples: LimitExamples, rules: LimitRules, attributes: int, rng: np.random.Generator) -> LimitBlend:
     """With too few accounts the blend stays untrained. The last `attributes` columns are those of the accounts."""
-    inputs, fold, levels = examples.inputs, examples.key % MEMBERS, np.array(rules.levels, dtype=np.float32)
-    blend = LimitBlend.untrained(rules)
-    if len(np.unique(examples.key)) < _FEWEST_ACCOUNTS or len(np.unique(fold)) == 1:
+    inputs, blend = examples.inputs, LimitBlend.untrained(rules)
+    if len(np.unique(examples.key)) < _FEWEST_ACCOUNTS:
         return blend
-    known = np.ma.masked_invalid(inputs.columns)
-    mean, deviation = known.mean(axis=1).filled(0), known.std(axis=1).filled(1)
-    deviation = np.where(deviation > 1e-4 * np.abs(mean) + 1e-12, deviation, np.inf)
-    deviation[: len(mean) - attributes] = np.maximum(deviation[: len(mean) - attributes], 0.1)
-    blend = replace(blend, names=inputs.names, mean=mean.astype(np.float32), deviation=deviation.astype(np.float32))
+    least = np.append(np.full(len(inputs.names) - attributes, 0.1), np.zeros(attributes))
+    blend = replace(blend, scaler=Scaler.of(inputs.names, inputs.columns, least))
     if attributes:
         blend = replace(blend, slopes=_regression(blend.standardized(inputs)[:, -attributes:], examples, rules))
+    return replace(blend, layers=_trained_layers(blend, examples, rng))
 
+
+def _trained_layers(blend: LimitBlend, examples: LimitExamples, rng: np.random.Generator) -> Layers:
+    inputs, levels = examples.inputs, np.array(blend.rules.levels, dtype=np.float32)
     values, parts, logits = blend.prepared(inputs)
     center = np.nan_to_num(np.fmax.reduce(parts[:, 0]))
     parts, logits = (np.ascontiguousarray(a.transpose(2, 0, 1), "f4") for a in (np.nan_to_num(parts - center), logits))
@@ -51,12 +47,12 @@ def train_limits(examples: LimitExamples, rules: LimitRules, attributes: int, rn
     payments = examples.truth.logs + np.repeat(base - center, sizes)
     emphasis = 1 / np.sqrt(levels * (1 - levels))
     loud = np.where(inputs.amounts > 0, 1, _QUIET).astype(np.float32)[:, None]
-    noise = _RECIPE.noise * rng.standard_normal((_NOISES, values.shape[1]), dtype=np.float32)
+    noise = Noise(np.full(values.shape[1], _RECIPE.noise), rng)
     recipe = replace(_RECIPE, steps=int(np.clip(_EPOCHS * len(sizes) // _RECIPE.batch, 70, _RECIPE.steps)))
 
     def differentiate(layers: Sequence[Layers], batch: IntArray, gradients: Sequence[Layers]) -> None:
         forward = layers[0].forward(
-            values.take(batch, axis=0) + noise[rng.integers(_NOISES, size=batch.shape)] * loud[batch]
+            values.take(batch, axis=0) + noise(batch.size).reshape(*batch.shape, -1) * loud[batch]
         )
         at = batch.ravel()
         outputs = np.ascontiguousarray(forward[-1].reshape(len(at), -1).T).reshape(OUTPUTS, len(levels), -1)
@@ -68,19 +64,8 @@ def train_limits(examples: LimitExamples, rules: LimitRules, attributes: int, rn
         outputs[:-1], outputs[-1] = slope * weights * (own - mixed), slope * unit[at]
         layers[0].backward(forward, outputs.reshape(-1, len(at)).T.reshape(forward[-1].shape), gradients[0])
 
-    start = Layers.random(MEMBERS, (len(mean), *recipe.layers, OUTPUTS * len(levels)), rng)
-    with one_blas_thread():
-        (layers,) = descend([start], differentiate, _batches(examples.weight, fold, recipe, rng), recipe)
-    return replace(blend, layers=layers)
-
-
-def _batches(weight: FloatArray, fold: IntArray, recipe: Recipe, rng: np.random.Generator) -> Iterator[IntArray]:
-    """(members, batch) examples. Each comes up as nearly in proportion to its weight as a whole number can be."""
-    draws, chosen = recipe.steps * recipe.batch, []
-    for member in range(MEMBERS):
-        mass = np.cumsum(weight * (fold != member))
-        chosen.append(rng.permutation(np.searchsorted(mass, (np.arange(draws) + 0.5) * (mass[-1] / draws))))
-    return iter(np.reshape(chosen, (MEMBERS, recipe.steps, recipe.batch)).swapaxes(0, 1))
+    start = Layers.random(MEMBERS, (values.shape[1], *recipe.layers, OUTPUTS * len(levels)), rng)
+    return train([start], differentiate, member_weights(examples.weight, examples.key % MEMBERS), recipe, rng)[0]
 
 
 def _regression(attributes: FloatArray, examples: LimitExamples, rules: LimitRules) -> FloatArray:
@@ -89,8 +74,8 @@ def _regression(attributes: FloatArray, examples: LimitExamples, rules: LimitRul
     quantiles = truth.weighted(np.ones(len(truth.logs))).smooth_quantiles(
         np.array(rules.levels)[:, None], rules.smoothing
     )
-    some = (inputs.kind == KINDS.index("new")) & np.isfinite(inputs.origin)
-    design = np.column_stack([np.ones(some.sum()), attributes[some].clip(-10, 10)])
+    some = (inputs.cohort == COHORTS.index("new")) & np.isfinite(inputs.origin)
+    design = np.column_stack([np.ones(some.sum()), attributes[some]])
     weighted = design.T * (examples.weight[some] / max(examples.weight[some].max(initial=0), 1)).clip(max=1)
     penalty = np.diag([1e-9, *[_RIDGE] * attributes.shape[1]])
     return np.linalg.solve(weighted @ design + penalty, weighted @ (quantiles - inputs.origin).T[some])

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.codes import as_numbers, representatives
-from wassprop.fitting.payments.masks import PaymentMask, PaymentSample
-from wassprop.forecast.columns import accounts_of, ranks_within
+from wassprop.fitting.payments.masks import PaymentSample
 from wassprop.forecast.payments.network import PaymentNetwork
 from wassprop.forecast.payments.sums import SumErrors
+from wassprop.learning.masks import Mask, scattered
+from wassprop.runs import ranks_within
 
 _COVERAGE = 0.9
-_EXAMPLES, _ROWS_PER_ACCOUNT = 4500, 300
+_ROWS, _ROWS_PER_ACCOUNT = 36_000, 300
 _FEWEST_ACCOUNTS, _FEWEST_SEGMENTS = 30, 4
 _PRIOR_ACCOUNTS = 10
 _STRETCHES = np.geomspace(0.4, 5, 60)
@@ -46,11 +46,11 @@ def fit_sum_errors(
     sample: PaymentSample, network: PaymentNetwork, segments: IntArray | None, rng: np.random.Generator
 ) -> SumErrors:
     """Calibrate the intervals of totals. What too few accounts or segments cannot measure keeps its default."""
-    errors = SumErrors()
-    if np.count_nonzero(np.bincount(sample.account, sample.visible)) < _FEWEST_ACCOUNTS:
+    errors, payments = SumErrors(), sample.payments
+    if np.count_nonzero(payments.total(payments.visible)) < _FEWEST_ACCOUNTS:
         return errors
-    groups = np.zeros_like(sample.account) if segments is None else segments
-    if found := _totals(sample, network, sample.scattered(0.2, 0.05, rng).hidden, groups, rng):
+    groups = np.zeros(payments.n_accounts, dtype=np.intp) if segments is None else segments
+    if found := _totals(sample, network, scattered(payments, 0.2, 0.05, rng), groups, rng):
         kinds = found.history == 0, found.history > 0
         blank, long = (
             shared_variance(found.account[kind[found.account]], found.scores[kind[found.account]], prior)
@@ -65,7 +65,7 @@ def fit_sum_errors(
         errors = replace(errors, shared=(blank, long))
         errors = replace(errors, stretch=(_stretch(found, errors, kinds[0]), _stretch(found, errors, kinds[1])))
     if len(present := np.unique(groups)) >= _FEWEST_SEGMENTS:
-        hidden = np.isin(groups, rng.permutation(present)[: len(present) // 2])
+        hidden = Mask.hiding(np.isin(groups, rng.permutation(present)[: len(present) // 2]).take(payments.owner))
         if found := _totals(sample, network, hidden, groups, rng):
             measured = _shared(found, errors, found.history == 0, errors.shared_if_unseen)
             errors = replace(errors, shared_if_unseen=max(measured, errors.shared[0]))
@@ -73,25 +73,24 @@ def fit_sum_errors(
 
 
 def _totals(
-    sample: PaymentSample, network: PaymentNetwork, hidden: BoolArray, groups: IntArray, rng: np.random.Generator
+    sample: PaymentSample, network: PaymentNetwork, mask: Mask, groups: IntArray, rng: np.random.Generator
 ) -> _Totals | None:
-    asked = hidden & sample.ordinary
-    asked[asked] = ranks_within(sample.account[asked]) < _ROWS_PER_ACCOUNT
-    examples = sample.masked(PaymentMask(asked, hidden), _EXAMPLES, rng)
-    search, amounts = examples.search, as_numbers(examples.asked["amount"])
-    if not (usable := np.isfinite(search.median)).any():
+    owner, asked = sample.payments.owner, mask.asked & sample.ordinary
+    asked[asked] = ranks_within(owner[asked]) < _ROWS_PER_ACCOUNT
+    drawn, _ = sample.drawn_accounts(mask := mask.asking(asked), _ROWS, rng)
+    examples = sample.searched(mask, np.flatnonzero(asked & drawn.take(owner)))
+    if not len(rows := examples.rows):
         return None
-    rows = np.flatnonzero(usable)
+    amounts = examples.asked.amount[rows]
     mean, deviation, scores = network.read(
-        search, rows, lambda mixture, at: np.stack([*mixture.moments(), mixture.normal_scores(amounts[rows[at]])])
+        examples.search, rows, lambda each, at: np.stack([*each.moments(), each.normal_scores(amounts[at])])
     )
-    account = np.unique(accounts_of(examples.asked)[usable], return_inverse=True)[1]
-    first = examples.places[usable][representatives(account)]
-    history = np.bincount(sample.account, sample.visible & ~hidden).astype(np.int64)[sample.account[first]]
+    accounts, account = np.unique(examples.accounts[examples.asked.owner[rows]], return_inverse=True)
+    history = sample.payments.total(sample.payments.visible & mask.shown).astype(np.int64)[accounts]
     # In units of its currency's median, a segment's total may span currencies.
-    unit = np.exp(search.median[usable])
-    truth = np.bincount(account, amounts[usable] / unit).astype(float)
-    return _Totals(account, mean / unit, deviation / unit, scores, truth, history, groups[first])
+    unit = np.exp(examples.search.median[rows])
+    truth = np.bincount(account, amounts / unit).astype(float)
+    return _Totals(account, mean / unit, deviation / unit, scores, truth, history, groups[accounts])
 
 
 def _stretch(found: _Totals, errors: SumErrors, among: BoolArray) -> float:

@@ -4,34 +4,19 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from wassprop.arrays import IntArray
 from wassprop.fitting.payments.errors import fit_sum_errors
-from wassprop.fitting.payments.masks import PaymentMask, PaymentSample
+from wassprop.fitting.payments.masks import PaymentSample
 from wassprop.fitting.payments.scores import USUAL_SHARED_VARIANCE, PaymentScore, score_payments
 from wassprop.fitting.payments.training import train_payments
-from wassprop.forecast.attribute_features import AccountFeatures
-from wassprop.forecast.market import Market
+from wassprop.forecast.payments.answer import PaymentModel
 from wassprop.forecast.payments.network import PaymentNetwork
-from wassprop.forecast.payments.sums import SumErrors
+from wassprop.learning.masks import Mask, scattered, some_accounts
 from wassprop.threads import together
 
 _SCORED = 8000
 _MANY_ACCOUNTS = 30
-
-
-@dataclass(frozen=True)
-class PaymentErrors:
-    sums: SumErrors
-    later: PaymentScore | None  # None where nothing could be held out
-    hidden: PaymentScore | None
-
-    @property
-    def shared_variance(self) -> float:
-        """The mean of an account's n later normal scores has the variance `shared + (1 - shared) / n`."""
-        score = self.later or self.hidden
-        return score.shared_variance if score else USUAL_SHARED_VARIANCE
 
 
 @dataclass(frozen=True)
@@ -43,26 +28,30 @@ class PaymentFit:
 
     network: PaymentNetwork
     sample: PaymentSample
-    held_out: tuple[PaymentMask, PaymentMask]
+    held_out: tuple[Mask, Mask]
     seed: int
 
-    def errors(self, segments: IntArray | None = None) -> PaymentErrors:
-        """`segments` has a code for the segment of each row's account."""
+    def measured(
+        self, segments: IntArray | None = None
+    ) -> tuple[PaymentModel, PaymentScore | None, PaymentScore | None]:
+        """The model, and its scores on later and on hidden payments. `segments` has a code for each account."""
         summing, *scoring = np.random.default_rng([self.seed, 1]).spawn(3)
         scores = (partial(self._score, *task) for task in zip(self.held_out, scoring, strict=True))
-        return PaymentErrors(*together(partial(fit_sum_errors, self.sample, self.network, segments, summing), *scores))
+        sums, later, hidden = together(partial(fit_sum_errors, self.sample, self.network, segments, summing), *scores)
+        score = later or hidden
+        shared, tested = score.shared_variance if score else USUAL_SHARED_VARIANCE, score and self.network.scaler.names
+        return PaymentModel(self.network, sums, shared, measured=bool(tested)), later, hidden
 
-    def _score(self, mask: PaymentMask, rng: np.random.Generator) -> PaymentScore | None:
-        return score_payments(self.network, self.sample.masked(mask, _SCORED, rng))
+    def _score(self, mask: Mask, rng: np.random.Generator) -> PaymentScore | None:
+        return score_payments(self.network, self.sample.examples(mask, _SCORED, rng))
 
 
-def fit_payments(rows: pa.Table, market: Market, seed: int, features: AccountFeatures | None = None) -> PaymentFit:
-    """Learn from a block's `rows`, hidden ones included."""
-    sample, (holding, training) = PaymentSample(rows, market, features), np.random.default_rng(seed).spawn(2)
-    later, hidden = sample.later(0.9, 1), sample.scattered(0.03, 0.03, holding)
-    many = sample.account.max(initial=0) >= _MANY_ACCOUNTS
-    some = sample.some_accounts(0.25, holding) if many else holding.random(len(rows)) < 0.5
-    later = PaymentMask(later.asked & some, later.hidden, later.until)
-    if not many:
-        hidden = sample.scattered(0, 0.06, holding)
-    return PaymentFit(train_payments(sample, later.asked | hidden.asked, training), sample, (later, hidden), seed)
+def fit_payments(sample: PaymentSample, seed: int) -> PaymentFit:
+    payments, (holding, training) = sample.payments, np.random.default_rng(seed).spawn(2)
+    if np.count_nonzero(payments.counts) > _MANY_ACCOUNTS:
+        hidden, some = scattered(payments, 0.03, 0.03, holding), some_accounts(payments, 0.25, holding)
+    else:
+        hidden, some = scattered(payments, 0, 0.06, holding), holding.random(len(payments)) < 0.5
+    later = sample.later(0.9, 1).asking(some)
+    network = train_payments(sample, later.asked | hidden.asked, training)
+    return PaymentFit(network, sample, (later, hidden), seed)

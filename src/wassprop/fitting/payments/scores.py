@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.codes import as_numbers
 from wassprop.fitting.payments.errors import shared_variance
-from wassprop.fitting.payments.masks import MaskedPayments
-from wassprop.forecast.mixture import PaymentMixture
+from wassprop.fitting.payments.masks import PaymentExamples
 from wassprop.forecast.payments.network import PaymentNetwork
-from wassprop.forecast.payments.search import PaymentSearch
+from wassprop.forecast.payments.search import Side
+from wassprop.learning.distribution import Distribution
+from wassprop.learning.scores import FEWEST_OWN, LEVELS, pinball
 
-LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
 USUAL_SHARED_VARIANCE = 0.1
 
-_FEWEST_OWN = 5
+_SPAN = 4096.0  # more than the range of any log amounts
 
 
 @dataclass(frozen=True)
@@ -32,33 +31,37 @@ class PaymentScore:
     shared_variance: float  # the covariance of the normal scores of two payments of one account
 
 
-def score_payments(network: PaymentNetwork, examples: MaskedPayments) -> PaymentScore | None:
+def score_payments(network: PaymentNetwork, examples: PaymentExamples) -> PaymentScore | None:
     search, rows = examples.search, np.sort(examples.rows)
     if not len(rows):
         return None
-    amounts = as_numbers(examples.asked["amount"])[rows]
+    amounts = examples.asked.amount[rows]
 
-    def read(mixture: PaymentMixture, at: IntArray) -> FloatArray:
+    def read(forecast: Distribution, at: IntArray) -> FloatArray:
         truth = amounts[at]
-        return np.vstack([mixture.chance(truth), mixture.normal_scores(truth), mixture.quantiles(LEVELS).T])
+        return np.vstack([forecast.chance(truth), forecast.normal_scores(truth), forecast.quantiles(LEVELS).T])
 
     chance, scores, *quantiles = network.read(search, rows, read)
     excess = np.log(amounts / np.array(quantiles))
-    own_excess = np.log(amounts) - search.median[rows] - _own_history(search)[:, rows]
-    loss, own_loss = (float((gap * (LEVELS[:, None] - (gap < 0))).mean()) for gap in (excess, own_excess))
-    p95, p99, rare, very_rare = (float(np.mean(x)) for x in (*(excess[-2:] > 1e-5), chance < 0.01, chance < 0.001))
-    shared = shared_variance(search.own_keys.scope[rows], scores, USUAL_SHARED_VARIANCE)
-    return PaymentScore(len(rows), loss, own_loss, p95, p99, rare, very_rare, shared)
+    own = np.where(
+        search.history[rows] >= FEWEST_OWN, _percentiles(search.own, rows), _percentiles(search.market, rows)
+    )
+    return PaymentScore(
+        payments=len(rows),
+        loss=float(pinball(excess, LEVELS[:, None]).mean()),
+        own_history_loss=float(pinball(np.log(amounts) - search.median[rows] - own, LEVELS[:, None]).mean()),
+        above_p95=float(np.mean(excess[-2] > 1e-5)),
+        above_p99=float(np.mean(excess[-1] > 1e-5)),
+        chance_under_1_in_100=float(np.mean(chance < 0.01)),
+        chance_under_1_in_1000=float(np.mean(chance < 0.001)),
+        shared_variance=shared_variance(examples.asked.owner[rows], scores, USUAL_SHARED_VARIANCE),
+    )
 
 
-def _own_history(search: PaymentSearch) -> FloatArray:
-    """Common practice, (levels, n): the account's own percentiles, or its currency's where it has too few amounts."""
-    answers = []
-    for side, asked in ((search.own, search.own_keys.scope), (search.market, search.market_keys.scope)):
-        scope = side.keys.scope[:-1]
-        ascending = np.sort(scope * 4096.0 + side.logs[:-1]) - scope * 4096.0
-        first, last = np.searchsorted(scope, asked), np.searchsorted(scope, asked, "right") - 1
-        at = first + LEVELS[:, None] * (last - first)
-        answers.append((last - first + 1, np.interp(at, np.arange(len(scope) + 1), np.append(ascending, 0))))
-    (count, own), (_, everyone) = answers
-    return np.where(count >= _FEWEST_OWN, own, everyone)
+def _percentiles(side: Side, rows: IntArray) -> FloatArray:
+    """(levels, rows): those of all log amounts in each row's scope."""
+    shown = side.comparables.pools[side.whole].rows[:-1]
+    scope, asked = side.comparables.timeline.scope.take(shown), side.scope[rows]
+    ascending = np.sort(scope * _SPAN + side.comparables.logs.take(shown)) - scope * _SPAN
+    first, last = np.searchsorted(scope, asked), np.searchsorted(scope, asked, "right") - 1
+    return np.interp(first + LEVELS[:, None] * (last - first), np.arange(len(scope) + 1), np.append(ascending, 0))

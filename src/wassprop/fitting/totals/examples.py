@@ -6,21 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.columns import Columns
 from wassprop.forecast.totals.activity import Activity, ForecastOrigin
 from wassprop.forecast.totals.inputs import TotalInputs, total_inputs
-from wassprop.forecast.totals.model import new_states
-from wassprop.forecast.totals.periods import Period
-from wassprop.forecast.totals.state import first_whole_period, states_at
+from wassprop.forecast.totals.model import no_summaries
+from wassprop.forecast.totals.state import first_whole_period, summaries_at
 from wassprop.forecast.totals.sums import PeriodSums
+from wassprop.history.periods import Period
 from wassprop.lazy import lazy
 
-_MOST_STATES, _MOST_DAYS = 50_000, 2_500_000  # over all origins
-_FEW_STATES = 8_000  # deep histories may take more days, so that there are still this many
+_MOST_SUMMARIES, _MOST_DAYS = 50_000, 2_500_000  # over all origins
+_FEW_SUMMARIES = 8_000  # deep histories may take more days, so that there are still this many
 # Short periods need many origins, so that each part of the month is seen several times.
 _MOST_ORIGINS = {Period.DAY: 120, Period.WEEK: 120, Period.MONTH: 36}
 _RECENT_ORIGINS = 12
-_LATER_SHARE = 0.25  # of the states, which are also asked about a period further ahead
+_LATER_SHARE = 0.25  # of the summaries, which are also asked about a period further ahead
 _NEW_SHARE = 0.04
 
 
@@ -47,7 +46,7 @@ class TotalSample:
 
     days: PeriodSums  # in units
     activity: Activity
-    attributes: Columns | None
+    attributes: FloatArray  # what each account's attributes say
 
     @lazy
     def sums(self) -> PeriodSums:
@@ -59,26 +58,28 @@ class TotalSample:
 
     @lazy
     def names(self) -> tuple[str, ...]:
-        own = total_inputs(new_states(1), np.array([self.activity.end.next]), self.activity, self.activity.end)[1]
-        return own + (self.attributes.names if self.attributes else ())
+        end = self.activity.end
+        return total_inputs(no_summaries(1), self.attributes[:1], np.array([end.next]), self.activity, end)[1]
 
     def truth(self, accounts: IntArray, periods: IntArray) -> FloatArray:
         at = self.sums.at(accounts, periods)
         return np.stack([self.sums.filled[at], self.sums.count[at]]) * (at >= 0)
 
-    def states(self, origin: ForecastOrigin, share: float, rng: np.random.Generator) -> tuple[IntArray, FloatArray]:
-        """A share of the accounts that had paid by an origin, and their states then."""
+    def summaries(self, origin: ForecastOrigin, share: float, rng: np.random.Generator) -> tuple[IntArray, FloatArray]:
+        """A share of the accounts that had paid by an origin, and their summaries then."""
         accounts = np.flatnonzero((self.first_day < origin.stop) & (rng.random(len(self.first_day)) < share))
-        return accounts, states_at(self.days.of_accounts(accounts), self.activity, origin)
+        return accounts, summaries_at(self.days.of_accounts(accounts), self.activity, origin)
 
     def examples(self, rng: np.random.Generator) -> Iterator[TotalExamples]:
         """Only whole periods that are no gaps are asked about, and never an account's partial first one."""
         observed, origins = self.activity.observed, self._origins(rng)
-        states = sum(int((self.first_day < origin.stop).sum()) for origin in origins)
+        summaries = sum(int((self.first_day < origin.stop).sum()) for origin in origins)
         days = sum(int((self.days.period < origin.stop).sum()) for origin in origins)
-        share = min(1, _MOST_STATES / max(states, 1), max(_MOST_DAYS / max(days, 1), _FEW_STATES / max(states, 1)))
+        share = min(
+            1, _MOST_SUMMARIES / max(summaries, 1), max(_MOST_DAYS / max(days, 1), _FEW_SUMMARIES / max(summaries, 1))
+        )
         for origin in origins:
-            accounts, known = self.states(origin, share, rng)
+            accounts, known = self.summaries(origin, share, rng)
             later = observed[observed >= origin.next]
             again = rng.integers(len(accounts) or 1, size=int(_LATER_SHARE * len(accounts)) * (len(later) > 1))
             ahead = (len(later) ** rng.random(len(again))).astype(int)
@@ -88,11 +89,11 @@ class TotalSample:
                 yield self._asked(accounts[asked], known[asked], periods, origin)
 
         # A new account is expected to do what others did in their first whole periods.
-        accounts = rng.permutation(len(self.first_day))[: int(_NEW_SHARE * states * share) + 1]
+        accounts = rng.permutation(len(self.first_day))[: int(_NEW_SHARE * summaries * share) + 1]
         at = np.searchsorted(observed, first_whole_period(self.activity.period, self.first_day[accounts]))
         at += rng.integers(3, size=len(at))
         if (kept := at < len(observed)).any():
-            yield self._asked(accounts[kept], new_states(kept.sum()), observed[at[kept]], self.activity.end)
+            yield self._asked(accounts[kept], no_summaries(kept.sum()), observed[at[kept]], self.activity.end)
 
     def _origins(self, rng: np.random.Generator) -> list[ForecastOrigin]:
         """The latest, and a draw of the earlier ones. Small data gets fewer, because each has a fixed cost."""
@@ -102,10 +103,7 @@ class TotalSample:
         return [self.activity.origin(int(period)) for period in np.append(earlier, periods[-_RECENT_ORIGINS:])]
 
     def _asked(
-        self, accounts: IntArray, states: FloatArray, periods: IntArray, origin: ForecastOrigin
+        self, accounts: IntArray, summaries: FloatArray, periods: IntArray, origin: ForecastOrigin
     ) -> TotalExamples:
-        inputs = total_inputs(states, periods, self.activity, origin)[0]
-        if self.attributes is not None:
-            columns = np.vstack([inputs.columns, self.attributes[accounts].values.T], dtype=np.float32)
-            inputs = TotalInputs(columns, inputs.odds, inputs.anchors, inputs.spread)
+        inputs = total_inputs(summaries, self.attributes[accounts], periods, self.activity, origin)[0]
         return TotalExamples(inputs, self.truth(accounts, periods), accounts, periods, periods - origin.next + 1)

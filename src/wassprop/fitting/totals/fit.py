@@ -1,6 +1,5 @@
 """Fitting the forecast of totals to a sample of whole accounts."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,16 +8,16 @@ import pyarrow as pa
 
 from wassprop.arrays import FloatArray
 from wassprop.errors import WasspropError
-from wassprop.features.codes import as_numbers, sorted_codes
-from wassprop.features.columns import Columns
 from wassprop.fitting.totals.examples import TotalExamples, TotalSample
 from wassprop.fitting.totals.scores import TotalScore, score_totals
-from wassprop.fitting.totals.training import FEWEST_EXAMPLES, train_totals, untrained_network
-from wassprop.forecast.columns import accounts_of
+from wassprop.fitting.totals.training import FEWEST_EXAMPLES, train_totals, untrained
 from wassprop.forecast.totals.activity import Activity, calendar_of
 from wassprop.forecast.totals.model import TotalModel, Units
-from wassprop.forecast.totals.periods import Period, hour_of, hours_of
-from wassprop.forecast.totals.sums import account_keys
+from wassprop.forecast.totals.sums import PeriodSums
+from wassprop.history.clock import HOUR
+from wassprop.history.codes import text_codes
+from wassprop.history.payments import Payments
+from wassprop.history.periods import Period, hour_of
 
 _FEWEST_PERIODS, _RELIABLE_PERIODS = 2, 5
 _HELD_PERIODS = {Period.DAY: 7, Period.WEEK: 3, Period.MONTH: 2}
@@ -27,40 +26,45 @@ _LARGE, _HUGE = 0.95, 30  # a level among the means, and a multiple of it
 
 
 def fit_totals(
-    rows: pa.Table,
+    payments: Payments,
     period: Period,
+    medians: dict[str, float],
+    attributes: FloatArray,
     rng: np.random.Generator,
     *,
     expected: FloatArray | None = None,
-    attributes: Columns | None = None,
     span: tuple[datetime, datetime] | None = None,
-    medians: Mapping[str, float] | None = None,
+    dropped: PeriodSums | None = None,
 ) -> tuple[TotalModel, TotalScore | None]:
     """The model, and its score if there are periods and visible amounts to spare for one.
 
-    `expected` has a value for each row, read where it is hidden, and `attributes` a row for each of
-    `account_keys(rows)`. Since the rows may be a sample, `span` gives the first and last moment of all the data, the
-    last being `--as-of` if there is one, and `medians` the median amount of currencies that the rows may lack.
+    `medians` has the median amount of every currency, and `expected` a value for each row, read where it is hidden.
+    Since the payments may be a sample, `span` gives the first and last moment of all the data, the last being
+    `--as-of` if there is one. If they are a state's, `dropped` has the sums by day of those that it dropped.
     """
-    first, last = covered_hours(rows, period, span)
-    units = _units(rows, medians or {})
-    days = units.days(rows, expected)
-    sample = TotalSample(days, activity := Activity.of(period, rows, days, first, last), attributes)
+    first, last = covered_hours(payments, period, span)
+    units = _units(payments, medians)
+    days = units.days(payments, expected)
+    if dropped is not None:
+        unit = np.exp(np.nan_to_num(units.of(payments.currency))).take(dropped.owner)
+        days += replace(dropped, total=dropped.total / unit)
+    paying = np.flatnonzero(payments.counts)
+    activity = Activity.of(period, payments, days, first, last)
+    sample = TotalSample(days.of_accounts(paying), activity, attributes[paying])
     whole = len(activity.observed) if len(activity.whole) else 0
     if whole < _FEWEST_PERIODS or not (parts := list(sample.examples(rng))):
         raise _too_short(period, first, last, whole)
 
     examples = TotalExamples.joined(parts)
     held = activity.observed[-min(_HELD_PERIODS[period], max(whole // 4, 1)) :]
-    network = untrained_network(examples, sample.names, rng)
-    network = train_totals(network, examples, examples.period < held[0], _FIRST_EFFORT, rng)
     reliable = whole >= _RELIABLE_PERIODS and len(examples.period) >= FEWEST_EXAMPLES
     # Where the data ends in a gap, the next period is already that far from the last one seen.
     reach = max(int(examples.ahead.max(initial=1) - (activity.whole[-1] - activity.observed[-1])), 0)
-    model = TotalModel(activity, units, network, reliable * reach)
+    model = TotalModel(activity, units, *untrained(examples, sample.names, rng), reliable * reach)
+    model = train_totals(model, examples, examples.period < held[0], _FIRST_EFFORT, rng)
     score = score_totals(model, sample, held, rng)
     everything = np.ones(len(examples.period), dtype=bool)
-    model = replace(model, network=train_totals(network, examples, everything, 1 - _FIRST_EFFORT, rng))
+    model = train_totals(model, examples, everything, 1 - _FIRST_EFFORT, rng)
     return replace(model, corrections=_corrections(model, examples)) if reliable else model, score
 
 
@@ -76,31 +80,29 @@ def _corrections(model: TotalModel, examples: TotalExamples) -> tuple[float, ...
     return tuple(((truth.sum(axis=1) + _HUGE) / (means.sum(axis=1) + _HUGE)).tolist())
 
 
-def _units(rows: pa.Table, medians: Mapping[str, float]) -> Units:
+def _units(payments: Payments, medians: dict[str, float]) -> Units:
     """Each figure is a median over accounts, so that no account can rule it."""
-    currencies, currency = sorted_codes(account_keys(rows)["currency"])
-    amounts = as_numbers(rows["amount"])
-    owner, amounts = accounts_of(rows)[amounts > 0], amounts[amounts > 0]
-    accounts, owner, count = np.unique(owner, return_inverse=True, return_counts=True)
-    level, mean = np.bincount(owner, np.log(amounts)) / count, np.bincount(owner, amounts) / count
-    logs, currency, gaps = {name: np.log(median) for name, median in medians.items()}, currency[accounts], np.log(mean)
-    for code in np.unique(currency):
-        logs[currencies[code].as_py()] = np.median(level[currency == code])
-        gaps[currency == code] -= np.median(gaps[currency == code])
+    payments, names = payments.where(payments.visible), tuple(sorted(medians))
+    payments = payments.of_accounts(np.flatnonzero(payments.counts))
+    owner, amounts, count = payments.owner, payments.amount, payments.counts
+    level, mean = payments.total(payments.logs) / count, payments.total(amounts) / count
+    logs, gaps = np.log([medians[name] for name in names]), np.log(mean)
+    for at, code in enumerate(text_codes(pa.array(names, pa.string()))):
+        if (among := payments.currency == code).any():
+            logs[at] = np.median(level[among])
+            gaps[among] -= np.median(gaps[among])
     variation = np.bincount(owner, (amounts / mean[owner] - 1) ** 2)[count >= 5] / (count[count >= 5] - 1)
     between = (1.48 * np.median(np.abs(gaps))) ** 2 if len(gaps) >= 10 else 1
     within = np.median(variation) if len(variation) else 1
-    names = tuple(sorted(logs))
-    return Units(names, np.array([logs[name] for name in names], dtype=float), float(between), float(within))
+    return Units(names, logs, float(between), float(within))
 
 
-def covered_hours(rows: pa.Table, period: Period, span: tuple[datetime, datetime] | None) -> tuple[int, int]:
+def covered_hours(payments: Payments, period: Period, span: tuple[datetime, datetime] | None) -> tuple[int, int]:
     """The first and last hour of the data. Too short a span is refused, which is quick to ask before a fit."""
-    hours, timed = hours_of(rows)
-    if not timed.any():
+    if not len(hours := payments.time[payments.timed] // HOUR):
         raise WasspropError(f"Totals by {period} need times, and no row has one.", "Name their column with --time.")
-    first, last = map(hour_of, span) if span else (int(hours[timed].min()), int(hours[timed].max()))
-    if (whole := len(calendar_of(period, rows, first, last).whole(first, last))) < _FEWEST_PERIODS:
+    first, last = map(hour_of, span) if span else (int(hours.min()), int(hours.max()))
+    if (whole := len(calendar_of(period, payments, first, last).whole(first, last))) < _FEWEST_PERIODS:
         raise _too_short(period, first, last, whole)
     return first, last
 

@@ -8,11 +8,10 @@ from wassprop.arrays import FloatArray, IntArray
 from wassprop.fitting.totals.examples import TotalSample
 from wassprop.forecast.totals.model import TotalModel
 from wassprop.forecast.totals.state import first_whole_period
-
-LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
+from wassprop.learning.scores import FEWEST_OWN, LEVELS, pinball
 
 _MOST_ACCOUNTS = 2000  # in each period
-_OWN_PERIODS, _FEWEST_OWN = 36, 5
+_OWN_PERIODS = 36
 
 
 @dataclass(frozen=True)
@@ -38,18 +37,18 @@ def score_totals(
     found = []
     for period in periods:
         origin = sample.activity.origin(int(period))
-        accounts, states = sample.states(origin, _MOST_ACCOUNTS / max(visible.sum(), 1), rng)
-        accounts, states = accounts[visible[accounts]], states[visible[accounts]]
+        accounts, summaries = sample.summaries(origin, _MOST_ACCOUNTS / max(visible.sum(), 1), rng)
+        accounts, summaries = accounts[visible[accounts]], summaries[visible[accounts]]
         if len(accounts) and len(past := sample.activity.observed[sample.activity.observed < origin.whole]):
-            asked, attributes = np.full(len(accounts), period), sample.attributes and sample.attributes[accounts]
-            forecast = model.forecast(states, asked, np.zeros(len(accounts)), attributes, origin)
+            asked = np.full(len(accounts), period)
+            forecast = model.forecast(summaries, sample.attributes[accounts], np.zeros(len(accounts)), asked, origin)
             own = _own_quantiles(sample, accounts, past[-_OWN_PERIODS:])
-            found.append((np.log1p(forecast.total.quantiles(LEVELS)), own, np.log1p(sample.truth(accounts, asked)[0])))
+            found.append((np.log1p(forecast.total_quantiles(LEVELS)), own, np.log1p(sample.truth(accounts, asked)[0])))
     if not found:
         return None
     ours, own, truth = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
     gaps = truth[:, None] - np.stack([ours, own])
-    (loss, own_loss), above = (gaps * (LEVELS - (gaps < 0))).mean(axis=(1, 2)), (gaps > 1e-6).mean(axis=1)
+    (loss, own_loss), above = pinball(gaps, LEVELS).mean(axis=(1, 2)), (gaps > 1e-6).mean(axis=1)
     return TotalScore(len(found), len(truth), *map(float, (loss, own_loss, *above[0, -2:], above[1, -2])))
 
 
@@ -58,6 +57,6 @@ def _own_quantiles(sample: TotalSample, accounts: IntArray, past: IntArray) -> F
     lived = past >= first_whole_period(sample.activity.period, sample.first_day[accounts])[:, None]
     everyone, counts = np.quantile(logs[lived] if lived.any() else logs, LEVELS), lived.sum(axis=1)
     own = np.tile(everyone, (len(accounts), 1))
-    for count in np.unique(counts[counts >= _FEWEST_OWN]):
+    for count in np.unique(counts[counts >= FEWEST_OWN]):
         own[counts == count] = np.quantile(logs[counts == count, -count:], LEVELS, axis=1).T
     return own

@@ -1,18 +1,18 @@
 """Training the network of totals, on the loss of single payments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.fitting.payments.loss import payment_loss, thresholds
 from wassprop.fitting.totals.examples import TotalExamples
 from wassprop.forecast.totals.inputs import TotalInputs
-from wassprop.forecast.totals.network import OUTPUTS, TotalNetwork, TotalPass
-from wassprop.networks.descent import Recipe, descend
+from wassprop.forecast.totals.model import TotalModel
+from wassprop.forecast.totals.network import OUTPUTS, TotalPass
+from wassprop.learning.loss import mixture_loss, thresholds
+from wassprop.learning.training import Noise, Recipe, Scaler, train
 from wassprop.networks.layers import Layers
-from wassprop.threads import one_blas_thread
 
 FEWEST_EXAMPLES = 200
 
@@ -28,46 +28,39 @@ _RECENT = 12  # periods, after which an example counts half
 _SHARED_NOISE = {"load_0": 0.03, "season_0": 0.05}
 
 
-def untrained_network(examples: TotalExamples, names: tuple[str, ...], rng: np.random.Generator) -> TotalNetwork:
-    """It forecasts from each account's own past alone."""
-    some = np.ma.masked_invalid(examples.inputs.columns[:, :: len(examples.period) // 4000 + 1])
-    mean, deviation = some.mean(axis=1).filled(0), np.maximum(some.std(axis=1).filled(1), 0.2)
+def untrained(examples: TotalExamples, names: tuple[str, ...], rng: np.random.Generator) -> tuple[Scaler, Layers]:
+    """A network that forecasts from each account's own past alone."""
     layers = Layers.random(1, (len(names), *_RECIPE.layers, OUTPUTS), rng, last=0)
-    return TotalNetwork(names, mean.astype(np.float32), deviation.astype(np.float32), layers)
+    return Scaler.of(names, examples.inputs.columns, least=0.2), layers
 
 
 def train_totals(
-    network: TotalNetwork, examples: TotalExamples, used: BoolArray, effort: float, rng: np.random.Generator
-) -> TotalNetwork:
-    """The network after a share `effort` of all training, on the `used` examples. Too few leave it as it is."""
+    model: TotalModel, examples: TotalExamples, used: BoolArray, effort: float, rng: np.random.Generator
+) -> TotalModel:
+    """The model after a share `effort` of all training, on the `used` examples. Too few leave it as it is."""
     if used.sum() < FEWEST_EXAMPLES:
-        return network
+        return model
     # An account's period may be asked about from several origins, and is still one thing to learn from.
     distinct = len(np.unique(examples.account[used] << 32 | examples.period[used] - examples.period.min()))
     steps = int(effort * min(_RECIPE.steps, 40 + _EPOCHS * distinct / _RECIPE.batch))
     caution = float(np.clip(_AMPLE / distinct, 1, _MOST_CAUTION))
     recipe = replace(_RECIPE, steps=steps, decay=_RECIPE.decay * caution, noise=_RECIPE.noise * caution**0.5)
-    inputs, columns = examples.inputs, np.ascontiguousarray(network.standardized(examples.inputs.columns))
-    rank = np.unique(-examples.period, return_inverse=True)[1]
-    weight = used / (1 + (rank - rank[used].min()).clip(0) / _RECENT)
-    scale = np.array([_SHARED_NOISE.get(name, 0) for name in network.names]) / network.deviation + recipe.noise
-    noise = (rng.standard_normal((8 * _RECIPE.batch, len(scale))) * scale).astype(np.float32)
-
-    def batches() -> Iterator[IntArray]:
-        # Systematic sampling gives each example its share of the draws, with less luck than independent draws.
-        points = (np.arange(steps * _RECIPE.batch) + 0.5) * weight.sum() / (steps * _RECIPE.batch)
-        yield from rng.permutation(np.searchsorted(np.cumsum(weight), points)).reshape(steps, -1)
+    inputs, scaler = examples.inputs, model.scaler
+    columns = np.ascontiguousarray(scaler(scaler.names, inputs.columns).T)
+    noise = Noise(
+        np.array([_SHARED_NOISE.get(name, 0) for name in scaler.names]) / scaler.deviation + recipe.noise, rng
+    )
 
     def differentiate(layers: Sequence[Layers], batch: IntArray, gradients: Sequence[Layers]) -> None:
-        noisy = columns[batch] + noise[rng.integers(len(noise) - len(batch)) :][: len(batch)]
+        noisy = columns[batch] + noise(len(batch))
         some = TotalInputs(noisy, *(v.take(batch, axis=-1) for v in (inputs.odds, inputs.anchors, inputs.spread)))
         forward = TotalPass.of(layers[0], noisy, some)
         scored = _scored(examples.truth.take(batch, axis=1).astype(np.float32), some, rng)
-        forward.backward(payment_loss(forward.components(_NOTHING), *scored)[1], gradients[0])
+        forward.backward(mixture_loss(forward.components(_NOTHING), *scored)[1], gradients[0])
 
-    with one_blas_thread():
-        (layers,) = descend([network.layers], differentiate, batches(), recipe)
-    return replace(network, layers=layers)
+    age = np.unique(-examples.period, return_inverse=True)[1]
+    weight = used / (1 + (age - age[used].min()).clip(0) / _RECENT)
+    return replace(model, layers=train([model.layers], differentiate, weight, recipe, rng)[0])
 
 
 def _scored(truth: FloatArray, inputs: TotalInputs, rng: np.random.Generator) -> tuple[FloatArray, ...]:

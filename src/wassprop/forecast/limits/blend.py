@@ -1,7 +1,7 @@
 """A limit is a weighted mean of its parts in logs, plus a shift, held within what the account's history allows.
 
 A network adjusts the weights and gives the shift. Outputs of zero leave a default that trusts history as it grows.
-The graph is fitted beside that network, so what its peers lend is mixed in afterward, by a fixed rule.
+The graph is fitted beside that network, so its peers' part is mixed in afterward, by a fixed rule.
 """
 
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ import numpy as np
 from wassprop.arrays import FloatArray
 from wassprop.forecast.limits.histories import LimitRules
 from wassprop.forecast.limits.inputs import PARTS, LimitInputs
+from wassprop.learning.training import Scaler
 from wassprop.networks.layers import Layers
-from wassprop.networks.scaling import standard_scores
 
 TERMS = (*PARTS, "graph")
 
@@ -21,7 +21,7 @@ OUTPUTS = len(PARTS) + 1
 
 SHIFT = 0.3
 
-_MOST_DEVIATIONS = 4
+_MOST_DEVIATIONS, _LINE_DEVIATIONS = 4, 10
 _ABSENT = -60.0
 _WINDOWS = np.array([0.15, 0.35, 0.5])[:, None, None]
 _BORROWED = np.array([0.3, 0.4, 0.1, 0.6])[:, None, None]
@@ -52,29 +52,26 @@ class LimitTerms:
 @dataclass(frozen=True)
 class LimitBlend:
     rules: LimitRules
-    names: tuple[str, ...]  # of the input columns; none if untrained
-    mean: FloatArray
-    deviation: FloatArray
+    scaler: Scaler
     slopes: FloatArray  # (1 + attributes, levels): a regression of log quantiles on the standardized attributes
     layers: Layers
 
     @classmethod
     def untrained(cls, rules: LimitRules) -> "LimitBlend":
-        outputs, nothing = OUTPUTS * len(rules.levels), np.zeros(0, dtype=np.float32)
+        outputs = OUTPUTS * len(rules.levels)
         layers = Layers((np.zeros((1, 0, outputs), np.float32),), (np.zeros((1, 1, outputs), np.float32),))
-        return cls(rules, (), nothing, nothing, np.zeros((1, len(rules.levels))), layers)
+        return cls(rules, Scaler.of_nothing(), np.zeros((1, len(rules.levels))), layers)
 
     def standardized(self, inputs: LimitInputs) -> FloatArray:
         """As (accounts, names)."""
-        columns = inputs.columns[[inputs.names.index(name) for name in self.names]]
-        return standard_scores(columns, self.mean, self.deviation).T
+        return self.scaler(inputs.names, inputs.columns, _LINE_DEVIATIONS).T
 
     def prepared(self, inputs: LimitInputs) -> tuple[FloatArray, FloatArray, FloatArray]:
         """What the network reads, the parts with that of the attributes, and their default logits."""
         values, parts = self.standardized(inputs), inputs.parts.copy()
         if attributes := len(self.slopes) - 1:
             # A straight line goes on past the attributes that were seen, as a network does not.
-            line = np.einsum("na,al->ln", values[:, -attributes:].clip(-10, 10), self.slopes[1:])
+            line = np.einsum("na,al->ln", values[:, -attributes:], self.slopes[1:])
             parts[-1] = inputs.origin + self.slopes[0][:, None] + line
         levels = np.array(self.rules.levels)[:, None]
         history = 1.5 * (inputs.amounts + self.rules.prior_amounts * inputs.forecast) + 1e-3
@@ -90,8 +87,8 @@ class LimitBlend:
         logits = np.where(np.isnan(parts), np.float32(_ABSENT), np.log(weights))
         return values.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS), parts, logits
 
-    def terms(self, inputs: LimitInputs, member: int | None = None, lent: FloatArray | None = None) -> LimitTerms:
-        """By the mean output of the networks, or by one of them. `lent` is the graph's part, (levels, accounts)."""
+    def terms(self, inputs: LimitInputs, member: int | None = None, peers: FloatArray | None = None) -> LimitTerms:
+        """By the mean output of the networks, or by one of them. `peers` is the graph's part, (levels, accounts)."""
         values, parts, logits = self.prepared(inputs)
         outputs = self.layers.forward(values[None])[-1]
         outputs = (outputs.mean(axis=0) if member is None else outputs[member]).T.reshape(OUTPUTS, *parts.shape[1:])
@@ -101,14 +98,14 @@ class LimitBlend:
         blend = np.einsum("pln,pln->ln", weights, np.where(present, parts, 0)) + shift
         blend[~present.any(axis=0)] = np.nan
 
-        lent = np.full_like(blend, np.nan) if lent is None else lent.astype(float)
-        graph = self._graph_weight(inputs, blend, lent)
-        blend = np.where(graph == 1, lent, blend + graph * np.nan_to_num(lent - blend))
+        peers = np.full_like(blend, np.nan) if peers is None else peers.astype(float)
+        graph = self._graph_weight(inputs, blend, peers)
+        blend = np.where(graph == 1, peers, blend + graph * np.nan_to_num(peers - blend))
         logs = np.maximum.accumulate(blend.clip(*inputs.bounds), axis=0)
-        parts, weights = np.concatenate([parts, lent[None]]), np.concatenate([weights * (1 - graph), graph[None]])
+        parts, weights = np.concatenate([parts, peers[None]]), np.concatenate([weights * (1 - graph), graph[None]])
         return LimitTerms(parts, weights, shift * (1 - graph), logs - blend, logs)
 
-    def _graph_weight(self, inputs: LimitInputs, blend: FloatArray, lent: FloatArray) -> FloatArray:
+    def _graph_weight(self, inputs: LimitInputs, blend: FloatArray, peers: FloatArray) -> FloatArray:
         """It fades as own amounts grow, and in the far tails, which move with the choice of a few peers.
 
         It also fades with the distance from the other parts, so that no huge peer lifts a limit.
@@ -116,8 +113,8 @@ class LimitBlend:
         rules, levels = self.rules, np.array(self.rules.levels)[:, None]
         tail = np.minimum(levels, 1 - levels)
         weight = tail / (tail + rules.graph_tail) / (1 + (inputs.amounts / rules.graph_amounts) ** 4)
-        weight = weight / np.hypot(1, (lent - blend) / rules.graph_reach)
-        return np.select([np.isnan(lent), np.isnan(blend)], [0, 1], weight)
+        weight = weight / np.hypot(1, (peers - blend) / rules.graph_reach)
+        return np.select([np.isnan(peers), np.isnan(blend)], [0, 1], weight)
 
 
 def softmax(logits: FloatArray, axis: int = 0) -> FloatArray:

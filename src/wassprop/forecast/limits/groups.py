@@ -8,19 +8,20 @@ own limits, as far as each group's order statistics allow.
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy.special import ndtr, ndtri
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.forecast.limits.blend import LimitBlend
-from wassprop.forecast.limits.histories import LimitHistories, LimitRules
-from wassprop.forecast.limits.inputs import limit_inputs
+from wassprop.forecast.limits.histories import LimitRules
+from wassprop.forecast.limits.inputs import LimitInputs, limit_inputs
 from wassprop.forecast.limits.model import batches_of, money
-from wassprop.forecast.limits.price_lists import PriceList
-from wassprop.forecast.limits.prices import Prices
+from wassprop.forecast.limits.quantiles import half_window
+from wassprop.history.codes import numbered
+from wassprop.history.market import Market
+from wassprop.history.payments import Payments
+from wassprop.history.price_lists import PriceList
+from wassprop.runs import ascending, representatives
 from wassprop.threads import in_parallel
-
-MOST_GROUPS = 2**20
 
 _PRIOR_ROWS = 1.0  # what the market's mix of groups counts for
 _LIKELY = 0.04  # a group that an account has not used is listed if it would have this share
@@ -31,36 +32,50 @@ _ROUNDS, _MOST_STEP = 4, 0.3
 
 @dataclass(frozen=True)
 class GroupPrices:
-    """What others pay in each group. Made for each block, whose own groups take part in the numbering."""
+    """What others pay in each of some `groups`. Arrays are (currencies, groups), the last currency being unknown."""
 
-    prices: Prices
-    groups: PriceList
+    market: Market
+    groups: int
+    prices: PriceList
     shares: FloatArray  # of each group in an account's payments, on average over its currency's accounts
-    fees: FloatArray  # for each cell of `groups`, the log amount if several accounts pay it and no other; else NaN
+    fees: FloatArray  # the log amount if several accounts pay it and no other; else NaN
 
     @classmethod
-    def of(cls, prices: Prices, groups: IntArray) -> "GroupPrices":
-        """`groups` has a code from 0 to under `MOST_GROUPS` for each row of the market."""
-        currency, payer, bins = prices.payments
-        key = currency * MOST_GROUPS + groups
-        found = PriceList.of(key, payer, bins)
-        cell, theirs, payments = found.cells(key), found.keys[:-1] // MOST_GROUPS, prices.market.payments
-        payers = np.bincount(cell, 1 / np.bincount(payer)[payer])
-        fees, paid, logs = np.full(len(found.keys), np.nan), cell[payments.source[:-1]], np.log(payments.amounts[:-1])
-        fees[paid] = logs
-        fees[paid[logs != fees[paid]]] = np.nan
-        fees[np.bincount(found.pairs[:-1] % len(fees), minlength=len(fees)) < _FEE_PAYERS] = np.nan
-        return cls(prices, found, payers / np.bincount(theirs, payers)[theirs], fees)
-
-    def likely(self, currency: IntArray, rows: FloatArray) -> tuple[IntArray, FloatArray]:
-        """The groups that accounts with so many rows may yet use, as pairs of both, and each one's market share."""
-        theirs, group = np.divmod(self.groups.keys[:-1], MOST_GROUPS)
-        common = np.flatnonzero(self.shares >= _LIKELY)
-        account, at = np.nonzero(
-            (currency[:, None] == theirs[common])
-            & (_PRIOR_ROWS * self.shares[common] >= _LIKELY * (rows[:, None] + _PRIOR_ROWS))
+    def of(cls, market: Market, group: IntArray, groups: int) -> "GroupPrices":
+        """`group` has a number from 0 for each of the market's payments."""
+        timeline, payer, size = market.timeline, market.payer, (len(market.currencies) + 1) * groups
+        cell, logs = timeline.scope[:-1] * groups + group.take(timeline.source[:-1]), np.log(timeline.amount[:-1])
+        shares = np.bincount(cell, 1 / np.bincount(payer)[payer], size).reshape(-1, groups)
+        fees = np.full(size, np.nan)
+        fees[cell] = logs
+        fees[cell[logs != fees[cell]]] = np.nan
+        fees[np.bincount(cell[representatives(numbered(cell, payer))], minlength=size) < _FEE_PAYERS] = np.nan
+        prices = PriceList.of(cell, size, payer, market.prices.bins.of_row)
+        return cls(
+            market, groups, prices, shares / shares.sum(axis=1, keepdims=True).clip(1e-9), fees.reshape(-1, groups)
         )
-        return account * MOST_GROUPS + group[common][at], self.shares[common][at]
+
+    def likely(self, currency: IntArray, rows: IntArray) -> tuple[IntArray, FloatArray]:
+        """The groups that accounts with so many rows may yet use, as pairs of both, and each one's market share."""
+        common = np.flatnonzero(self.shares.max(axis=0) >= _LIKELY)
+        shares = self.shares[:, common].take(currency, axis=0)
+        account, at = np.nonzero(_PRIOR_ROWS * shares >= _LIKELY * (rows[:, None] + _PRIOR_ROWS))
+        return account * self.groups + common[at], shares[account, at]
+
+    def quantiles(self, payments: Payments, group: IntArray, rules: LimitRules) -> FloatArray:
+        """What others pay in each account's `group`, (levels, accounts)."""
+        prices, levels, count = self.market.prices, np.array(rules.levels), payments.n_accounts
+        currency, payer = self.market.currencies.find(payments.currency), prices.payers.find(payments.account)
+        cell = np.where(currency < 0, -1, currency * self.groups + group)
+        counts, _ = self.prices.of_others(cell, payer, np.ones(count), np.arange(count + 1))
+        return prices.bins.summary(counts, currency, levels, half_window(levels, rules.smoothing))[2:]
+
+    def fee(self, payments: Payments, group: IntArray) -> FloatArray:
+        """The log amount that everyone pays in each account's `group`, if the account has paid no other; else NaN."""
+        currency = self.market.currencies.find(payments.currency)
+        least, most = self.market.prices.bins.knots.take(currency, axis=0)[:, [0, -1]].T
+        fee = np.where(most - least < _SAME, least, self.fees[currency, group])
+        return np.where(payments.total(np.abs(payments.logs - fee.take(payments.owner)) > _SAME) == 0, fee, np.nan)
 
 
 @dataclass(frozen=True)
@@ -75,67 +90,75 @@ class GroupLimits:
 
 def group_limits(
     rules: LimitRules,
-    accounts: pa.Table,
-    rows: pa.Table,
-    groups: IntArray,
+    payments: Payments,
+    group: IntArray,
     overall: FloatArray,
     prices: GroupPrices,
-    forecasts: FloatArray | None = None,
+    outlines: FloatArray | None = None,
 ) -> GroupLimits:
-    """`groups` has a code for each row, as in `prices`, and `overall` is the accounts' `Limits.percentiles`."""
-    histories, parts = LimitHistories.of(accounts, rows, prices.prices, forecasts), batches_of(accounts)
+    """`group` has a number for each row, as in `prices`, and `overall` is the accounts' `Limits.percentiles`."""
 
-    def answer(job: tuple[slice, LimitHistories]) -> tuple[IntArray, FloatArray, FloatArray]:
-        part, some = job
-        codes = groups[slice(*np.searchsorted(histories.owner, [part.start, part.stop]))]
-        pairs, share, logs = _answer(rules, some, codes, np.log(overall[part]).T, prices)
-        return pairs + part.start * MOST_GROUPS, share, money(logs).T
+    def answer(part: slice) -> tuple[IntArray, FloatArray, FloatArray]:
+        some, first = payments.of_accounts(part), payments.starts[part][:1].sum()
+        pairs, share, logs = _answer(rules, some, group[first:][: len(some)], np.log(overall[part]).T, prices, outlines)
+        return pairs + part.start * prices.groups, share, money(logs).T
 
-    answers = in_parallel(answer, list(zip(parts, histories.split(parts), strict=True)))
-    pairs, share, percentiles = map(np.concatenate, zip(*answers, strict=True))
-    return GroupLimits(pairs // MOST_GROUPS, pairs % MOST_GROUPS, share, percentiles)
+    pairs, share, percentiles = map(np.concatenate, zip(*in_parallel(answer, batches_of(payments)), strict=True))
+    return GroupLimits(*np.divmod(pairs, prices.groups), share, percentiles)
 
 
 def _answer(
-    rules: LimitRules, histories: LimitHistories, groups: IntArray, overall: FloatArray, prices: GroupPrices
+    rules: LimitRules,
+    payments: Payments,
+    groups: IntArray,
+    overall: FloatArray,
+    prices: GroupPrices,
+    outlines: FloatArray | None,
 ) -> tuple[IntArray, FloatArray, FloatArray]:
-    count = len(histories.payer)
-    likely, prior = prices.likely(histories.currency, histories.count())
-    pairs, entry = np.unique(np.append(histories.owner * MOST_GROUPS + groups, likely), return_inverse=True)
-    account, group = np.divmod(pairs, MOST_GROUPS)
+    likely, prior = prices.likely(prices.market.currencies.find(payments.currency), payments.counts)
+    pairs, entry = np.unique(np.append(payments.owner * prices.groups + groups, likely), return_inverse=True)
+    account, group = np.divmod(pairs, prices.groups)
     mass = np.bincount(entry, np.append(np.ones(len(groups)), _PRIOR_ROWS * prior), len(pairs))
-    share = mass / np.bincount(account, mass, count).take(account)
+    share = mass / np.bincount(account, mass).take(account)
 
-    apart = histories.regrouped(entry[: len(groups)], account)
-    cells, entries = prices.groups.cells(apart.currency * MOST_GROUPS + group), np.arange(len(pairs) + 1)
-    counts, _ = prices.groups.lend(cells, apart.payer, np.ones(len(pairs)), entries)
-    others = prices.prices.summary(counts, apart.currency, np.array(rules.levels), rules.smoothing)[2:]
+    entry, overall = entry[: len(groups)], overall.take(account, axis=1)
+    apart = payments.regrouped(ascending(entry), account, np.bincount(entry, minlength=len(pairs)))
     # The learned blend expects whole accounts, which are wider than their groups. Its lessons enter through `overall`.
-    inputs, overall = limit_inputs(apart, rules, None, {}), overall.take(account, axis=1)
-    own = LimitBlend.untrained(rules).terms(inputs).logs
+    inputs = limit_inputs(apart, rules, None, np.empty((len(pairs), 0)), outlines)
+    logs = _drawn_toward(prices.quantiles(apart, group, rules), overall, account, inputs, rules)
+    logs = _reconciled(logs, overall, account, share, inputs, rules)
+    fee = prices.fee(apart, group)
+    return pairs, share, np.select([share == 1, np.isfinite(fee)], [overall, fee], logs)
 
-    # How far the account is above others in the groups that it uses is taken to hold in its thin ones too.
-    evidence = inputs.amounts + rules.prior_amounts * inputs.forecast
+
+def _drawn_toward(
+    others: FloatArray, overall: FloatArray, account: IntArray, inputs: LimitInputs, rules: LimitRules
+) -> FloatArray:
+    """How far the account is above others in the groups that it uses is taken to hold in its thin ones too."""
+    own, evidence = (
+        LimitBlend.untrained(rules).terms(inputs).logs,
+        inputs.amounts + rules.prior_amounts * inputs.forecast,
+    )
     known = np.isfinite(others[0]) * evidence
-    excess = [np.bincount(account, known * gap, count) for gap in np.nan_to_num(own - others)]
-    level = np.array(excess) / (np.bincount(account, known, count) + 1)
+    excess = np.array([np.bincount(account, known * gap) for gap in np.nan_to_num(own - others)])
+    level = excess / (np.bincount(account, known) + 1)
     borrowed = np.where(np.isnan(others), overall, others + level.take(account, axis=1))
-    logs: FloatArray = borrowed + evidence / (evidence + _PRIOR_AMOUNTS) * np.nan_to_num(own - borrowed)
+    return borrowed + evidence / (evidence + _PRIOR_AMOUNTS) * np.nan_to_num(own - borrowed)
 
+
+def _reconciled(
+    logs: FloatArray, overall: FloatArray, account: IntArray, share: FloatArray, inputs: LimitInputs, rules: LimitRules
+) -> FloatArray:
+    """Move each account's groups until their mixture nears its `overall` limits."""
     scores = ndtri(rules.levels)[:, None]
     logs = np.maximum.accumulate(logs.clip(*inputs.bounds), axis=0)
     for _ in range(_ROUNDS):
         below = share * ndtr(_along(overall, logs, scores, 1 / inputs.spread))
-        mixed = np.array([np.bincount(account, values, count) for values in below]).take(account, axis=1)
+        mixed = np.array([np.bincount(account, values) for values in below]).take(account, axis=1)
         error = (ndtri(mixed.clip(1e-9, 1 - 1e-9)) - scores).clip(-_MOST_STEP, _MOST_STEP)
         logs = _along(scores + _along(logs, overall, error, 0), scores, logs, inputs.spread)
         logs = np.maximum.accumulate(logs.clip(*inputs.bounds), axis=0)
-
-    # A fee is the same for everyone, whatever else they pay. So is any group in a currency with only one amount.
-    least, most = prices.prices.knots.take(apart.currency, axis=0)[:, [0, -1]].T
-    fee = np.where(most - least < _SAME, least, prices.fees.take(cells))
-    fixed = np.isfinite(fee) & (apart.count(np.abs(apart.logs - fee.take(apart.owner)) > _SAME) == 0)
-    return pairs, share, np.select([share == 1, fixed], [overall, fee], logs)
+    return logs
 
 
 def _along(at: FloatArray, knots: FloatArray, values: FloatArray, slope: FloatArray | float) -> FloatArray:

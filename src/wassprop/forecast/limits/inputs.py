@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy.special import ndtri
 
-from wassprop.arrays import FloatArray, IntArray
-from wassprop.features.codes import combine, positions_in, representatives
-from wassprop.forecast.attribute_features import AccountFeatures
-from wassprop.forecast.columns import DAY, runs_of
-from wassprop.forecast.limits.histories import LimitHistories, LimitRules, OwnAmounts
-from wassprop.forecast.limits.prices import COMMON_KINDS, Prices
-from wassprop.forecast.pools import shrunk
+from wassprop.arrays import BoolArray, FloatArray, IntArray
+from wassprop.forecast import attribute_features
+from wassprop.forecast.limits.histories import LimitRules, OwnAmounts, later_amounts
+from wassprop.forecast.limits.quantiles import half_window
+from wassprop.history.clock import DAY
+from wassprop.history.codes import numbered
+from wassprop.history.market import Market
+from wassprop.history.payments import Payments
+from wassprop.history.pools import KIND, shrunk
+from wassprop.runs import changes, representatives
 
 PARTS = (
     "latest",
@@ -33,11 +35,13 @@ its own mean and as it is; what those counterparties' other payers pay anyone; w
 accounts with its attributes pay.
 """
 
-KINDS = ("established", "short", "blank", "new")
+COHORTS = ("established", "short", "blank", "new")
+"""Accounts by how much they show: many amounts, a few, only rows, or nothing."""
 ESTABLISHED = 20
 
 _LEAST_SPREAD = 0.05
 _SAME = 1e-6
+_COMMON_KINDS = 16
 _BOUNDED = 3  # with this many amounts expected beyond a level, the order statistics bound it
 
 
@@ -52,7 +56,7 @@ class LimitInputs:
     spread: FloatArray  # a first guess at the standard deviation
     amounts: FloatArray  # how many are visible
     forecast: FloatArray  # the share of the history that is forecasts of hidden payments
-    kind: IntArray  # a position in KINDS
+    cohort: IntArray  # a position in COHORTS
     extremes: FloatArray  # (2, accounts): the least and the greatest amount
     bounds: FloatArray  # (2, levels, accounts): the least and the greatest limit that the history allows
 
@@ -66,45 +70,99 @@ class LimitInputs:
         return LimitInputs(names, *(array[..., accounts] for array in arrays))
 
 
-def attributes_of(accounts: pa.Table, features: AccountFeatures | None) -> dict[str, FloatArray]:
-    if features is None:
-        return {}
-    at = positions_in(accounts["account"].cast(pa.string()), features.accounts)
-    return dict(zip(features.names, features.columns(at, np.float64), strict=True))
+@dataclass(frozen=True)
+class _Borrowed:
+    """What the market says of each account, and NaN without one. A summary is a mean, a deviation and quantiles."""
+
+    origin: FloatArray
+    typical: FloatArray  # the deviation of a typical account's log amounts
+    known: FloatArray
+    rise: FloatArray  # of all prices since its payments
+    fixed: BoolArray  # whether every payment of its currency is the same, as a fee is
+    counterparties: FloatArray
+    peers: FloatArray
+    others: FloatArray
+    kinds: dict[str, FloatArray]  # its mix of the commonest kinds of payment
+
+    @classmethod
+    def nothing(cls, accounts: int, levels: int) -> "_Borrowed":
+        gaps, summary = np.full(accounts, np.nan), np.full((2 + levels, accounts), np.nan)
+        return cls(gaps, gaps, gaps, gaps, np.zeros(accounts, dtype=bool), summary, summary, summary, {})
+
+    @classmethod
+    def of(
+        cls, payments: Payments, weight: FloatArray, market: Market, rules: LimitRules, now: IntArray | None
+    ) -> "_Borrowed":
+        prices, currency, groups = market.prices, market.currencies.find(payments.currency), market.locate(payments)
+        found, levels = prices.histograms(payments, groups, weight), np.array(rules.levels)
+        counterparties, peers, others = (
+            prices.bins.summary(counts, currency, levels, half_window(levels, rules.smoothing))
+            for counts in (found.counterparties, found.peers, found.others)
+        )
+        then = payments.total(weight * prices.index.at(currency.take(payments.owner), payments.time))
+        rise = prices.index.at(currency, prices.index.ends[-1:] if now is None else now) - then / (
+            payments.total(weight) + 1e-9
+        )
+        fixed = np.ptp(prices.bins.knots, axis=1).take(currency) < _SAME
+        kinds = _mix_of_kinds(payments, np.append(prices.kind_ranks[:-1], _COMMON_KINDS).take(groups[KIND]))
+        origin, typical = market.whole.medians.take(currency), prices.bins.spreads.take(currency)
+        return cls(origin, typical, found.known, rise, fixed, counterparties, peers, others, kinds)
 
 
 def limit_inputs(
-    histories: LimitHistories,
+    payments: Payments,
     rules: LimitRules,
-    prices: Prices | None,
-    attributes: dict[str, FloatArray],
+    market: Market | None,
+    attributes: FloatArray,
+    outlines: FloatArray | None = None,
     now: IntArray | None = None,
 ) -> LimitInputs:
-    """`now` is the minute at which each account is seen, by default the market's last."""
-    own, levels, count = OwnAmounts.of(histories, rules), np.array(rules.levels), len(histories.payer)
-    rows, gaps = histories.count(), np.full(count, np.nan)
-    starts = np.append(0, np.cumsum(rows)).astype(np.int64)
-    origin = typical = known = rise = gaps
-    lent = peers = others = np.full((2 + len(levels), count), np.nan)
-    if prices is not None:
-        currency, weight = histories.currency, np.exp2(histories.later * (-1 / rules.half_lives[1]))
-        counts, known = prices.histograms(histories.cells, weight, starts, histories.payer, currency)
-        lent, peers, others = (prices.summary(values, currency, levels, rules.smoothing) for values in counts)
-        origin, typical = prices.market.medians.take(currency), prices.spreads.take(currency)
-        then = histories.count(weight * prices.index_at(currency.take(histories.owner), histories.minute))
-        rise = prices.index_at(currency, prices.ends[-1:] if now is None else now) - then / (
-            histories.count(weight) + 1e-9
-        )
+    """`outlines` are as `OwnAmounts` takes them. Each account is seen at `now`, by default the market's last time."""
+    later, levels = later_amounts(payments), np.array(rules.levels)
+    own, borrowed = OwnAmounts.of(payments, later, outlines, rules), _Borrowed.nothing(payments.n_accounts, len(levels))
+    if market is not None:
+        borrowed = _Borrowed.of(payments, np.exp2(later * (-1 / rules.half_lives[1])), market, rules, now)
+    counterparties, others = borrowed.counterparties, borrowed.others
 
+    lognormal, deviation = _lognormal(own, borrowed.typical, rules)
+    center = _filled(own.means[1], counterparties[0], others[0])
+    spread = _filled(deviation, counterparties[1], others[1], rules.prior_spread) + _LEAST_SPREAD
     amounts = own.visible + rules.prior_amounts * own.forecast
+    scaled = counterparties[2:] + (own.means[1] - counterparties[0]) * (amounts / (amounts + 1))
+    quantiles = [summary[2:] for summary in (counterparties, borrowed.peers, others)]
+    parts = np.stack([*own.quantiles, lognormal, scaled, *quantiles, np.full_like(scaled, np.nan)])
+
+    named = _shape(own, borrowed, parts, center, spread) | _activity(payments) | borrowed.kinds
+    named |= zip(attribute_features.NAMES, attributes.T, strict=False)
+    bounds, differing = _bounds(own, rules), np.abs(payments.logs - borrowed.origin.take(payments.owner)) > _SAME
+    fixed = borrowed.fixed & (payments.total(differing) == 0)
+    bounds[..., fixed] = borrowed.origin[fixed]
+    return LimitInputs(
+        names=tuple(named),
+        columns=np.array(list(named.values()), dtype=np.float32),
+        parts=parts,
+        origin=borrowed.origin,
+        spread=spread,
+        amounts=own.visible,
+        forecast=own.forecast,
+        cohort=np.select([own.visible >= ESTABLISHED, own.visible > 0, payments.counts > 0], [0, 1, 2], 3),
+        extremes=own.extremes,
+        bounds=bounds,
+    )
+
+
+def _lognormal(own: OwnAmounts, typical: FloatArray, rules: LimitRules) -> tuple[FloatArray, FloatArray]:
+    """The quantiles of a lognormal fitted to the recent amounts, and its deviation, drawn toward a `typical` one."""
     freedom = np.maximum(own.visible - 1, 0) + ESTABLISHED * own.forecast
     variance = own.deviations[1] ** 2 * (1 + (1 - own.forecast) / np.maximum(own.visible - 1, 1))
     deviation = np.sqrt(shrunk(freedom, variance, _filled(typical, rules.prior_spread) ** 2, rules.prior_amounts))
-    center = _filled(own.means[1], lent[0], others[0])
-    spread = _filled(deviation, lent[1], others[1], rules.prior_spread) + _LEAST_SPREAD
-    lognormal = own.means[1] + ndtri(levels)[:, None] * deviation * np.sqrt(1 + 1 / (1 + freedom))
-    scaled = lent[2:] + (own.means[1] - lent[0]) * (amounts / (amounts + 1))
-    parts = np.stack([*own.quantiles, lognormal, scaled, lent[2:], peers[2:], others[2:], np.full_like(scaled, np.nan)])
+    return own.means[1] + ndtri(rules.levels)[:, None] * deviation * np.sqrt(1 + 1 / (1 + freedom)), deviation
+
+
+def _shape(
+    own: OwnAmounts, borrowed: _Borrowed, parts: FloatArray, center: FloatArray, spread: FloatArray
+) -> dict[str, FloatArray]:
+    """The amounts, own and borrowed, set against the first guess."""
 
     def relative(logs: FloatArray) -> FloatArray:
         return np.arcsinh(((logs - center) / spread).astype(np.float32))
@@ -112,9 +170,8 @@ def limit_inputs(
     named = {
         "amounts": np.log1p(own.visible),
         "few_amounts": 1 / np.sqrt(1 + own.visible),
-        "no_rows": rows == 0,
         "forecast_share": own.forecast,
-        "center": center - origin,
+        "center": center - borrowed.origin,
         "spread": np.log(spread),
         "least": relative(own.extremes[0]),
         "greatest": relative(own.extremes[1]),
@@ -122,48 +179,41 @@ def limit_inputs(
         "all_mean": relative(own.means[2]),
         "latest_deviation": own.deviations[0] / spread,
         "all_deviation": own.deviations[2] / spread,
-        "counterparties_mean": relative(lent[0]),
-        "counterparties_deviation": np.arcsinh(lent[1] / spread),
-        "counterparties_known": known,
-        "peers_mean": relative(peers[0]),
-        "peers_deviation": np.arcsinh(peers[1] / spread),
-        "market_rise": np.arcsinh(10 * rise / spread),
+        "counterparties_mean": relative(borrowed.counterparties[0]),
+        "counterparties_deviation": np.arcsinh(borrowed.counterparties[1] / spread),
+        "counterparties_known": borrowed.known,
+        "peers_mean": relative(borrowed.peers[0]),
+        "peers_deviation": np.arcsinh(borrowed.peers[1] / spread),
+        "market_rise": np.arcsinh(10 * borrowed.rise / spread),
     }
-    named |= _activity(histories, starts, prices)
-    outer = {"lowest": 0, "highest": -1}
     for part in ("latest", "recent", "all", "counterparties", "peers"):
-        named |= {f"{part}_{name}": relative(parts[PARTS.index(part), at]) for name, at in outer.items()}
-    bounds = _bounds(own, rules)
-    if prices is not None:
-        # Where every payment of a currency is the same, such as a fee, so is every limit.
-        least, most = prices.knots.take(histories.currency, axis=0)[:, [0, -1]].T
-        fixed = (most - least < _SAME) & (
-            histories.count(np.abs(histories.logs - origin.take(histories.owner)) > _SAME) == 0
-        )
-        bounds[..., fixed] = origin[fixed]
-    kind = np.select([own.visible >= ESTABLISHED, own.visible > 0, rows > 0], [0, 1, 2], 3)
-    names, columns = (*named, *attributes), np.array([*named.values(), *attributes.values()], dtype=np.float32)
-    history = own.visible, own.forecast, kind, own.extremes, bounds
-    return LimitInputs(names, columns, parts, origin, spread, *history)
-
-
-def _activity(histories: LimitHistories, starts: IntArray, prices: Prices | None) -> dict[str, FloatArray]:
-    """What an account's rows say without their amounts."""
-    owner, rows, minutes = histories.owner, np.diff(starts), np.append(histories.minute, 0)
-    first, last = (minutes.take(at) * (rows > 0) for at in (starts[:-1], starts[1:] - 1))
-    moments = histories.count(np.diff(runs_of(owner, histories.minute), prepend=-1))
-    named = {
-        "rows": np.log1p(rows),
-        "rows_at_once": np.log1p(rows) - np.log1p(moments),
-        "span": np.log1p(np.maximum(last - first, 0) / (30 * DAY)),
-    }
-    if prices is not None:
-        distinct = np.bincount(owner[representatives(combine(owner, histories.cells[0]))], minlength=len(rows))
-        place = owner * (COMMON_KINDS + 1) + prices.kind_ranks.take(histories.cells[1])
-        counts = np.bincount(place, minlength=len(rows) * (COMMON_KINDS + 1)).reshape(-1, COMMON_KINDS + 1).T
-        named["rows_per_counterparty"] = np.log1p(rows) - np.log1p(distinct)
-        named |= {f"kind_{rank + 1}": np.sqrt(counts[rank] / np.maximum(rows, 1)) for rank in range(COMMON_KINDS)}
+        quantiles = parts[PARTS.index(part)]
+        named |= {f"{part}_lowest": relative(quantiles[0]), f"{part}_highest": relative(quantiles[-1])}
     return named
+
+
+def _activity(payments: Payments) -> dict[str, FloatArray]:
+    """What an account's rows say without their amounts."""
+    rows, cells, (first, last) = np.log1p(payments.counts), payments.cells.row, payments.span
+    payer = payments.owner.take(cells)
+    payees = np.bincount(
+        payer[representatives(numbered(payer, payments.counterparty.take(cells)))], minlength=len(rows)
+    )
+    return {
+        "no_rows": 1.0 * (payments.counts == 0),
+        "rows": rows,
+        "rows_at_once": rows - np.log1p(payments.total(changes(payments.owner, payments.time))),
+        "rows_per_counterparty": rows - np.log1p(payees),
+        "span": np.log1p((last - first) / (30 * DAY)),
+    }
+
+
+def _mix_of_kinds(payments: Payments, rank: IntArray) -> dict[str, FloatArray]:
+    """The root of each common kind's share of an account's rows, from the `rank` of each cell's kind."""
+    cells, width = payments.cells, _COMMON_KINDS + 1
+    place = payments.owner.take(cells.row) * width + np.minimum(rank, _COMMON_KINDS)
+    counts = np.bincount(place, np.bincount(cells.of_row), payments.n_accounts * width).reshape(-1, width).T
+    return {f"kind_{at + 1}": np.sqrt(counts[at] / np.maximum(payments.counts, 1)) for at in range(_COMMON_KINDS)}
 
 
 def _bounds(own: OwnAmounts, rules: LimitRules) -> FloatArray:

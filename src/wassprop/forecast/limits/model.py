@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 from scipy.special import ndtri
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.forecast.attribute_features import AccountFeatures
 from wassprop.forecast.limits.blend import LimitBlend
-from wassprop.forecast.limits.histories import LimitHistories, LimitRules
-from wassprop.forecast.limits.inputs import KINDS, LimitInputs, attributes_of, limit_inputs
-from wassprop.forecast.limits.prices import Prices
+from wassprop.forecast.limits.histories import LimitRules
+from wassprop.forecast.limits.inputs import COHORTS, LimitInputs, limit_inputs
+from wassprop.history.market import Market
+from wassprop.history.payments import Payments
 from wassprop.threads import in_parallel, slices
 from wassprop.transport.amounts import as_money
 
@@ -26,18 +25,18 @@ class LimitIntervals:
     """An interval reaches a multiple of the limit's `standard_errors` to either side."""
 
     confidence: float
-    drifts: FloatArray  # (KINDS,): the error, in spreads, that no length of history removes
-    multiples: FloatArray  # (2, levels, KINDS): below and above
+    drifts: FloatArray  # (COHORTS,): the error, in spreads, that no length of history removes
+    multiples: FloatArray  # (2, levels, COHORTS): below and above
 
     @classmethod
     def untrained(cls, rules: LimitRules, confidence: float) -> "LimitIntervals":
-        multiples = np.full((2, len(rules.levels), len(KINDS)), ndtri((1 + confidence) / 2))
-        return cls(confidence, np.full(len(KINDS), _DRIFT), multiples)
+        multiples = np.full((2, len(rules.levels), len(COHORTS)), ndtri((1 + confidence) / 2))
+        return cls(confidence, np.full(len(COHORTS), _DRIFT), multiples)
 
     def around(self, logs: FloatArray, inputs: LimitInputs, rules: LimitRules) -> FloatArray:
         """(2, levels, accounts). The ends ascend with the level, and pass no bound by more than drift explains."""
-        drift = self.drifts[inputs.kind]
-        reach = self.multiples[..., inputs.kind] * standard_errors(inputs, rules, drift)
+        drift = self.drifts[inputs.cohort]
+        reach = self.multiples[..., inputs.cohort] * standard_errors(inputs, rules, drift)
         slack = 2 * ndtri((1 + self.confidence) / 2) * drift * inputs.spread
         # The more amounts lie beyond a level, the less can drift carry it past them all.
         levels, (least, greatest) = np.array(rules.levels)[:, None], inputs.bounds
@@ -67,18 +66,12 @@ class Limits:
     percentiles: FloatArray
     low: FloatArray
     high: FloatArray
-    kind: IntArray  # a position in KINDS
+    cohort: IntArray  # a position in COHORTS
     terms: FloatArray  # as `LimitTerms.compact` has them
 
 
 @dataclass(frozen=True)
 class LimitModel:
-    """`rows` are all rows of the `accounts`, and both tables are in a block's order.
-
-    `forecasts` has the `FORECAST_LEVELS` of each hidden row, in money; without them, hidden rows count only for their
-    counterparties. `lent` has the log quantiles of each account's peers in the graph, (accounts, levels), or NaN.
-    """
-
     blend: LimitBlend
     intervals: LimitIntervals
 
@@ -89,32 +82,31 @@ class LimitModel:
 
     def limits(
         self,
-        accounts: pa.Table,
-        rows: pa.Table,
-        prices: Prices | None = None,
-        features: AccountFeatures | None = None,
-        forecasts: FloatArray | None = None,
-        lent: FloatArray | None = None,
+        payments: Payments,
+        market: Market | None,
+        attributes: FloatArray,
+        outlines: FloatArray | None = None,
+        peers: FloatArray | None = None,
     ) -> Limits:
-        histories, attributes = LimitHistories.of(accounts, rows, prices, forecasts), attributes_of(accounts, features)
+        """Of each account. Without `outlines` of their forecasts, hidden rows count only for their counterparties.
 
-        def answer(job: tuple[slice, LimitHistories]) -> tuple[FloatArray, IntArray, FloatArray]:
-            (part, some), rules = job, self.blend.rules
-            own = {name: values[part] for name, values in attributes.items()}
-            inputs = limit_inputs(some, rules, prices, own)
-            terms = self.blend.terms(inputs, lent=None if lent is None else lent[part].T)
-            ends = self.intervals.around(terms.logs, inputs, rules)
-            return money(np.stack([terms.logs, *ends])), inputs.kind, terms.compact()
+        `peers` has the log quantiles of each account's peers in the graph, (accounts, levels), or NaN.
+        """
 
-        parts = batches_of(accounts)
-        answers = in_parallel(answer, list(zip(parts, histories.split(parts), strict=True)))
-        figures, kind, terms = (np.concatenate(arrays, axis=-1) for arrays in zip(*answers, strict=True))
-        return Limits(figures[0].T, figures[1].T, figures[2].T, kind, terms.T)
+        def answer(part: slice) -> tuple[FloatArray, IntArray, FloatArray]:
+            inputs = limit_inputs(payments.of_accounts(part), self.blend.rules, market, attributes[part], outlines)
+            terms = self.blend.terms(inputs, peers=None if peers is None else peers[part].T)
+            ends = self.intervals.around(terms.logs, inputs, self.blend.rules)
+            return money(np.stack([terms.logs, *ends])), inputs.cohort, terms.compact()
+
+        answers = in_parallel(answer, batches_of(payments))
+        figures, cohort, terms = (np.concatenate(arrays, axis=-1) for arrays in zip(*answers, strict=True))
+        return Limits(figures[0].T, figures[1].T, figures[2].T, cohort, terms.T)
 
 
-def batches_of(accounts: pa.Table) -> list[slice]:
+def batches_of(payments: Payments) -> list[slice]:
     """Few enough accounts at a time to stay in the processor's cache, and at least one batch."""
-    return slices(len(accounts), ACCOUNTS_AT_ONCE) or [slice(0, 0)]
+    return slices(payments.n_accounts, ACCOUNTS_AT_ONCE) or [slice(0, 0)]
 
 
 def money(logs: FloatArray) -> FloatArray:

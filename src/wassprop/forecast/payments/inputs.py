@@ -8,25 +8,28 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.forecast.columns import DAY, PaymentKeys, bisect, instants
-from wassprop.forecast.market_index import SIMILAR_PAYERS
-from wassprop.forecast.payments.search import PaymentSearch
-from wassprop.forecast.pools import SLOTS, Comparables, level_places, shrunk
+from wassprop.forecast import attribute_features
+from wassprop.forecast.payments.search import MARKET_POOLS, OWN_POOLS, PaymentSearch, Side
+from wassprop.history.codes import LETTER_BITS, STEM_LETTERS
+from wassprop.history.pools import BOTH, COUNTERPARTY, DAY_MINUTES, EVERYONE, KIND, SLOTS, Keys, shrunk
 
-POOLS = ("own_counterparty", "own_kind", "own", SIMILAR_PAYERS, "market_counterparty", "market_kind")
-"""The pools that lend comparable payments. The first `OWN` of them are the account's history."""
-OWN = 3
-_MARKET = slice(OWN - len(POOLS), None)
-
+POOLS = (*OWN_POOLS, *MARKET_POOLS)
 TRAITS = (
     *("amount", "distance", "excess", "gap", "level", "ties", "shared_amount", "age", "later", "rank"),
     *("month_phase", "week_phase", "day_phase", "name", "same_counterparty", "same_kind"),
 )
 """What the network reads of each comparable payment."""
 
-_BY_NAME = ("own_counterparty", "market_counterparty")  # these are filled up with counterparties of similar names
-_WIDE_TO_NARROW = ("market", "market_kind", "market_counterparty", "market_counterparty_kind", "own_counterparty")
+OWN, MARKET = slice(-len(MARKET_POOLS)), slice(-len(MARKET_POOLS), None)
+"""Each side's part of an array of pools, from which the own pools may be missing."""
+
+_BY_NAME = ("own_counterparty", COUNTERPARTY)  # these are filled up with counterparties of similar names
+_SUMMED = (*OWN_POOLS, "own_channel", BOTH, COUNTERPARTY, KIND)
+_WIDE_TO_NARROW = (EVERYONE, KIND, COUNTERPARTY, BOTH, "own_counterparty")
 _LEAST_SPREAD = 0.02
+_NAME_LETTERS = 8  # names that share so many are alike in full
+
+Named = dict[str, FloatArray]
 
 
 @dataclass(frozen=True)
@@ -42,131 +45,155 @@ class PaymentInputs:
     spread: FloatArray
 
 
+@dataclass(frozen=True)
+class Nearest:
+    """The comparable payments of some asked ones, (pools, SLOTS, n)."""
+
+    found: IntArray  # the row of its side's timeline, or -1
+    matching: BoolArray  # whether it is of the asked payment's own group
+    logs: FloatArray
+    usual: FloatArray
+    level: FloatArray
+    traits: FloatArray  # (pools, TRAITS, SLOTS, n), of which those are filled that need no amount
+
+    @classmethod
+    def of(cls, search: PaymentSearch, rows: IntArray | slice, *, own: bool) -> "Nearest":
+        """Rows whose accounts have no history need no `own` pools, which is half of the work."""
+        keys, sides = search.keys.take(rows), [(search.own, OWN)] * own + [(search.market, MARKET)]
+        shape = (len(POOLS if own else MARKET_POOLS), SLOTS, len(keys.minute))
+        columns, traits = np.empty((3, *shape), np.float32), np.empty((shape[0], len(TRAITS), *shape[1:]), np.float32)
+        nearest = cls(np.empty(shape, np.int64), np.empty(shape, bool), *columns, traits=traits)  # type: ignore[misc]
+        for side, part in sides:
+            nearest._take(side, rows, part)
+            _compare(side.comparables.timeline.keys, keys, nearest.found[part], _by_trait(traits[part]))
+        return nearest
+
+    def _take(self, side: Side, rows: IntArray | slice, part: slice) -> None:
+        found, matching, rank = self.found[part], self.matching[part], _by_trait(self.traits[part])["rank"]
+        source = side.comparables
+        for at, (pool, middle) in enumerate(side.middles.items()):
+            near, matching[at], apart = source.pools[pool].nearest(side.groups[pool][rows], middle[rows])
+            allowed = source.timeline.scope.take(near) == side.scope[rows] if pool in _BY_NAME else matching[at]
+            found[at], rank[at] = np.where(allowed, near, -1), apart / SLOTS
+        for column, out in ((source.logs, self.logs), (source.usual, self.usual), (source.level, self.level)):
+            column.take(found, out=out[part], mode="wrap")
+
+
 def payment_inputs(
-    search: PaymentSearch, rows: IntArray | slice, *, own: bool = True
-) -> tuple[PaymentInputs, tuple[str, ...], IntArray]:
-    """The inputs for some asked rows, the names of their columns, and which comparables they use (-1 for none).
-
-    Rows whose accounts have no history need no `own` pools, which is half of the work.
-    """
-    usual, level, pools = search.usual[rows], search.level[rows], POOLS if own else POOLS[OWN:]
-    own_keys, shape = search.own_keys.take(rows), (len(pools), SLOTS, len(usual))
-    sides = [(search.own, own_keys, slice(OWN))] * own + [(search.market, search.market_keys.take(rows), _MARKET)]
-    found, matching = np.empty(shape, np.int64), np.empty(shape, bool)
-    traits = np.empty((len(pools), len(TRAITS), *shape[1:]), np.float32)
-    trait = dict(zip(TRAITS, traits.swapaxes(0, 1), strict=True))
-    summaries = dict.fromkeys(search.own.pools, np.zeros((5, len(usual)), np.float32))
-    logs, theirs, levels = np.empty((3, *shape), np.float32)
-    for side, keys, part in sides:
-        now = bisect(side.instants, instants(keys))
-        for name, pool in side.pools.items():
-            group, at = pool.find(keys)
-            summaries[name] = pool.summaries.take(group, axis=1)
-            if name in pools:
-                number, place = pools.index(name), level_places(level) if name == SIMILAR_PAYERS else now
-                near, matching[number], trait["rank"][number] = pool.nearest(group, at, place)
-                allowed = side.keys.scope.take(near) == keys.scope if name in _BY_NAME else matching[number]
-                found[number] = np.where(allowed, near, -1)
-        for column, out in ((side.logs, logs), (side.usual, theirs), (side.level, levels)):
-            column.take(found[part], out=out[part], mode="wrap")
-        _compare(side, keys, found[part], {name: values[part] for name, values in trait.items()})
-
+    search: PaymentSearch, rows: IntArray | slice, nearest: Nearest
+) -> tuple[PaymentInputs, tuple[str, ...]]:
+    """The inputs for some asked rows, and the names of their columns."""
+    usual, level = search.usual[rows], search.level[rows]
+    summaries = {pool: side.summary(pool, rows) for side in (search.own, search.market) for pool in side.groups}
     center, spread = _first_guess(summaries, usual + level)
-    present, gap, unit = found >= 0, (usual + level) - (theirs + levels), 1 / spread
-    excess, weight = logs - theirs, matching.astype(np.float32)
-    count = weight.sum(axis=1)
-    weight /= np.maximum(count, 1)[:, None]
-    mean = _total(weight, logs)
-    distance = np.abs(logs - mean[:, None])
-    scatter = _total(weight, distance)
-    np.arcsinh((logs - center) * unit, out=trait["amount"])
-    np.tanh(distance / (2 * scatter + 0.01)[:, None], out=trait["distance"])
-    np.arcsinh((excess - level) * unit, out=trait["excess"])
-    np.arcsinh(gap * unit, out=trait["gap"])
-    np.tanh(np.abs(levels - level) * (2 * unit), out=trait["level"])
-    trait["rank"] *= 1 / SLOTS
-    _ties(np.where(present, logs, np.nan), trait)
-    traits *= present[:, None]
+    present, gap = nearest.found >= 0, (usual + level) - (nearest.usual + nearest.level)
+    weight = nearest.matching / np.maximum(nearest.matching.sum(axis=1, keepdims=True, dtype=np.float32), 1)
+
+    trait = _by_trait(nearest.traits)
+    scatter = _amount_traits(nearest, weight, gap, center, spread, level)
+    _ties(np.where(present, nearest.logs, np.nan), trait)
+    np.multiply(nearest.traits, present[:, None], out=nearest.traits)
 
     named = {"center": center, "spread": np.log(spread), "usual": usual, "level": level}
-    named |= {"level_in_spreads": np.arcsinh(level * unit), **{k: v[rows] for k, v in search.facts.items()}}
-    named |= _calendar(own_keys)
-    # The whole market's figures would only tell training masks apart by date, and so teach their drift by heart.
-    del summaries["market"], summaries[SIMILAR_PAYERS]
-    stack = np.stack(list(summaries.values()), axis=1)
-    relative = np.arcsinh((stack[[1, 3, 4]] - center) * unit) * (stack[0] > 0)
-    overall = {"count": np.log1p(stack[0]), "absent": stack[0] == 0, "spread": np.arcsinh(np.sqrt(stack[2]) * unit)}
-    overall |= dict(zip(("mean", "least", "greatest"), relative, strict=True))
-    close = weight * np.exp(-3 * trait["age"])
-    close /= close.sum(axis=1, keepdims=True) + 1e-9
-    nearby = {
-        "near_mean": _total(weight, trait["amount"]),
-        "near_scatter": np.arcsinh(4 * scatter * unit),
-        "near_excess": _total(weight, trait["excess"]),
-        "near_ties": _total(weight, trait["ties"]),
-        "near_same_kind": _total(weight, trait["same_kind"]),
-        "nearest_amount": _total(close, trait["amount"]),
-        "nearest_excess": _total(close, trait["excess"]),
-        "nearest_age": _total(close, trait["age"]),
-        "later": _total(weight, trait["later"]),
-    }
-    names = [*named, *(f"{pool}_{name}" for name in overall for pool in summaries)]
-    names += [f"{pool}_{name}" for name in nearby for pool in POOLS]
-    blocks = [np.array(list(named.values()), dtype=np.float32), *overall.values()]
-    skipped = np.zeros((len(POOLS) - len(pools), len(usual)), np.float32)
-    blocks += [block for values in nearby.values() for block in (skipped, values)]
-    if search.features is not None:
-        names += search.features.names
-        blocks.append(search.features.columns(search.feature_rows[rows], np.float32))
-    columns = np.concatenate(blocks, dtype=np.float32)
-    return PaymentInputs(columns, traits, logs, gap, present, center, spread), tuple(names), found
+    named["level_in_spreads"] = np.arcsinh(level / spread)
+    named |= {name: values[rows] for name, values in search.facts.items()}
+    named |= _calendar(search.keys.minute[rows])
+    named |= _pool_summaries(summaries, center, spread)
+    named |= _nearby(trait, weight, np.arcsinh(4 * scatter / spread))
+    named |= zip(attribute_features.NAMES, search.attributes.take(search.own.scope[rows], axis=0).T, strict=False)
+    columns = np.array(list(named.values()), dtype=np.float32)
+    return PaymentInputs(columns, nearest.traits, nearest.logs, gap, present, center, spread), tuple(named)
+
+
+def _by_trait(traits: FloatArray) -> Named:
+    return dict(zip(TRAITS, traits.swapaxes(0, 1), strict=True))
 
 
 def _total(weight: FloatArray, values: FloatArray) -> FloatArray:
     return np.einsum("psn,psn->pn", weight, values)
 
 
-def _first_guess(summaries: dict[str, FloatArray], usual: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _first_guess(summaries: Named, usual: FloatArray) -> tuple[FloatArray, FloatArray]:
     variance: FloatArray = np.ones_like(usual)
-    for name in _WIDE_TO_NARROW:
-        count, _, within = summaries[name][:3]
+    for pool in _WIDE_TO_NARROW:
+        count, _, within = summaries[pool][:3]
         variance = shrunk(np.maximum(count - 1, 0), within, variance, 2)
     # In a very small market the pools are all the same few payments, and seem to say more than they do.
-    variance += 1 / np.maximum(summaries["market"][0], 1)
+    variance += 1 / np.maximum(summaries[EVERYONE][0], 1)
     count, mean = summaries["own_counterparty"][:2]
     return shrunk(count, mean, usual, 1), np.sqrt(variance) + _LEAST_SPREAD
 
 
-def _compare(side: Comparables, asked: PaymentKeys, found: IntArray, trait: dict[str, FloatArray]) -> None:
-    """Fill in the traits that need no amount."""
-    keys = side.keys
-    days = (keys.minute.take(found) - asked.minute).astype(np.float32) * (1 / DAY)
+def _compare(theirs: Keys, asked: Keys, found: IntArray, trait: Named) -> None:
+    """Fill in the traits of time and of name."""
+    days = (theirs.minute.take(found) - asked.minute).astype(np.float32) * (1 / DAY_MINUTES)
     np.greater(days, 0, out=trait["later"])
     np.multiply(np.log(np.abs(days) + 0.02), 0.25, out=trait["age"])
     for name, turns in (("day_phase", days), ("week_phase", days * (1 / 7))):
         np.subtract(1, 4 * np.abs(turns - np.rint(turns)), out=trait[name])
-    apart = np.abs(keys.day_of_month.take(found) - asked.day_of_month)
+    apart = np.abs(theirs.day_of_month.take(found) - asked.day_of_month)
     np.divide(1, np.minimum(apart, 31 - apart) + np.float32(1), out=trait["month_phase"])
-    differing = (keys.initials.take(found) ^ asked.initials).astype(np.float32)
-    np.subtract(1, np.log2(np.abs(differing) + 1) * (1 / 63), out=trait["name"])
-    np.equal(keys.counterparty.take(found), asked.counterparty, out=trait["same_counterparty"])
-    np.equal(keys.kind.take(found), asked.kind, out=trait["same_kind"])
+    differing = (theirs.stem.take(found) ^ asked.stem) >> LETTER_BITS * (STEM_LETTERS - _NAME_LETTERS)
+    differing_bits = np.log2(np.abs(differing.astype(np.float32)) + 1)
+    np.subtract(1, differing_bits * (1 / (LETTER_BITS * _NAME_LETTERS)), out=trait["name"])
+    np.equal(theirs.counterparty.take(found), asked.counterparty, out=trait["same_counterparty"])
+    np.equal(theirs.kind.take(found), asked.kind, out=trait["same_kind"])
 
 
-def _ties(logs: FloatArray, trait: dict[str, FloatArray]) -> None:
+def _amount_traits(
+    nearest: Nearest, weight: FloatArray, gap: FloatArray, center: FloatArray, spread: FloatArray, level: FloatArray
+) -> FloatArray:
+    """Fill in the traits that set each amount against the first guess. Gives the scatter of each pool's amounts."""
+    trait, unit = _by_trait(nearest.traits), 1 / spread
+    distance = np.abs(nearest.logs - _total(weight, nearest.logs)[:, None])
+    scatter = _total(weight, distance)
+    np.arcsinh((nearest.logs - center) * unit, out=trait["amount"])
+    np.tanh(distance / (2 * scatter + 0.01)[:, None], out=trait["distance"])
+    np.arcsinh((nearest.logs - nearest.usual - level) * unit, out=trait["excess"])
+    np.arcsinh(gap * unit, out=trait["gap"])
+    np.tanh(np.abs(nearest.level - level) * (2 * unit), out=trait["level"])
+    return scatter
+
+
+def _ties(logs: FloatArray, trait: Named) -> None:
     """How often each amount recurs in its own pool, and among the payments to that counterparty on the other side."""
     within = (logs[:, None] == logs[:, :, None]).view(np.uint8).sum(axis=1, dtype=np.uint8)
     np.log(np.maximum(within, 1), out=trait["ties"], dtype=np.float32)
     if len(logs) < len(POOLS):
         trait["shared_amount"][:] = 0
         return
-    for part, other in ((slice(OWN), OWN + 1), (_MARKET, 0)):
-        across = (logs[part, None] == logs[other, :, None]).view(np.uint8).sum(axis=1, dtype=np.uint8)
+    for part, other in ((OWN, COUNTERPARTY), (MARKET, "own_counterparty")):
+        across = (logs[part, None] == logs[POOLS.index(other), :, None]).view(np.uint8).sum(axis=1, dtype=np.uint8)
         np.sqrt(across, out=trait["shared_amount"][part], dtype=np.float32)
 
 
-def _calendar(keys: PaymentKeys) -> dict[str, FloatArray]:
-    days = keys.minute / DAY
+def _calendar(minute: IntArray) -> Named:
+    days = minute / DAY_MINUTES
     turns = {"hour": days % 1, "weekday": days // 1 % 7 / 7}
     waves = (("sine", np.sin), ("cosine", np.cos))
     return {f"{name}_{wave}": of((2 * np.pi * turn).astype("f4")) for name, turn in turns.items() for wave, of in waves}
+
+
+def _pool_summaries(summaries: Named, center: FloatArray, spread: FloatArray) -> Named:
+    """The whole market's figures are left out: they would tell training masks apart, and teach their drift by heart."""
+    count, mean, variance, least, greatest = np.stack([summaries[pool] for pool in _SUMMED], axis=1)
+    figures = {"count": np.log1p(count), "absent": count == 0, "spread": np.arcsinh(np.sqrt(variance) / spread)}
+    for name, logs in (("mean", mean), ("least", least), ("greatest", greatest)):
+        figures[name] = np.arcsinh((logs - center) / spread) * (count > 0)
+    return _for_each_pool(figures, _SUMMED)
+
+
+def _nearby(trait: Named, weight: FloatArray, scatter: FloatArray) -> Named:
+    """Each pool's comparable payments in a few figures, which are zero for a pool that was left out."""
+    close = weight * np.exp(-3 * trait["age"])
+    close /= close.sum(axis=1, keepdims=True) + 1e-9
+    figures = {"near_mean": _total(weight, trait["amount"]), "near_scatter": scatter}
+    figures |= {f"near_{name}": _total(weight, trait[name]) for name in ("excess", "ties", "same_kind")}
+    figures |= {f"nearest_{name}": _total(close, trait[name]) for name in ("amount", "excess", "age")}
+    figures["later"] = _total(weight, trait["later"])
+    left_out = np.zeros((len(POOLS) - len(weight), weight.shape[-1]), np.float32)
+    return _for_each_pool({name: np.concatenate([left_out, values]) for name, values in figures.items()}, POOLS)
+
+
+def _for_each_pool(figures: Named, pools: tuple[str, ...]) -> Named:
+    return {f"{pool}_{name}": row for name, rows in figures.items() for pool, row in zip(pools, rows, strict=True)}

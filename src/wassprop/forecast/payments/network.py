@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.forecast.mixture import LOGISTIC_VARIANCE, Components, PaymentMixture
-from wassprop.forecast.payments.inputs import OWN, POOLS, TRAITS, PaymentInputs, payment_inputs
+from wassprop.forecast.payments.inputs import MARKET, OWN, POOLS, TRAITS, Nearest, PaymentInputs, payment_inputs
 from wassprop.forecast.payments.search import PaymentSearch
-from wassprop.forecast.pools import SLOTS
+from wassprop.history.pools import SLOTS
+from wassprop.learning.distribution import Components, Distribution
+from wassprop.learning.loss import bump_widths, width_slopes
+from wassprop.learning.training import Scaler
 from wassprop.networks.layers import Layers
-from wassprop.networks.scaling import standard_scores
+from wassprop.runs import inverse
 from wassprop.threads import in_parallel, slices
 
 BATCH = 1024
@@ -27,47 +29,33 @@ OUTPUTS = 5
 _POOL_LOGITS = np.array([1.5, 0, -1, 0, -0.5, -1.5], dtype=np.float32)[:, None, None]
 _FREE_WIDTHS = np.log([[0.3], [0.4], [0.6], [0.9]], dtype=np.float32)
 _COMPARABLE_WIDTH = float(np.log(0.3))
-_NARROWEST, _WIDEST = 0.002, 1.0
+_NARROWEST = 0.002
 _ABSENT = -40.0
-_MOST_DEVIATIONS = 5
 _DRIFT_DAYS = 7
-# A fixed, faint and wide component keeps the far tail from resting on what training never saw.
 _TAIL_WEIGHT, _TAIL_WIDTH = 1e-4, 0.6
 
 
 @dataclass(frozen=True)
 class PaymentNetwork:
-    names: tuple[str, ...]  # of the input columns
-    mean: FloatArray
-    deviation: FloatArray  # infinite for a column that is not read
+    scaler: Scaler
     payment: Layers
     comparable: Layers
     drift: float = 0.0  # the standard deviation of how far all log amounts move together between two times
 
-    def standardized(self, columns: FloatArray) -> FloatArray:
-        return standard_scores(columns, self.mean, self.deviation, _MOST_DEVIATIONS)
-
-    def mixture(self, search: PaymentSearch, rows: IntArray | slice = slice(None)) -> PaymentMixture:
-        """The forecasts of some asked rows, at least one. Where none has a history, the own pools are left out."""
-        inputs, _, found = payment_inputs(search, rows, own=bool(search.history[rows].any()))
-        parts = ForwardPass.of((self.payment, self.comparable), self.standardized(inputs.columns), inputs).components
-        ones = np.ones((1, len(inputs.center)), dtype=np.float32)
+    def forecast(self, search: PaymentSearch, rows: IntArray | slice = slice(None)) -> tuple[Distribution, Nearest]:
+        """Of some asked rows, at least one, and the comparable payments that the first components stand for."""
+        nearest = Nearest.of(search, rows, own=bool(search.history[rows].any()))
+        inputs, names = payment_inputs(search, rows, nearest)
+        parts = ForwardPass.of((self.payment, self.comparable), self.scaler(names, inputs.columns), inputs).components
         # Training sees too few dates to learn how far a whole market can move.
-        drift = self.drift * np.sqrt(np.minimum(search.ahead[rows] / _DRIFT_DAYS, 1) / LOGISTIC_VARIANCE)
-        parts = Components(
-            np.concatenate([parts.weight * (1 - _TAIL_WEIGHT), _TAIL_WEIGHT * ones]),
-            np.concatenate([parts.location, inputs.center * ones]),
-            np.concatenate([np.sqrt(parts.width**2 + (drift**2).astype(np.float32)), _TAIL_WIDTH * ones]),
-            parts.repeat * (1 - _TAIL_WEIGHT),
-            parts.logs,
-        )
-        own, market = np.split(found, [OWN - len(POOLS)])
-        source = _joined(search.own.source.take(own), search.market.source.take(market))
-        amounts = _joined(search.own.amounts.take(own), search.market.amounts.take(market))
-        return PaymentMixture(parts, search.median[rows], source, amounts, search.ceiling(rows))
+        parts = parts.widened(self.drift**2 * np.minimum(search.ahead[rows] / _DRIFT_DAYS, 1))
+        sides = (search.own, OWN), (search.market, MARKET)
+        amounts = _joined(*(side.comparables.timeline.amount.take(nearest.found[part]) for side, part in sides))
+        parts = parts.with_tail(_TAIL_WEIGHT, inputs.center, _TAIL_WIDTH)
+        return Distribution(parts, search.median[rows], search.ceiling(rows), amounts), nearest
 
     def read(
-        self, search: PaymentSearch, rows: IntArray, figures: Callable[[PaymentMixture, IntArray], FloatArray]
+        self, search: PaymentSearch, rows: IntArray, figures: Callable[[Distribution, IntArray], FloatArray]
     ) -> FloatArray:
         """(figures, rows), of at least one row. `figures(forecasts, at)` reads the batch `rows[at]`.
 
@@ -75,8 +63,8 @@ class PaymentNetwork:
         """
         known = search.history[rows] > 0
         batches = [at[part] for at in map(np.flatnonzero, (known, ~known)) for part in slices(len(at), BATCH)]
-        found = np.hstack(in_parallel(lambda at: figures(self.mixture(search, rows[at]), at), batches))
-        return found.take(np.argsort(np.concatenate(batches), kind="stable"), axis=1)
+        found = np.hstack(in_parallel(lambda at: figures(self.forecast(search, rows[at])[0], at), batches))
+        return found.take(inverse(np.concatenate(batches)), axis=1)
 
 
 def untrained_layers(columns: int, hidden: Sequence[int], rng: np.random.Generator, last: float) -> list[Layers]:
@@ -117,9 +105,7 @@ class ForwardPass:
         weights /= weights.sum(axis=0)
         shift *= 0.5 * inputs.spread
         location = _joined(inputs.logs + shift + share * inputs.gap, inputs.center + free[1] * inputs.spread)
-        widths = _joined(width + _COMPARABLE_WIDTH, free[2] + _FREE_WIDTHS)
-        widths = np.exp(widths.clip(-20, 20, out=widths), out=widths) * inputs.spread
-        widths = _NARROWEST + _WIDEST * np.tanh(widths / _WIDEST)
+        widths = bump_widths(_joined(width + _COMPARABLE_WIDTH, free[2] + _FREE_WIDTHS), inputs.spread, _NARROWEST)
         parts = Components(weights[pools * SLOTS :], location, widths, weights[: pools * SLOTS], _joined(inputs.logs))
         return cls(layers, inputs, (first, second), parts)
 
@@ -128,11 +114,10 @@ class ForwardPass:
         parts, inputs, (pools, _, n) = self.components, self.inputs, self.inputs.logs.shape
         mean = np.einsum("kn,kn->n", parts.weight, slopes.weight) + np.einsum("kn,kn->n", parts.repeat, slopes.repeat)
         bump, repeat = parts.weight * (slopes.weight - mean), parts.repeat * (slopes.repeat - mean)
-        bent = np.minimum((parts.width - _NARROWEST) / _WIDEST, 1 - 1e-6)
-        width = slopes.width * (_WIDEST * (1 - bent * bent) * np.arctanh(bent))
-        shift, lent = slopes.location * inputs.spread, slice(COMPARABLES)
-        share = slopes.location[lent] * _joined(inputs.gap)
-        outputs = np.stack([bump[lent] + repeat, repeat, 0.5 * shift[lent], share, width[lent]])
+        width = slopes.width * width_slopes(parts.width, _NARROWEST)
+        shift, compared = slopes.location * inputs.spread, slice(COMPARABLES)
+        share = slopes.location[compared] * _joined(inputs.gap)
+        outputs = np.stack([bump[compared] + repeat, repeat, 0.5 * shift[compared], share, width[compared]])
         error = self.layers[1].backward(
             self.values[1], outputs.reshape(OUTPUTS, pools, -1).transpose(1, 2, 0), gradients[1]
         )

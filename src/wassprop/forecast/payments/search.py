@@ -1,150 +1,155 @@
 """The search for each asked payment's comparable ones, in its account's history and in the market."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.codes import as_numbers, combine, positions_in, representatives
-from wassprop.forecast import columns
-from wassprop.forecast.attribute_features import AccountFeatures
-from wassprop.forecast.columns import PaymentKeys
-from wassprop.forecast.market import Market
-from wassprop.forecast.market_index import MarketIndex, usual_logs
-from wassprop.forecast.pools import Comparables, Pool, TimedPayments, levels_of
+from wassprop.arrays import FloatArray, IntArray
+from wassprop.history.codes import GAP, numbered
+from wassprop.history.market import Groups, MarketView
+from wassprop.history.payments import Payments
+from wassprop.history.pools import (
+    COUNTERPARTY,
+    DAY_MINUTES,
+    EVERYONE,
+    KIND,
+    SIMILAR_PAYERS,
+    TIES,
+    Comparables,
+    Keys,
+    Pool,
+    Timeline,
+    bisect,
+    by_name,
+    levels_of,
+)
 from wassprop.lazy import lazy
 
-OWN_POOLS = {
-    "own_counterparty": ("counterparty",),
-    "own_kind": ("kind",),
-    "own": (),
-    "own_channel": ("channel",),
-}
+OWN_POOLS = ("own_counterparty", "own_kind", "own")
+MARKET_POOLS = (SIMILAR_PAYERS, COUNTERPARTY, KIND)
+"""The pools that give comparable payments. The others only sum up."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """One source of comparable payments, and where each asked payment stands in it."""
+
+    comparables: Comparables
+    whole: str  # the pool whose groups are the scopes
+    scope: IntArray
+    groups: Groups
+    middles: dict[str, IntArray]  # for each pool that gives comparables, the entry around which they are taken
+
+    def summary(self, pool: str, rows: IntArray | slice) -> FloatArray:
+        return self.comparables.pools[pool].summaries.take(self.groups[pool][rows], axis=1)
 
 
 @dataclass(frozen=True)
 class PaymentSearch:
-    """Asked payments, ready to be matched with an account's own payments and with the market's."""
+    """Asked payments, ready to be matched. Their amounts are never read."""
 
-    own: Comparables
-    market: Comparables
-    own_keys: PaymentKeys  # the asked payments, in the codes of each
-    market_keys: PaymentKeys
+    keys: Keys
+    own: Side
+    market: Side
     median: FloatArray  # the log amount that the others are relative to; NaN in a currency without amounts
     usual: FloatArray
     level: FloatArray
     ahead: FloatArray  # days after the market's last payment, or 0
     facts: dict[str, FloatArray]  # further input columns, by name
-    features: AccountFeatures | None
-    feature_rows: IntArray
+    attributes: FloatArray  # (accounts, columns): what their attributes say
 
     @classmethod
-    def of(
-        cls,
-        asked: pa.Table,
-        history: pa.Table,
-        market: Market,
-        features: AccountFeatures | None = None,
-        kept: BoolArray | None = None,
-    ) -> "PaymentSearch":
-        """`history` has visible rows in a block's order, and `asked` may be in any. Its amounts are never read.
+    def of(cls, asked: Payments, history: Payments, view: MarketView, attributes: FloatArray) -> "PaymentSearch":
+        """`history` has the visible payments of the same accounts. A payment without a time is taken to be made now."""
+        keys, currency = Keys.of(asked, untimed=view.latest), view.market.currencies.find(asked.currency)
+        groups, median = view.market.locate(asked), view.medians.take(currency)
+        usual = view.usual(groups).take(asked.cells.of_row)
+        earlier = view.usual(view.market.locate(history)).take(history.cells.of_row)
+        logs = np.nan_to_num(history.logs - median.take(history.owner))
+        levels = levels_of(history.owner, logs - earlier, history.n_accounts)
+        level = levels.take(asked.owner)
 
-        A mask may leave only the `kept` rows of the market.
-        """
-        index, known = market.index if kept is None else market.index_of(kept), len(history)
-        own_keys, market_keys = _keys([history, asked], index)
-        before, after = slice(known), slice(known, None)
-        # A payment without a time is taken to be made now.
-        timeless = own_keys.minute[after] == 0
-        own_keys.minute[after][timeless] = index.latest
-        own_keys.day_of_month[after] = columns.days_of_month(own_keys.minute[after])
-
-        median = index.medians.take(market_keys.scope)
-        usual, amounts = usual_logs(index.payments.pools, market_keys), as_numbers(history["amount"])
-        logs, keys = np.nan_to_num(np.log(amounts) - median[before]), own_keys.take(before)
-        level = levels_of(keys.scope, logs - usual[before], own_keys.scope.max(initial=0) + 1).take(own_keys.scope)
-        earlier = TimedPayments.of(keys, amounts, columns.places_in_runs(keys.scope))
-        logs, theirs, levels = (values.take(earlier.source) for values in (logs.astype(np.float32), usual, level))
-        pools = {name: Pool.of(earlier.keys, logs, fields) for name, fields in OWN_POOLS.items()}
-        own = Comparables.pooled(earlier, logs, theirs, levels, pools)
-
-        keys = own_keys.take(after)
-        rows: IntArray = np.zeros(0, dtype=np.intp)
-        if features is not None:
-            accounts, codes = columns.joint_codes([asked], "account")
-            rows = positions_in(accounts, features.accounts).take(codes)
-        facts = _facts(keys, timeless, usual[after], own) | _habits(own, keys.scope, usual[after])
-        asked_values = (
-            median[after],
-            usual[after],
-            level[after],
-            np.maximum(keys.minute - index.latest, 0) / columns.DAY,
-        )
-        return cls(own, index.payments, keys, market_keys.take(after), *asked_values, facts, features, rows)
+        own = _own_side(asked, keys, history, logs, earlier, levels.take(history.owner))
+        groups = {pool: group.take(asked.cells.of_row) for pool, group in groups.items()}
+        market = _market_side(view, keys, currency.take(asked.owner), groups, level)
+        facts = _same_minute(asked, keys, usual, own.comparables.timeline) | _habits(own, usual)
+        ahead = np.maximum(keys.minute - Keys.minute_of(view.latest), 0) / DAY_MINUTES
+        return cls(keys, own, market, median.take(asked.owner), usual, level, ahead, facts, attributes)
 
     @lazy
     def history(self) -> IntArray:
         """How many earlier amounts of its account each asked payment has."""
-        asked = self.own_keys.scope
-        return np.bincount(self.own.keys.scope[:-1], minlength=asked.max(initial=0) + 1)[asked]
+        return self.own.summary("own", slice(None))[0].astype(np.int64)
 
     def ceiling(self, rows: IntArray | slice) -> FloatArray:
         """A log amount above the greatest of the market and of the account, and far above where the market is small."""
-        own, market = (
-            pool.summaries.take(pool.find(keys.take(rows))[0], axis=1)
-            for pool, keys in ((self.own.pools["own"], self.own_keys), (self.market.pools["market"], self.market_keys))
-        )
+        own, market = self.own.summary("own", rows), self.market.summary(EVERYONE, rows)
         return np.maximum(own[4], market[4]) + 0.1 + 10 / np.sqrt(market[0] + 1)
 
 
-def _keys(tables: list[pa.Table], index: MarketIndex) -> tuple[PaymentKeys, PaymentKeys]:
-    """The rows of the tables in codes of their own, and in the market's."""
-    texts, own, theirs = {}, {}, {}
-    for name in ("currency", "counterparty", *index.described):
-        values, own[name] = columns.joint_codes(tables, name)
-        texts[name] = columns.as_bytes(values)
-        theirs[name] = index.codes(name, texts[name])
-    kind = combine(*(own[name] for name in index.described))
-    some = representatives(kind)
-    hashes = columns.scramble(*(theirs[name][own[name][some]] for name in index.described))
-    minutes = np.concatenate([columns.minutes_of(table) for table in tables])
-    keys = PaymentKeys(
-        scope=combine(columns.joint_codes(tables, "account")[1], own["currency"]).astype(np.int64),
-        counterparty=own["counterparty"],
-        channel=own["channel"],
-        kind=kind,
-        payer=np.concatenate([table["key_hash"].to_numpy() for table in tables]).astype(np.int32),
-        initials=columns.initials_of(texts["counterparty"]).take(own["counterparty"]),
-        minute=minutes,
-        day_of_month=columns.days_of_month(minutes),
-    )
-    scope, counterparty, channel = (theirs[name].take(own[name]) for name in ("currency", "counterparty", "channel"))
-    kind = columns.locate(index.kinds, hashes).take(kind)
-    return keys, replace(keys, scope=scope, counterparty=counterparty, channel=channel, kind=kind)
+def _own_side(asked: Payments, keys: Keys, history: Payments, *columns: FloatArray) -> Side:
+    """`columns` are the history's logs, usual logs and levels."""
+    timeline = Timeline.of(history, history.owner)
+    source, count = timeline.source[:-1], len(timeline)
+
+    def both(name: str) -> IntArray:
+        return np.concatenate([getattr(history, name).take(source), getattr(asked, name)])
+
+    owner = both("owner")
+    groups = {
+        "own_counterparty": by_name(numbered(owner, both("counterparty")), owner, both("stem")),
+        "own_kind": numbered(owner, both("kind")),
+        "own": owner,
+        "own_channel": numbered(owner, both("channel")),
+    }
+    logs, usual, level = (column.take(source).astype(np.float32) for column in columns)
+    pools = {
+        name: Pool.of(np.arange(count), group[:count], int(group.max(initial=0)) + 1, logs, None)
+        for name, group in groups.items()
+    }
+    groups = {name: group[count:] for name, group in groups.items()}
+    now = np.searchsorted(timeline.instants, keys.instants(asked.owner))
+    middles = {name: pools[name].at_time(groups[name], now) for name in OWN_POOLS}
+    return Side(Comparables.of(timeline, pools, logs, usual, level), "own", asked.owner, groups, middles)
 
 
-def _facts(keys: PaymentKeys, timeless: np.ndarray, usual: FloatArray, own: Comparables) -> dict[str, FloatArray]:
-    """What the account's other payments of that minute say, without their amounts."""
-    moment = combine(keys.scope, np.where(timeless, -1, keys.minute), np.where(timeless, np.arange(len(usual)), 0))
-    pair, asked = combine(moment, keys.counterparty), np.bincount(moment)[moment]
-    first, last = (np.searchsorted(own.instants, columns.instants(keys, np.array(ties))) for ties in (0, 2**63 - 1))
+def _market_side(view: MarketView, keys: Keys, scope: IntArray, groups: Groups, level: FloatArray) -> Side:
+    pools, now = view.comparables.pools, bisect(view.comparables.timeline.instants, keys.instants(scope))
+    # A counterparty that nobody has paid stands among those with similar names.
+    payee, new = groups[COUNTERPARTY].copy(), groups[COUNTERPARTY] < 0
+    payee[new] = view.market.next_by_name(scope[new], keys.stem[new])
+    middles = {
+        SIMILAR_PAYERS: pools[SIMILAR_PAYERS].at_level(groups[SIMILAR_PAYERS], level),
+        COUNTERPARTY: pools[COUNTERPARTY].at_time(payee, now * ~new),
+        KIND: pools[KIND].at_time(groups[KIND], now),
+    }
+    return Side(view.comparables, EVERYONE, scope, groups, middles)
+
+
+def _same_minute(asked: Payments, keys: Keys, usual: FloatArray, history: Timeline) -> dict[str, FloatArray]:
+    """What the account's other payments of that minute say without their amounts, and which of its roles it has."""
+    moment = numbered(asked.owner, np.where(asked.timed, keys.minute, -1 - np.arange(len(asked))))
+    pair, at_once = numbered(moment, keys.counterparty), np.bincount(moment)[moment]
+    first, last = (np.searchsorted(history.instants, keys.instants(asked.owner, ties)) for ties in (0, TIES))
     return {
-        "payments_at_once": np.log(asked + np.where(timeless, 0, last - first)),
+        "payments_at_once": np.log(at_once + (last - first) * asked.timed),
         "payments_at_once_to_counterparty": np.log(np.bincount(pair)[pair]),
-        "usual_at_once": np.bincount(moment, usual)[moment] / asked - usual,
-        "has_time": 1.0 - timeless,
-        "has_counterparty": 1.0 * (keys.counterparty > 0),
-        "has_channel": 1.0 * (keys.channel > 0),
+        "usual_at_once": np.bincount(moment, usual)[moment] / at_once - usual,
+        "has_time": 1.0 * asked.timed,
+        "has_counterparty": 1.0 * (asked.counterparty != GAP),
+        "has_channel": 1.0 * (asked.channel != GAP),
     }
 
 
-def _habits(own: Comparables, scope: IntArray, usual: FloatArray) -> dict[str, FloatArray]:
+def _habits(own: Side, usual: FloatArray) -> dict[str, FloatArray]:
     """How closely each asked payment's account follows the usual amounts, and how its excess grows with them."""
-    accounts, theirs = own.keys.scope[:-1], own.usual[:-1]
-    excess = own.logs[:-1] - theirs - own.level[:-1]
-    terms = None, theirs, theirs * theirs, excess, excess * excess, theirs * excess
-    n, x, xx, y, yy, xy = (np.bincount(accounts, term, scope.max(initial=0) + 1)[scope] for term in terms)
-    mean = x / np.maximum(n, 1)
-    slope = (xy - mean * y) / (xx - mean * x + 3)
-    return {"excess_spread": np.log((yy + 0.3) / (n + 2)), "slope": slope, "slope_effect": slope * (usual - mean)}
+    history = own.comparables
+    account, x = history.timeline.scope[:-1], history.usual[:-1]
+    y = history.logs[:-1] - x - history.level[:-1]
+    n, sum_x, sum_xx, sum_y, sum_yy, sum_xy = (
+        np.bincount(account, term, own.scope.max(initial=0) + 1)[own.scope]
+        for term in (None, x, x * x, y, y * y, x * y)
+    )
+    mean = sum_x / np.maximum(n, 1)
+    slope = (sum_xy - mean * sum_y) / (sum_xx - mean * sum_x + 3)
+    return {"excess_spread": np.log((sum_yy + 0.3) / (n + 2)), "slope": slope, "slope_effect": slope * (usual - mean)}

@@ -49,7 +49,7 @@ class SumErrors:
         history: IntArray,
         unseen: BoolArray | bool = False,
     ) -> SumMoments:
-        """The total of each account, from the `PaymentMixture.moments` of payments and their `account` from 0.
+        """The total of each account, from the `Distribution.moments` of payments and their `account` from 0.
 
         `history` is each account's number of visible amounts, and `unseen` whether its whole segment is hidden.
         """

@@ -6,14 +6,15 @@ Activity is counted in accounts and in logs of their numbers of payments, so tha
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.forecast.columns import accounts_of
-from wassprop.forecast.totals.periods import WEEK_HOURS, Calendar, Period, due_day, hour_of_week, hours_of, weekday
 from wassprop.forecast.totals.sums import PeriodSums
+from wassprop.history.clock import HOUR
+from wassprop.history.payments import Payments
+from wassprop.history.periods import WEEK_HOURS, Calendar, Period, due_day, hour_of_week, weekday
 from wassprop.lazy import lazy
+from wassprop.runs import changes
 
 _LONGEST_HISTORY = 3660  # days
 _NEIGHBORS = 5
@@ -42,9 +43,9 @@ class Activity:
     levels: FloatArray  # of each whole period
 
     @classmethod
-    def of(cls, period: Period, rows: pa.Table, days: PeriodSums, first_hour: int, last_hour: int) -> "Activity":
+    def of(cls, period: Period, payments: Payments, days: PeriodSums, first_hour: int, last_hour: int) -> "Activity":
         first_hour = max(first_hour, 24 * (last_hour // 24 - _LONGEST_HISTORY))
-        calendar = calendar_of(period, rows, first_hour, last_hour)
+        calendar = calendar_of(period, payments, first_hour, last_hour)
         whole, sums = calendar.whole(first_hour, last_hour), days.by(period)
         sums = sums.where((sums.period >= whole.start) & (sums.period < whole.stop))
         levels = np.bincount(sums.period - whole.start, np.log2(1 + sums.count), len(whole))
@@ -131,14 +132,14 @@ class Activity:
         return sliding_window_view(np.pad(values, reach, constant_values=np.nan), 2 * reach + 1)[:, :: self._stride]
 
 
-def calendar_of(period: Period, rows: pa.Table, first_hour: int, last_hour: int) -> Calendar:
-    return Calendar(period, _rhythm(rows, first_hour, last_hour))
+def calendar_of(period: Period, payments: Payments, first_hour: int, last_hour: int) -> Calendar:
+    return Calendar(period, _rhythm(payments, first_hour, last_hour))
 
 
-def _rhythm(rows: pa.Table, first_hour: int, last_hour: int) -> FloatArray:
+def _rhythm(payments: Payments, first_hour: int, last_hour: int) -> FloatArray:
     """The share of each hour of the week. Weekdays differ only as far as chance does not explain."""
-    (hours, timed), owner = hours_of(rows), accounts_of(rows)
-    distinct = timed & ((np.diff(hours, prepend=0) != 0) | (np.diff(owner, prepend=-1) != 0))
+    hours, owner = payments.time // HOUR, payments.owner
+    distinct = payments.timed & changes(owner, hours)
     weight = np.bincount(owner[distinct])[owner[distinct]] ** -0.5
     sums = np.bincount(hour_of_week(hours[distinct]), weight, WEEK_HOURS).reshape(7, 24)
     # Ten days hold some weekdays twice.

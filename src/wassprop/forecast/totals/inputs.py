@@ -1,13 +1,14 @@
-"""What the network of totals reads: an account's state, turned toward the period that is asked for."""
+"""What the network of totals reads: the summary of an account's past, turned toward the period that is asked for."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
+from wassprop.forecast import attribute_features
 from wassprop.forecast.totals.activity import Activity, ForecastOrigin
-from wassprop.forecast.totals.periods import Period, due_day
 from wassprop.forecast.totals.state import PHASES, Parts, parts_of
+from wassprop.history.periods import Period, due_day
 
 BUMPS = 5
 
@@ -27,80 +28,114 @@ class TotalInputs:
     spread: FloatArray  # (2, n)
 
 
+@dataclass(frozen=True)
+class _FirstGuess:
+    """What an account's own past says of a period with any payment, in logs."""
+
+    means: FloatArray  # (SPEEDS, 2, n)
+    level: FloatArray  # (2, n)
+    latest: FloatArray  # (LAGS, n): its latest totals, ascending
+    anchors: FloatArray
+    spread: FloatArray
+    paid: FloatArray  # in how many periods
+    rate: FloatArray  # the chance of any payment
+
+    @classmethod
+    def of(cls, past: Parts, period: Period) -> "_FirstGuess":
+        lived, days, age = (np.nan_to_num(past[name][0]) for name in ("periods", "days", "age"))
+        active = np.nan_to_num(past["active"])
+        paid = active[-1] * lived
+        # An account without a whole period has only its days to go by.
+        busy_days = np.log(np.maximum(period.days * days / np.maximum(age, period.days / 2), 1))
+        by_days = np.nan_to_num(np.vstack([past["day_total"], past["day_count"]]) + busy_days)
+        means = np.stack([past["total"], past["count"]], axis=1)
+        means = np.where(np.isnan(means), by_days, means)
+        level = means[1] + (by_days - means[1]) * (0.5 / (1 + paid * paid))
+
+        # Medians of the latest periods pass over a single large one, and so find what recurs.
+        totals, counts = (np.where(np.isfinite(past[name]), past[name], level[at]) for at, name in enumerate(_LAGS))
+        latest = np.sort(totals, axis=0)
+        anchors = np.stack(
+            [means[0], level, np.stack([latest[1:3].mean(axis=0), counts.mean(axis=0)]), means[2], level]
+        )
+        # A few small counts say little, so their anchors stay nearer to the long run.
+        anchors[:, 1] = (anchors[:, 1] + means[2, 1]) / 2
+        # Small totals widen the spread, but say nothing of how far up totals go. So one bump starts among the largest.
+        anchors[-1, 0] = np.fmax(past["peak"][0], level[0])
+
+        own = np.nan_to_num(np.stack([past["total_spread"][:2].mean(axis=0), past["count_spread"][0]]))
+        spread = np.where(days > 0, np.sqrt((paid * own**2 + _PRIOR_SPREAD**2) / (paid + 0.5)), _NEW_SPREAD)
+        trust = np.minimum(lived, 30)
+        return cls(means, level, latest, anchors, spread, paid, (active[1] * trust + 0.5) / (trust + 1))
+
+    def relative(self, logs: FloatArray, to: int = 0) -> FloatArray:
+        """Against the level of the total (0) or of the count (1)."""
+        return (logs - self.level[to]).clip(-_FARTHEST, _FARTHEST)
+
+
 def total_inputs(
-    states: FloatArray, periods: IntArray, activity: Activity, origin: ForecastOrigin
+    summaries: FloatArray, attributes: FloatArray, periods: IntArray, activity: Activity, origin: ForecastOrigin
 ) -> tuple[TotalInputs, tuple[str, ...]]:
     """The inputs, with NaN in the columns for what is unknown, and the names of the columns."""
-    state, period = parts_of(states), activity.period
-    asked, which = np.unique(periods, return_inverse=True)
-    lived, days, age = (np.nan_to_num(state[name][0]) for name in ("periods", "days", "age"))
-    active = np.nan_to_num(state["active"])
-    paid = active[-1] * lived
-
-    # An account without a whole period has only its days to go by.
-    busy_days = np.log(np.maximum(period.days * days / np.maximum(age, period.days / 2), 1))
-    by_days = np.nan_to_num(np.vstack([state["day_total"], state["day_count"]]) + busy_days)
-    means = np.stack([state["total"], state["count"]], axis=1)
-    means = np.where(np.isnan(means), by_days, means)
-    level = means[1] + (by_days - means[1]) * (0.5 / (1 + paid * paid))
-    # Medians of the latest periods pass over a single large one, and so find what recurs.
-    latest = [np.where(np.isfinite(state[name]), state[name], level[at]) for at, name in enumerate(_LAGS)]
-    ordered = np.sort(latest[0], axis=0)
-    median = np.stack([ordered[1:3].mean(axis=0), latest[1].mean(axis=0)])
-    anchors = np.stack([means[0], level, median, means[2], level])
-    # A few small counts say little, so their anchors stay nearer to the long run.
-    anchors[:, 1] = (anchors[:, 1] + means[2, 1]) / 2
-    # Small totals widen the spread, but say nothing of how far up totals go. So one bump starts among the largest.
-    anchors[-1, 0] = peak = np.fmax(state["peak"][0], level[0])
-    own = np.nan_to_num(np.stack([state["total_spread"][:2].mean(axis=0), state["count_spread"][0]]))
-    spread = np.where(days > 0, np.sqrt((paid * own**2 + _PRIOR_SPREAD**2) / (paid + 0.5)), _NEW_SPREAD)
-    trust = np.minimum(lived, 30)
-    rate = (active[1] * trust + 0.5) / (trust + 1)
-
-    def relative(logs: FloatArray, to: int = 0) -> FloatArray:
-        return (logs - level[to]).clip(-_FARTHEST, _FARTHEST)
-
-    length = np.log(period.days)
+    past, period = parts_of(summaries), activity.period
+    guess, (asked, which) = _FirstGuess.of(past, period), np.unique(periods, return_inverse=True)
     load, season = np.log(activity.calendar.load(asked) + 0.02)[which], activity.season(asked, origin)[which]
-    lags = np.where(np.isinf(state["lag_total"]), np.nan, relative(state["lag_total"]))
-    parts = {
-        "level": level,
-        "size": level[0] - level[1],
-        "spread": np.log(spread),
-        "odds": (odds := np.log(rate / (1 - rate))),
-        "active": state["active"],
-        "total": relative(means[:, 0]) / spread[0],
-        "count": relative(means[::2, 1], 1) / spread[1],
-        "peak": np.stack([relative(peak), (peak - level[0]) / spread[0]]),
-        "total_spread": np.log(state["total_spread"] + 0.05),
-        "lag_total": np.nan_to_num(np.arcsinh(lags / spread[0])),
-        "lag_order": np.arcsinh(relative(ordered) / spread[0]),
-        "lag_quiet": np.isinf(state["lag_total"]),
-        "lag_count": relative(state["lag_count"], 1),
-        "money_rate": relative(state["money_rate"] + length),
-        "payment_rate": relative(state["payment_rate"] + length, 1),
-        "day_rate": (state["day_rate"] + length).clip(-_FARTHEST),
-        "day_total": relative(state["day_total"]),
-        "day_spread": state["day_spread"],
-        "day_count": state["day_count"],
-        "days": np.log1p(days),
-        "young": np.stack([days == 0, lived == 0, 1 / (1 + age / period.days), 1 / (1 + paid)]),
-        "periods": np.exp(-((lived - np.arange(1, 6)[:, None]) ** 2)),
-        "idle": np.log1p(state["idle"]),
-        "overdue": np.log1p(state["idle"] * days / (age + 1)),
-        "hidden": state["hidden"],
+    parts = _by_period(past, guess) | _by_day(past, guess, period)
+    parts |= {
         "ahead": np.log(np.maximum(asked - origin.next, 0) + 1)[which],
         "load": load,
         "season": season,
-        "own_season": _own_season(state["season"], period.phase(asked)[which], period),
-        **_schedule(state, _due_in(period, asked), which, level[0]),
+        "own_season": _own_season(past["season"], period.phase(asked)[which], period),
+        **_schedule(past, _due_in(period, asked), which, guess.level[0]),
     }
     blocks = [np.atleast_2d(values) for values in parts.values()]
-    names = tuple(f"{name}_{index}" for name, block in zip(parts, blocks, strict=True) for index in range(len(block)))
-    busy = _CALENDAR * (load + season)
+    names = [f"{name}_{index}" for name, block in zip(parts, blocks, strict=True) for index in range(len(block))]
+    columns = np.concatenate([*blocks, attributes.T], dtype=np.float32)
     # In a busy period, an account that seldom pays is likelier to pay, and one that always does pays more.
-    arrays = (np.asarray(values, dtype=np.float32) for values in (odds + busy, anchors + busy * rate, spread))
-    return TotalInputs(np.concatenate(blocks, dtype=np.float32), *arrays), names
+    busy = _CALENDAR * (load + season)
+    arrays = (
+        values.astype(np.float32) for values in (parts["odds"] + busy, guess.anchors + busy * guess.rate, guess.spread)
+    )
+    return TotalInputs(columns, *arrays), (*names, *attribute_features.NAMES[: attributes.shape[1]])
+
+
+def _by_period(past: Parts, guess: _FirstGuess) -> Parts:
+    level, spread, relative, peak = guess.level, guess.spread, guess.relative, guess.anchors[-1, 0]
+    lags = np.where(np.isinf(past["lag_total"]), np.nan, relative(past["lag_total"]))
+    return {
+        "level": level,
+        "size": level[0] - level[1],
+        "spread": np.log(spread),
+        "odds": np.log(guess.rate / (1 - guess.rate)),
+        "active": past["active"],
+        "total": relative(guess.means[:, 0]) / spread[0],
+        "count": relative(guess.means[::2, 1], 1) / spread[1],
+        "peak": np.stack([relative(peak), (peak - level[0]) / spread[0]]),
+        "total_spread": np.log(past["total_spread"] + 0.05),
+        "lag_total": np.nan_to_num(np.arcsinh(lags / spread[0])),
+        "lag_order": np.arcsinh(relative(guess.latest) / spread[0]),
+        "lag_quiet": np.isinf(past["lag_total"]),
+        "lag_count": relative(past["lag_count"], 1),
+    }
+
+
+def _by_day(past: Parts, guess: _FirstGuess, period: Period) -> Parts:
+    lived, days, age = (np.nan_to_num(past[name][0]) for name in ("periods", "days", "age"))
+    length = np.log(period.days)
+    return {
+        "money_rate": guess.relative(past["money_rate"] + length),
+        "payment_rate": guess.relative(past["payment_rate"] + length, 1),
+        "day_rate": (past["day_rate"] + length).clip(-_FARTHEST),
+        "day_total": guess.relative(past["day_total"]),
+        "day_spread": past["day_spread"],
+        "day_count": past["day_count"],
+        "days": np.log1p(days),
+        "young": np.stack([days == 0, lived == 0, 1 / (1 + age / period.days), 1 / (1 + guess.paid)]),
+        "periods": np.exp(-((lived - np.arange(1, 6)[:, None]) ** 2)),
+        "idle": np.log1p(past["idle"]),
+        "overdue": np.log1p(past["idle"] * days / (age + 1)),
+        "hidden": past["hidden"],
+    }
 
 
 def _own_season(season: FloatArray, phase: IntArray, period: Period) -> FloatArray:
@@ -121,10 +156,10 @@ def _due_in(period: Period, periods: IntArray) -> FloatArray:
     return np.stack([inside, hits.any(axis=1) & ~inside]).astype(np.float32)
 
 
-def _schedule(state: Parts, due_in: FloatArray, which: IntArray, level: FloatArray) -> Parts:
+def _schedule(past: Parts, due_in: FloatArray, which: IntArray, level: FloatArray) -> Parts:
     """How surely a monthly payment falls due in the period or next to it, and how large it is."""
-    share, day = np.nan_to_num(state["due_share"]), np.nan_to_num(state["due_day"]).astype(int)
-    money = np.exp(np.nan_to_num(state["due_total"] - level).clip(-_FARTHEST, _FARTHEST))
+    share, day = np.nan_to_num(past["due_share"]), np.nan_to_num(past["due_day"]).astype(int)
+    money = np.exp(np.nan_to_num(past["due_total"] - level).clip(-_FARTHEST, _FARTHEST))
     inside, near = share * due_in[:, which, day]
     return {
         "due_share": np.stack([inside.max(axis=0), (inside**2).sum(axis=0), near.max(axis=0), share.mean(axis=0)]),

@@ -9,30 +9,17 @@ import numpy as np
 from scipy.special import expit
 
 from wassprop.arrays import FloatArray
-from wassprop.forecast.mixture import Components
 from wassprop.forecast.totals.inputs import BUMPS, TotalInputs
+from wassprop.learning.distribution import Components
+from wassprop.learning.loss import bump_widths, width_slopes
 from wassprop.networks.layers import Layers
-from wassprop.networks.scaling import standard_scores
 
 OUTPUTS = 1 + 3 * BUMPS * 2
 
 # In spreads, for the total and the count. Counts have the lighter tail, so their bumps are narrow and further apart.
 _START_WIDTHS = np.log(np.array([[0.35, 0.35, 0.35, 0.6, 0.15], [0.22] * BUMPS], dtype=np.float32)).T[..., None]
 _START_SHIFTS = np.array([[0.1, 0, 0, -0.5, 0], [0.5, 1.3, -0.2, -1, 0]], dtype=np.float32).T[..., None]
-_NARROWEST, _WIDEST = 0.01, 1.0
-_MOST_DEVIATIONS = 5
-
-
-@dataclass(frozen=True)
-class TotalNetwork:
-    names: tuple[str, ...]  # of the input columns
-    mean: FloatArray
-    deviation: FloatArray
-    layers: Layers
-
-    def standardized(self, columns: FloatArray) -> FloatArray:
-        """As (forecasts, columns)."""
-        return standard_scores(columns, self.mean, self.deviation, _MOST_DEVIATIONS).T
+_NARROWEST = 0.01
 
 
 @dataclass(frozen=True)
@@ -55,8 +42,13 @@ class TotalPass:
         weight = np.exp((logits - logits.max(axis=0)).clip(-30, 0))
         weight /= weight.sum(axis=0)
         location = inputs.anchors + (shift + _START_SHIFTS) * inputs.spread
-        width = _NARROWEST + _WIDEST * np.tanh(np.exp((width + _START_WIDTHS).clip(-20, 20)) * inputs.spread / _WIDEST)
+        width = bump_widths(width + _START_WIDTHS, inputs.spread, _NARROWEST)
         return cls(layers, values, inputs.spread, expit(outputs[0] + inputs.odds), weight, location, width)
+
+    def given_any(self, which: int) -> Components:
+        """The bumps of the total (0) or of the count (1)."""
+        no_repeats = np.empty((0, len(self.active)), dtype=np.float32)
+        return Components(self.weight[:, which], self.location[:, which], self.width[:, which], no_repeats, no_repeats)
 
     def components(self, nothing: float) -> Components:
         """All totals and then all counts, with no payment as a repeat of the log amount `nothing`."""
@@ -70,7 +62,6 @@ class TotalPass:
         weight, location, width = (v.reshape(BUMPS, 2, -1) for v in (slopes.weight, slopes.location, slopes.width))
         mean = (self.weight * weight).sum(axis=0)
         odds = (mean - slopes.repeat.reshape(2, -1)).sum(axis=0) * self.active * (1 - self.active)
-        bent = np.minimum((self.width - _NARROWEST) / _WIDEST, 1 - 1e-6)
-        width = width * _WIDEST * (1 - bent * bent) * np.arctanh(bent)
+        width = width * width_slopes(self.width, _NARROWEST)
         bumps = np.stack([self.active * self.weight * (weight - mean), location * self.spread, width])
         self.layers.backward(self.values, np.vstack([odds, bumps.reshape(OUTPUTS - 1, -1)]).T[None], gradient)

@@ -1,6 +1,6 @@
-"""An account's state: the few numbers about its past that every forecast of its totals is made from.
+"""An account's summary: the few numbers about its past that every forecast of its totals is made from.
 
-Money is in logs of the currency's unit. NaN is unknown, so the state of a new account is all NaN. Each number is a
+Money is in logs of the currency's unit. NaN is unknown, so the summary of a new account is all NaN. Each number is a
 sum over the account's own days or periods, under weights that depend on the date alone.
 """
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
 from wassprop.forecast.totals.activity import Activity, ForecastOrigin
-from wassprop.forecast.totals.periods import Period, due_day
 from wassprop.forecast.totals.sums import PeriodSums
+from wassprop.history.periods import Period, due_day
 
 SPEEDS, LAGS, PHASES, DUES = 3, 4, 12, 4
 
@@ -24,7 +24,7 @@ _SIZES = {
     # The days of the month on which it pays most regularly.
     **dict.fromkeys(("due_day", "due_share", "due_total"), DUES),
 }
-STATE_NAMES = tuple(f"{name}_{index}" for name, size in _SIZES.items() for index in range(size))
+SUMMARY_NAMES = tuple(f"{name}_{index}" for name, size in _SIZES.items() for index in range(size))
 
 _HALF_LIVES = {Period.DAY: (3, 14, 90), Period.WEEK: (2, 8, 52), Period.MONTH: (1.5, 5, 24)}
 _DAY_HALF_LIVES = (8, 45, 400)
@@ -37,22 +37,22 @@ _PROMPT_START = 0.2  # an account's first period is whole if it pays within this
 Parts = dict[str, FloatArray]
 
 
-def parts_of(states: FloatArray) -> Parts:
-    """States of (accounts, `STATE_NAMES`) as named arrays of (size, accounts)."""
-    values = np.ascontiguousarray(states.T).astype(np.float32)
+def parts_of(summaries: FloatArray) -> Parts:
+    """Summaries of (accounts, `SUMMARY_NAMES`) as named arrays of (size, accounts)."""
+    values = np.ascontiguousarray(summaries.T).astype(np.float32)
     return dict(zip(_SIZES, np.split(values, np.cumsum(list(_SIZES.values()))[:-1]), strict=True))
 
 
-def states_at(days: PeriodSums, activity: Activity, origin: ForecastOrigin) -> FloatArray:
-    """The states at an origin, from sums by day in units of each currency."""
+def summaries_at(days: PeriodSums, activity: Activity, origin: ForecastOrigin) -> FloatArray:
+    """The summaries at an origin, from sums by day in units of each currency."""
     days = days.where((days.period >= activity.first_hour // 24) & (days.period < origin.stop)).winsorized()
     first, last = days.ends(missing=origin.stop - 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         parts = _over_periods(days, first, activity, origin) | _over_days(days, first, last, activity, origin)
         parts |= _dues(days, first, activity, origin)
-    states = np.vstack([parts[name] for name in _SIZES], dtype=np.float32).T.astype(np.float16, order="C")
-    states[days.n_periods == 0] = np.nan
-    return states
+    summaries = np.vstack([parts[name] for name in _SIZES], dtype=np.float32).T.astype(np.float16, order="C")
+    summaries[days.n_periods == 0] = np.nan
+    return summaries
 
 
 def first_whole_period(period: Period, first_day: IntArray) -> IntArray:

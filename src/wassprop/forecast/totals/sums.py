@@ -4,16 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray, IntArray
-from wassprop.features.codes import as_numbers
-from wassprop.forecast.columns import accounts_of
-from wassprop.forecast.retention import RECENT_ROWS
-from wassprop.forecast.totals.periods import Period, hours_of
-from wassprop.forecast.winsorizing import winsorized
+from wassprop.columns import as_numbers
+from wassprop.history.clock import DAY
+from wassprop.history.codes import Index
+from wassprop.history.payments import Payments, account_codes
+from wassprop.history.periods import Period
+from wassprop.history.retention import RECENT_ROWS
+from wassprop.history.sums import by
+from wassprop.history.winsorizing import winsorized
 from wassprop.lazy import lazy
-from wassprop.runs import Runs
+from wassprop.runs import Runs, changes
 
 _ORDINARY = np.log(10)  # a day of up to so many usual payments is not huge, however small the account
 
@@ -58,6 +62,13 @@ class PeriodSums(Runs):
         values = (self.total, self.borrowed, self.count)
         return _summed(len(self.n_periods), self.owner, period.of(self.period), *values)[0]
 
+    def __add__(self, other: "PeriodSums") -> "PeriodSums":
+        """With further sums of the same accounts."""
+        names = ("owner", "period", "total", "borrowed", "count")
+        owner, period, *values = (np.concatenate([getattr(self, name), getattr(other, name)]) for name in names)
+        order = np.lexsort((period, owner))
+        return _summed(len(self.n_periods), *(column[order] for column in (owner, period, *values)))[0]
+
     def at(self, accounts: IntArray, periods: IntArray) -> IntArray:
         """The entry of each account and period, or -1."""
         wanted = (accounts.astype(np.int64) << 32) + periods
@@ -89,46 +100,42 @@ class PeriodSums(Runs):
         return PeriodSums(n_periods, self.period[entries], *money, self.count[entries])
 
 
-def sum_by_period(rows: pa.Table, period: Period, expected: FloatArray | None = None) -> tuple[PeriodSums, IntArray]:
-    """The sums of a block's rows, and the entry that each row is part of: -1 for a row without a time.
+def sum_by_period(
+    payments: Payments, period: Period, expected: FloatArray | float = 0.0
+) -> tuple[PeriodSums, IntArray]:
+    """The sums, and the entry that each row is part of: -1 for a row without a time.
 
     `expected` has a value for each row, and is read where the amount is hidden.
     """
-    owner, amounts, (hours, timed) = accounts_of(rows), as_numbers(rows["amount"]), hours_of(rows)
-    hidden = np.isnan(amounts)
-    borrowed = np.zeros(len(rows)) if expected is None else np.where(hidden, expected, 0)
-    kept = slice(None) if timed.all() else timed
-    values = np.where(hidden, 0, amounts)[kept], borrowed[kept], np.ones(timed.sum(), np.int64)
-    sums, entries = _summed(int(owner.max(initial=-1)) + 1, owner[kept], period.of(hours[kept] // 24), *values)
-    entry = np.full(len(rows), -1)
-    entry[kept] = entries
+    timed, entry = np.flatnonzero(payments.timed), np.full(len(payments), -1)
+    total, borrowed = np.nan_to_num(payments.amount), np.where(payments.visible, 0, expected)
+    periods, count = period.of(payments.time[timed] // DAY), np.ones(len(timed), np.int64)
+    sums, entry[timed] = _summed(
+        payments.n_accounts, payments.owner[timed], periods, total[timed], borrowed[timed], count
+    )
     return sums, entry
 
 
-def kept_totals(history: pa.Table, owner: IntArray, accounts: int, period: Period) -> PeriodSums:
-    """The sums of a model's history, in any order, without the early periods of which it kept only some payments."""
-    amounts, (hours, timed) = as_numbers(history["amount"]), hours_of(history)
-    order = np.lexsort((amounts, hours, owner))
-    order = order[timed[order]]
-    values = amounts[order], np.zeros(len(order)), np.ones(len(order), np.int64)
-    sums = _summed(accounts, owner[order], period.of(hours[order] // 24), *values)[0]
-    ends = np.cumsum(np.bincount(owner[order], minlength=accounts))
+def dropped_days(dropped: pa.Table, payments: Payments) -> PeriodSums:
+    """A state's sums of dropped rows, for the accounts of some payments. A hidden amount counts as 1."""
+    days = by(dropped, "day").filter(pc.field("day").is_valid())
+    owner = Index(payments.account).find(account_codes(days)[0])
+    days, owner = days.filter(owner >= 0), owner[owner >= 0]
+    day, count, amounts = (days[name].cast(pa.int32()).to_numpy() for name in ("day", "payments", "amounts"))
+    return _summed(payments.n_accounts, owner, day, as_numbers(days["total"]), 1.0 * (count - amounts), count)[0]
+
+
+def recent_totals(history: Payments, period: Period) -> PeriodSums:
+    """The sums of a model's visible history, without the early periods of which it keeps only some payments."""
+    sums = sum_by_period(history, period)[0]
+    ends = np.cumsum(history.total(history.timed))
     return sums.where(ends[sums.owner] - (np.cumsum(sums.count) - sums.count) < RECENT_ROWS)
-
-
-def account_keys(rows: pa.Table) -> pa.Table:
-    """The `account` and `currency` of each account of a block, in the order that sums and states have."""
-    starts = np.flatnonzero(np.diff(accounts_of(rows), prepend=-1))
-    return (
-        rows.select(["account", "currency"]).take(starts).cast(pa.schema({"account": "string", "currency": "string"}))
-    )
 
 
 def _summed(
     accounts: int, owner: IntArray, period: IntArray, total: FloatArray, borrowed: FloatArray, count: IntArray
 ) -> tuple[PeriodSums, IntArray]:
-    new = np.ones(len(owner), dtype=bool)
-    new[1:] = (owner[1:] != owner[:-1]) | (period[1:] != period[:-1])
+    new = changes(owner, period)
     entry, starts = np.cumsum(new) - 1, np.flatnonzero(new)
     total, borrowed, counts = (np.bincount(entry, values).astype(float) for values in (total, borrowed, count))
     n_periods = np.bincount(owner[starts], minlength=accounts)

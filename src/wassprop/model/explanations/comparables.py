@@ -7,14 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.engines.engine import key_hash_of
+from wassprop.arrays import FloatArray
+from wassprop.columns import table_of
 from wassprop.errors import WasspropError
-from wassprop.forecast.payments.inputs import OWN, POOLS
+from wassprop.forecast.payments.inputs import MARKET, OWN, POOLS, Nearest
+from wassprop.forecast.payments.network import PaymentNetwork
 from wassprop.forecast.payments.search import PaymentSearch
-from wassprop.forecast.pools import SLOTS
-from wassprop.model.columns import matrix, table_of
-from wassprop.model.model import Model
+from wassprop.history.layout import Layout
+from wassprop.history.market import Market
+from wassprop.history.payments import Payments
+from wassprop.history.pools import SLOTS
+from wassprop.history.state import History
 from wassprop.reading.headers import quoted
+from wassprop.settings import Settings
 
 _SHOWN = ("account", "counterparty", "channel", "time", "amount")
 
@@ -36,37 +41,48 @@ class PaymentDerivation:
 
 
 def derive_payment(
-    model: Model, payments: pa.Table, history: pa.Table, profiles: pa.Table, row: int, file: str | None
+    network: PaymentNetwork,
+    market: Market,
+    layout: Layout,
+    settings: Settings,
+    account: tuple[pa.Table, History, FloatArray],
+    place: tuple[int, str | None],
 ) -> PaymentDerivation:
-    """Work a forecast out again from one account's rows of a result's `payments`, `history` and `profiles`."""
-    forecaster, at = model.require_forecaster(), _find(payments, row, file)
+    """Work a forecast out again, from an account's table of payments, history and attributes, for a row of a file."""
+    (payments, history, attributes), at = account, _find(account[0], *place)
     answer = payments.slice(at, 1).to_pylist()[0]
     if answer["expected"] is None:
-        raise WasspropError(f"row {row:,} has no forecast: the model has no amount in {answer['currency']}.")
+        raise WasspropError(f"row {place[0]:,} has no forecast: the model has no amount in {answer['currency']}.")
     # The account's other rows take part without their amounts, as they did when they were scored.
-    n, schema = len(payments), model.layout.history_schema
-    columns = dict.fromkeys(schema.names, pa.nulls(n)) | {"currency": pa.repeat("", n)}
-    columns |= {column: payments[name] for name, column in model.layout.role_columns.items()}
-    asked = table_of(columns | {"key_hash": pa.repeat(key_hash_of(answer["account"]), n)}, schema)
-    features = forecaster.features(pa.array([answer["account"]]), matrix(profiles["_attributes"])[:1])
-    mixture = forecaster.network.mixture(PaymentSearch.of(asked, history, forecaster.market, features), np.array([at]))
+    columns = {column: payments[name] for name, column in layout.role_columns.items()}
+    asked = Payments.of(table_of(columns, layout.history_schema))
+    earlier = history.visible(asked)
+    search = PaymentSearch.of(asked, earlier, market.whole, np.repeat(attributes[:1], asked.n_accounts, axis=0))
+    forecast, nearest = network.forecast(search, np.array([at]))
 
-    parts, source = mixture.components, mixture.source[:, 0]
-    free = len(parts.weight) - len(source)
-    pools = np.repeat(POOLS, SLOTS)[-len(source) :]
-    sides = zip((history, forecaster.market.rows), np.split(source, [(OWN - len(POOLS)) * SLOTS]), strict=True)
-    shown = pa.schema([schema.field(name) for name in _SHOWN])
-    taken = [side.select(_SHOWN).take(pa.array(rows, mask=rows < 0)).cast(shown) for side, rows in sides]
-    table = pa.concat_tables([*taken, pa.Table.from_pylist([{}] * free, shown)])
+    parts, table = forecast.components, _comparables(search, nearest, earlier, market.payments, layout)
+    free, present = len(parts.weight) - len(table), table["amount"].is_valid().to_numpy()
+    table = pa.concat_tables([table, pa.Table.from_pylist([{"pool": "free"}] * free, table.schema)])
     weight, repeat = parts.weight[:, 0].astype(float), np.r_[parts.repeat[:, 0], np.zeros(free)]
-    figures = {"weight": weight, "repeat": repeat, "center": np.exp(parts.location[:, 0] + mixture.median)}
+    figures = {"weight": weight, "repeat": repeat, "center": np.exp(parts.location[:, 0] + forecast.unit)}
     for name, values in (figures | {"width": parts.width[:, 0].astype(float)}).items():
         table = table.append_column(name, pa.array(values))
-    table = table.add_column(0, "pool", pa.array([*pools.tolist(), *["free"] * free]))
-    present = np.flatnonzero(np.r_[source >= 0, np.ones(free, dtype=bool)])
-    heaviest = present[np.argsort(-(weight + repeat)[present], kind="stable")]
-    levels = dict(zip(model.settings.percentile_names, model.settings.levels, strict=True))
-    return PaymentDerivation(answer, table.take(heaviest), levels, float(np.exp(mixture.ceiling + mixture.median)[0]))
+    shown = np.flatnonzero(np.r_[present, np.ones(free, dtype=bool)])
+    heaviest = shown[np.argsort(-(weight + repeat)[shown], kind="stable")]
+    levels = dict(zip(settings.percentile_names, settings.levels, strict=True))
+    return PaymentDerivation(answer, table.take(heaviest), levels, float(np.exp(forecast.ceiling + forecast.unit)[0]))
+
+
+def _comparables(
+    search: PaymentSearch, nearest: Nearest, history: Payments, market: Payments, layout: Layout
+) -> pa.Table:
+    """One row for each slot of each pool, which is empty where the slot is."""
+    shown, tables = pa.schema([layout.history_schema.field(name) for name in _SHOWN]), []
+    for side, payments, part in ((search.own, history, OWN), (search.market, market, MARKET)):
+        rows = np.append(payments.row, -1).take(side.comparables.timeline.source.take(nearest.found[part].ravel()))
+        tables.append(payments.table.select(_SHOWN).take(pa.array(rows, mask=rows < 0)).cast(shown))
+    table = pa.concat_tables(tables)
+    return table.add_column(0, "pool", pa.array(np.repeat(POOLS, SLOTS)[-len(table) :].tolist()))
 
 
 def _find(payments: pa.Table, row: int, file: str | None) -> int:

@@ -1,35 +1,37 @@
 """The other payers of an account's counterparties, whose amounts enter its limits."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.forecast.market import Market
+from wassprop.history.codes import text_codes
+from wassprop.history.market import Market
+from wassprop.history.state import History
 
 COUNTERPARTIES = pa.schema(
     {"counterparty": pa.string(), "share": pa.float64(), "median": pa.float64(), "payers": pa.list_(pa.string())}
 )
 
 
-def other_payers(market: Market, history: pa.Table, account: str, currency: str, usual: Iterable[str]) -> pa.Table:
-    """For each counterparty in the account's kept `history`, commonest first: its share, and who else pays it how much.
+def other_payers(market: Market, history: History, account: str, currency: str, usual: Iterable[str]) -> pa.Table:
+    """For each counterparty of the visible payments, commonest first: its share, and who else pays it how much.
 
-    Hidden payments are not kept, so any other of the account's `usual` counterparties comes last, without a share.
+    Any other of the account's `usual` counterparties comes last, without a share.
     """
-    own = history.filter(pc.field("currency") == currency)["counterparty"].to_pylist()
-    counts = Counter(filter(None, own))
-    shares: dict[str, float | None] = {
-        name: counts[name] / len(own) for name in sorted(counts, key=lambda name: (-counts[name], name))
-    }
+    own = history.exact("counterparty").filter((pc.field("currency") == currency) & (pc.field("amounts") > 0))
+    own, amounts = (
+        own.sort_by([("amounts", "descending"), ("counterparty", "ascending")]),
+        pc.sum(own["amounts"]).as_py(),
+    )
+    shares = {row["counterparty"]: row["amounts"] / amounts for row in own.to_pylist() if row["counterparty"]}
     shares |= {name: None for name in usual if name not in shares}
 
-    rows = market.rows.select(["account", "currency", "counterparty", "amount"])
-    rows = rows.cast(pa.schema({name: pa.string() for name in rows.column_names} | {"amount": pa.float64()}))
-    theirs = pc.field("counterparty").isin(pa.array(list(shares), pa.string()))
-    rows = rows.filter(theirs & (pc.field("currency") == currency) & (pc.field("account") != account))
+    theirs = market.payments.where(np.isin(market.payments.counterparty, text_codes(pa.array(shares, pa.string()))))
+    rows = pa.table({name: theirs.column(name).cast(pa.string()) for name in ("account", "currency", "counterparty")})
+    rows = rows.append_column("amount", pa.array(theirs.amount))
+    rows = rows.filter((pc.field("currency") == currency) & (pc.field("account") != account))
     paid = rows.group_by("counterparty").aggregate([("account", "distinct"), ("amount", "list")]).to_pylist()
     found = {
         row["counterparty"]: {"median": np.median(row["amount_list"]), "payers": sorted(row["account_distinct"])}

@@ -1,5 +1,6 @@
-"""Who lent what to one account, in enough detail to rebuild its answers."""
+"""Which peers and payments are behind one account's answers, in enough detail to rebuild them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wassprop.arrays import FloatArray
+from wassprop.columns import matrix
 from wassprop.errors import WasspropError
-from wassprop.features.codes import names_of
+from wassprop.features.traits import traits_of
 from wassprop.forecast.limits.blend import TERMS, LimitTerms
+from wassprop.forecast.limits.inputs import limit_inputs
+from wassprop.history.accounts import Accounts
+from wassprop.history.market import Market
+from wassprop.history.payments import account_codes
+from wassprop.history.state import History
+from wassprop.model.explanations.comparables import PaymentDerivation, derive_payment
 from wassprop.model.explanations.counterparties import COUNTERPARTIES, other_payers
 from wassprop.model.model import Model
-from wassprop.peers.inputs import Kind
-from wassprop.peers.weights import Borrowers, GraphChoice
+from wassprop.peers.inputs import Cohort
+from wassprop.peers.weights import Borrowers, GraphChoice, Weights
 from wassprop.transport.amounts import Amounts
 from wassprop.transport.steps import barycenters
 
@@ -54,75 +62,110 @@ class Derivation:
 
 
 def derive(
-    model: Model, known: pa.Table, history: pa.Table | None, account: str, currency: str | None = None
+    model: Model, market: Market, profiles: pa.Table, history: History, account: str, currency: str | None = None
 ) -> Derivation:
-    """Work one account's answers out again from its stored workings and its kept `history`."""
-    row = _row(known, account, currency)
-    scale, roster, answer = model.scale, model.roster, row.to_pylist()[0]
+    """Work one account's answers out again, from their stored details and its `history`."""
+    row, scale = _row(profiles, account, currency), model.scale
+    answer = row.to_pylist()[0]
     name = answer.get("currency", "")
     code = np.array([scale.currencies.index(name) if name in scale.currencies else -1 if scale.money else 0])
-    own = Amounts(np.array(answer["_amounts"], dtype=float), np.array([len(answer["_amounts"])]))
-    borrower = Borrowers(names_of(row), np.array([answer["_key_hash"]]), np.array([answer["_position"]], np.float32))
-
-    method = model.plans[Kind(answer["_kind"])].blend
-    links = method.peers.weights(borrower)
-    weights, mixture = (np.bincount(links.peer[0], w[0], len(roster)) for w in (links.barycenter, links.mixture))
-    lenders = np.flatnonzero(weights > 0)
-    lenders = lenders[np.argsort(-weights[lenders], kind="stable")]
+    borrower = Borrowers(account_codes(row)[0], np.array([answer["_key_hash"]]), np.array([answer["_position"]], "f4"))
 
     def carried(profiles: FloatArray) -> FloatArray:
         return scale.in_currency(profiles, np.repeat(code, len(profiles)))
 
+    blend, everyone = model.profiles.plans[Cohort(answer["_cohort"])].blend, model.profiles.peer_list.profiles
+    links = blend.peers.weights(borrower)
     moved = carried(barycenters(links.steps, scale.positions, links.barycenter))[0]
-    served = carried(method.peers.estimate(borrower).profile)[0] if method.peers.approximates else moved
-    listed = roster.table.take(lenders)
-    traits, payee = listed["traits"].to_pylist(), model.layout.labels.get("counterparty", "") + ": "
-    shared = [[trait for trait in answer["_traits"] if trait in theirs] for theirs in traits]
-    attributes = [[trait for trait in theirs if not trait.startswith(payee)] for theirs in traits]
-    facts = {"n_amounts": scale.money, "median": scale.money, "last_seen": "time" in model.layout.roles}
-    peers = {
-        "account": listed["account"],
-        **({"currency": listed["currency"]} if model.layout.has_currency else {}),
-        "weight": weights[lenders],
-        "mixture_weight": mixture[lenders],
-        **{name: listed[name] for name, applies in facts.items() if applies and name in listed.column_names},
-        "attributes": pa.array(attributes, pa.list_(pa.string())),
-        "in_common": pa.array(shared, pa.list_(pa.string())),
-        "profile": list(carried(roster.profiles[lenders])),
-        "cdf": list(roster.cdf[lenders]),
-    }
+    borrowed = blend.peers.estimate(borrower)
+    served = carried(borrowed.profile)[0] if blend.peers.approximates else moved
+    if answer["_amounts"] is None:
+        peer_logs = blend.peer_logs(borrowed.cdf, code, model.settings.levels)
+        details = _Details.of_state(model, market, row, history, peer_logs)
+    else:
+        details = _Details.stored(answer, model.settings.percentile_names)
+    own, traits = details.amounts, details.traits
     observed = answer["source"] == "observed"
     own_profile = scale.own_profile(own, scale.own_shares(own, code))[0] if len(own.values) else None
     counterparties = COUNTERPARTIES.empty_table()
-    if model.forecaster and history is not None and "counterparty" in model.layout.labels:
-        usual = [trait.removeprefix(payee) for trait in answer["_traits"] if trait.startswith(payee)]
-        counterparties = other_payers(model.forecaster.market, history, account, name, usual)
+    if model.forecaster and (label := model.layout.labels.get("counterparty")):
+        usual = [trait.removeprefix(f"{label}: ") for trait in traits if trait.startswith(f"{label}: ")]
+        counterparties = other_payers(market, history, account, name, usual)
     return Derivation(
         answer={key: answer[key] for key in model.schema.names},
         confidence=model.settings.confidence,
-        graph=method.peers.graph,
-        peers=pa.table(peers),
-        adjustment=served - links.barycenter[0] @ carried(roster.profiles[links.peer[0]]),
+        graph=blend.peers.graph,
+        peers=_peers(model, links, traits, carried),
+        adjustment=served - links.barycenter[0] @ carried(everyone[links.peer[0]]),
         approximation=served - moved,
-        own_weight=1.0 if observed else float(method.own_weight(own.counts)[0]),
+        own_weight=1.0 if observed else float(blend.own_weight(own.counts)[0]),
         own_profile=np.array(answer["profile"]) if observed else own_profile,
         own_amounts=own.values,
         edges=scale.edges[code[0]] if scale.money and code[0] >= 0 else None,
         odds=links.odds[0],
-        percentiles=_percentiles(answer, model.settings.percentile_names if scale.money else []),
+        percentiles=_percentiles(answer, details.terms, model.settings.percentile_names if scale.money else []),
         counterparties=counterparties,
-        traits=answer["_traits"],
+        traits=traits,
         log=scale.log,
     )
 
 
-def _percentiles(answer: dict[str, Any], names: list[str]) -> dict[str, dict[str, Any]]:
+@dataclass(frozen=True)
+class _Details:
+    amounts: Amounts
+    traits: list[str]
+    terms: LimitTerms | None
+
+    @classmethod
+    def stored(cls, answer: dict[str, Any], percentiles: list[str]) -> "_Details":
+        amounts, terms = np.array(answer["_amounts"], dtype=float), None
+        if compact := answer["_limit_terms"]:
+            logs = np.log(np.array([[answer[name]] for name in percentiles], dtype=float))
+            terms = LimitTerms.of_compact(np.frombuffer(compact, "<f2"), logs)
+        return cls(Amounts(amounts, np.array([len(amounts)])), answer["_traits"], terms)
+
+    @classmethod
+    def of_state(cls, model: Model, market: Market, row: pa.Table, history: History, peers: FloatArray) -> "_Details":
+        listed = history.attributes if len(history.attributes) else row.select(["account"])
+        account = Accounts(model.scale, listed, history.payments.aligned(*account_codes(row)), model.layout.shares)
+        terms = None
+        if model.forecaster:
+            blend = model.forecaster.limits.blend
+            inputs = limit_inputs(account.payments, blend.rules, market, matrix(row["_attributes"]))
+            terms = blend.terms(inputs, peers=peers.T)
+        return cls(account.amounts, traits_of(account, model.layout.labels)[0].as_py(), terms)
+
+
+def _peers(model: Model, links: Weights, traits: list[str], carried: Callable[[FloatArray], FloatArray]) -> pa.Table:
+    """The linked peers, heaviest first. Their profiles are `carried` to the account's currency."""
+    peer_list, money = model.profiles.peer_list, model.scale.money
+    weights, mixture = (np.bincount(links.peer[0], w[0], len(peer_list)) for w in (links.barycenter, links.mixture))
+    linked = np.flatnonzero(weights > 0)
+    linked = linked[np.argsort(-weights[linked], kind="stable")]
+    listed, payee = peer_list.table.take(linked), model.layout.labels.get("counterparty", "") + ": "
+    facts = {"n_amounts": money, "median": money, "last_seen": "time" in model.layout.roles}
+    theirs, texts = listed["traits"].to_pylist(), pa.list_(pa.string())
+    return pa.table(
+        {
+            **{name: listed[name] for name in model.layout.keys},
+            "weight": weights[linked],
+            "mixture_weight": mixture[linked],
+            **{name: listed[name] for name, applies in facts.items() if applies and name in listed.column_names},
+            "attributes": pa.array(
+                [[trait for trait in each if not trait.startswith(payee)] for each in theirs], texts
+            ),
+            "in_common": pa.array([[trait for trait in traits if trait in each] for each in theirs], texts),
+            "profile": list(carried(peer_list.profiles[linked])),
+            "cdf": list(peer_list.cdf[linked]),
+        }
+    )
+
+
+def _percentiles(answer: dict[str, Any], terms: LimitTerms | None, names: list[str]) -> dict[str, dict[str, Any]]:
     if not names or answer[names[0]] is None:
         return {}
-    if answer["_limit_terms"] is None:
+    if terms is None:
         return {name: {} for name in names}
-    logs = np.log([[answer[name]] for name in names])
-    terms = LimitTerms.of_compact(np.frombuffer(answer["_limit_terms"], "<f2"), logs)
     return {
         name: {
             "parts": {
@@ -151,3 +194,11 @@ def _row(known: pa.Table, account: str, currency: str | None) -> pa.Table:
         listed = f"profiles in {', '.join(currencies)}" if currencies else "no currency"
         raise WasspropError(f'account "{account}" has {listed}.', "Choose one with --currency." if currencies else "")
     return rows.slice(currencies.index(currency), 1)
+
+
+def derive_row(
+    model: Model, market: Market, payments: pa.Table, profiles: pa.Table, history: History, row: int, file: str | None
+) -> PaymentDerivation:
+    """The forecast of one row, from an account's part of a result."""
+    network, account = model.require_forecaster().payments.network, (payments, history, matrix(profiles["_attributes"]))
+    return derive_payment(network, market, model.layout, model.settings, account, (row, file))

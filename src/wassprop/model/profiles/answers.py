@@ -6,32 +6,21 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, IntArray
-from wassprop.features.accounts import Accounts
-from wassprop.model.columns import lists, numbers, words
-from wassprop.model.layout import Layout
+from wassprop.columns import lists, numbers, words
+from wassprop.history.accounts import Accounts
+from wassprop.history.clock import time_column
+from wassprop.history.layout import Layout
+from wassprop.history.payments import Payments
 from wassprop.model.profiles.hiding import Hiding
 from wassprop.model.profiles.plan import Plan
-from wassprop.model.settings import Settings
 from wassprop.peers.inputs import Inputs
-from wassprop.peers.roster import enough_peers
+from wassprop.peers.peer_list import enough_peers
 from wassprop.peers.weights import PeerEstimate
+from wassprop.settings import Settings
 from wassprop.transport.distances import w2
 from wassprop.transport.quantiles import GRID
 from wassprop.transport.scale import Scale
 
-WORKINGS = pa.schema(
-    {
-        "_kind": pa.string(),
-        "_key_hash": pa.int64(),
-        "_position": pa.list_(pa.float32()),
-        "_amounts": pa.list_(pa.float64()),
-        "_attributes": pa.list_(pa.float32()),
-        "_traits": pa.list_(pa.string()),
-        "_lent": pa.list_(pa.float32()),
-        "_limit_terms": pa.binary(),
-        "_total_state": pa.binary(),
-    }
-)
 THIN = "too few visible amounts in this currency"
 UNLIKE = "unlike any observed account"
 _NOT_AT_RANDOM = "hidden amounts are unlike visible ones"
@@ -50,10 +39,6 @@ REASONS = (
 )
 
 
-def limit_names(settings: Settings) -> list[str]:
-    return [name + end for name in settings.percentile_names for end in ("", "_low", "_high")]
-
-
 def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema:
     number = pa.float64()
     columns = dict.fromkeys(layout.keys, pa.string())
@@ -65,7 +50,7 @@ def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema
     columns["profile"] = pa.list_(pa.from_numpy_dtype(_precision(scale)))
     columns |= {f"share_{index + 1}": number for index in range(scale.n_classes)}
     if scale.money:
-        columns |= dict.fromkeys(limit_names(settings), number)
+        columns |= dict.fromkeys(settings.limit_names, number)
     columns |= {"error_bound": number, "reliable": pa.bool_(), "reason": pa.string()}
     if scale.money:
         columns |= {"deviation": number, "deviation_direction": pa.string(), "deviation_rank": number}
@@ -75,9 +60,9 @@ def answer_schema(settings: Settings, scale: Scale, layout: Layout) -> pa.Schema
 def estimated_columns(
     accounts: Accounts, at: IntArray, inputs: Inputs, plan: Plan, settings: Settings, peer_amounts: int, hiding: Hiding
 ) -> dict[str, Any]:
-    """The columns that come from an estimate, for the accounts `at`, which are of one kind and have these inputs."""
-    roster, estimate = plan.blend.peers.roster, plan.blend.estimate(inputs)
-    scale, observed = roster.scale, accounts.has_profile(settings.min_amounts)[at]
+    """The columns that come from an estimate, for the accounts `at`, which are of one cohort and have these inputs."""
+    peer_list, estimate = plan.blend.peers.peer_list, plan.blend.estimate(inputs)
+    scale, observed = peer_list.scale, accounts.has_profile(settings.min_amounts)[at]
     profile, shares = estimate.profile.astype(_precision(scale), copy=False), estimate.shares
     if not scale.money:
         own = accounts.cdf[at[observed]]
@@ -94,31 +79,31 @@ def estimated_columns(
         borrows & _unlike(inputs, plan, ~accounts.has_profile(peer_amounts)[at]),
         hiding.affects(accounts)[at] | (borrows & hiding.taints(shares)),
         borrows & np.isnan(bound),
-        borrows & (peer_amounts < settings.min_amounts or not enough_peers(roster.key_hash, settings.seed)),
-        borrows & (bound > roster.widest_bound),
+        borrows & (peer_amounts < settings.min_amounts or not enough_peers(peer_list.key_hash, settings.seed)),
+        borrows & (bound > peer_list.widest_bound),
     ]
     reason = _first(doubts)
     source = _first([observed, inputs.own.counts > 0, estimate.reached & (inputs.currency >= 0), ~observed])
-    position, lent = estimate.borrowers.position, plan.blend.lent_logs(estimate.cdf, inputs.currency, settings.levels)
+    position, logs = estimate.borrowers.position, plan.blend.peer_logs(estimate.cdf, inputs.currency, settings.levels)
     return {
         "source": words(SOURCES, source),
-        "profile": lists(profile.ravel(), np.full(len(at), GRID.size)),
+        "profile": lists(profile),
         **{f"share_{index + 1}": column for index, column in enumerate(shares.T)},
         "error_bound": numbers(bound),
         "reliable": reason < 0,
         "reason": words(REASONS, reason),
-        "_position": lists(position.ravel(), np.full(len(at), position.shape[1])),
-        "_lent": lists(lent.ravel(), np.full(len(at), lent.shape[1])),
+        "_position": lists(position),
+        "_peer_logs": lists(logs),
     }
 
 
-def deviation_columns(accounts: Accounts, at: IntArray, lent: PeerEstimate | None) -> dict[str, Any]:
+def deviation_columns(accounts: Accounts, at: IntArray, borrowed: PeerEstimate | None) -> dict[str, Any]:
     """Set the observed accounts `at` against what their peers lend them when their amounts are hidden."""
     deviation, gap = np.full((2, len(accounts)), np.nan)
-    if lent is not None:
+    if borrowed is not None:
         own = np.log(accounts.amounts[at].quantiles(GRID))
-        expected = accounts.scale.log_profile(lent.cdf, accounts.currency[at])
-        deviation[at], gap[at] = np.where(lent.reached, w2(own, expected), np.nan), (own - expected).mean(axis=1)
+        expected = accounts.scale.log_profile(borrowed.cdf, accounts.currency[at])
+        deviation[at], gap[at] = np.where(borrowed.reached, w2(own, expected), np.nan), (own - expected).mean(axis=1)
     direction = words(("lower", "higher"), np.where(np.isnan(deviation), -1, gap > 0))
     # The rank takes all accounts, and is filled in later.
     return {
@@ -135,19 +120,11 @@ def _unlike(inputs: Inputs, plan: Plan, borrows: BoolArray) -> BoolArray:
     return unlike
 
 
-def activity(accounts: Accounts) -> dict[str, Any]:
+def activity(payments: Payments) -> dict[str, Any]:
     """The columns that only count and date an account's rows."""
-    rows, starts = accounts.rows, accounts.starts
-    amounts, dated = (
-        np.bincount(accounts.owner[rows[name].is_valid().to_numpy()], minlength=len(accounts))
-        for name in ("amount", "time")
-    )
-    return {
-        "n_transactions": accounts.n_rows,
-        "n_amounts": amounts,
-        "first_seen": rows["time"].take(pa.array(starts, mask=dated == 0)),
-        "last_seen": rows["time"].take(pa.array(starts + dated - 1, mask=dated == 0)),
-    }
+    first, last = map(time_column, payments.span)
+    amounts = payments.total(payments.visible).astype(np.int64)
+    return {"n_transactions": payments.counts, "n_amounts": amounts, "first_seen": first, "last_seen": last}
 
 
 def _precision(scale: Scale) -> type[np.floating[Any]]:

@@ -1,4 +1,4 @@
-"""How one kind of account is estimated: from its peers, and as far as they go, from its own amounts."""
+"""How one cohort is estimated: from its peers, and as far as they go, from its own amounts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Blend:
 
     @property
     def scale(self) -> Scale:
-        return self.peers.roster.scale
+        return self.peers.peer_list.scale
 
     def own_weight(self, counts: IntArray) -> FloatArray:
         ramp = np.minimum(counts / self.min_amounts, 1) ** 2
@@ -47,7 +47,7 @@ class Blend:
     def borrow(self, inputs: Inputs) -> PeerEstimate:
         return self.peers.estimate(self.peers.borrowers(inputs))
 
-    def lent_logs(self, cdf: FloatArray, currency: IntArray, levels: Sequence[float]) -> FloatArray:
+    def peer_logs(self, cdf: FloatArray, currency: IntArray, levels: Sequence[float]) -> FloatArray:
         """(accounts, levels): the log quantiles that peers lend to the limits, or NaN.
 
         Only the learned graph lends, since no other reads all that is known of an account.
@@ -58,12 +58,12 @@ class Blend:
             logs[lends] = self.scale.log_quantiles(cdf[lends], currency[lends], levels)
         return logs
 
-    def profiles(self, inputs: Inputs, lent: PeerEstimate) -> tuple[FloatArray, FloatArray]:
+    def profiles(self, inputs: Inputs, borrowed: PeerEstimate) -> tuple[FloatArray, FloatArray]:
         """The profile and the class shares."""
         scale, some = self.scale, np.flatnonzero(inputs.own.counts)
         own, weight = inputs.own[some], self.own_weight(inputs.own.counts)[:, None]
-        profile = scale.in_currency(lent.profile, inputs.currency) * (1 - weight)
-        shares, own_shares = scale.shares(lent.cdf) * (1 - weight), scale.own_shares(own, inputs.currency[some])
+        profile = scale.in_currency(borrowed.profile, inputs.currency) * (1 - weight)
+        shares, own_shares = scale.shares(borrowed.cdf) * (1 - weight), scale.own_shares(own, inputs.currency[some])
         shares[some] += weight[some] * own_shares
         # So few profiles at a time stay in the processor's cache.
         for part in slices(len(some), _PROFILES_AT_ONCE):
@@ -73,13 +73,13 @@ class Blend:
 
     def estimate(self, inputs: Inputs) -> Estimate:
         borrowers, counts = self.peers.borrowers(inputs), inputs.own.counts
-        lent = self.peers.estimate(borrowers)
+        borrowed = self.peers.estimate(borrowers)
         width: FloatArray = np.zeros(len(inputs))
         if self.scale.money:
-            width = np.diff(self.scale.log_quantiles(lent.cdf, inputs.currency, (0.25, 0.95)))[:, 0]
+            width = np.diff(self.scale.log_quantiles(borrowed.cdf, inputs.currency, (0.25, 0.95)))[:, 0]
         floor = 0.01 * self.scale.span
         sizes = np.log1p([inputs.n_rows, counts])
         difficulty = np.column_stack(
-            [np.log(lent.spread + floor), np.log(width + 0.1), *sizes, self.own_weight(counts)]
+            [np.log(borrowed.spread + floor), np.log(width + 0.1), *sizes, self.own_weight(counts)]
         )
-        return Estimate(borrowers, lent.reached, *self.profiles(inputs, lent), lent.cdf, difficulty)
+        return Estimate(borrowers, borrowed.reached, *self.profiles(inputs, borrowed), borrowed.cdf, difficulty)

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from wassprop.arrays import BoolArray, FloatArray
-from wassprop.features.accounts import Accounts
-from wassprop.features.codes import as_text, positions_in
+from wassprop.history.accounts import Accounts
+from wassprop.history.codes import text_codes
+from wassprop.history.payments import Payments
 
 # Standard deviations by which an account's hidden rows must exceed those that chance explains.
 _BEYOND_CHANCE = 2
@@ -21,10 +22,10 @@ class Hiding:
     by_chance: float | None = None  # only where hiding follows the amount: the hidden share where it is least
     tainted: tuple[float, ...] = ()  # then also the lowest and highest `level` at which most peers are affected
 
-    def unshown_rows(self, rows: pa.Table) -> BoolArray:
-        found = np.zeros(len(rows), dtype=bool)
+    def unshown_rows(self, payments: Payments) -> BoolArray:
+        found = np.zeros(len(payments), dtype=bool)
         for column, values in self.unshown.items():
-            found |= positions_in(as_text(rows[column]), values) >= 0
+            found |= np.isin(payments.codes(column), text_codes(values))
         return found
 
     def affects(self, accounts: Accounts) -> BoolArray:
@@ -33,7 +34,7 @@ class Hiding:
         if not self.unshown and self.by_chance is None:
             return np.zeros(n, dtype=bool)
         hidden = np.isnan(accounts.amount)
-        affected = np.bincount(accounts.owner[hidden & self.unshown_rows(accounts.rows)], minlength=n) > 0
+        affected = np.bincount(accounts.owner[hidden & self.unshown_rows(accounts.payments)], minlength=n) > 0
         if self.by_chance is None:
             return affected
         expected = self.by_chance * accounts.n_rows

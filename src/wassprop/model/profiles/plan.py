@@ -1,4 +1,4 @@
-"""All that fitting decides for one kind of account."""
+"""All that fitting decides for one cohort."""
 
 from dataclasses import dataclass
 

@@ -1,20 +1,20 @@
 """Alerts: the payments that their forecasts make unlikely."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from wassprop.features.codes import as_numbers
-from wassprop.forecast.totals.periods import Period
+from wassprop.arrays import FloatArray
+from wassprop.columns import columns_of, table_of
+from wassprop.forecast.payments.answer import PaymentForecasts
+from wassprop.forecast.payments.network import PaymentNetwork
+from wassprop.history.market import Market
+from wassprop.history.payments import Payments
 from wassprop.lazy import lazy
-from wassprop.model.columns import columns_of, table_of
-from wassprop.model.forecaster import PaymentForecasts
 from wassprop.model.tables import breaches
 from wassprop.model.tables.alert_reasons import alert_reasons
 from wassprop.model.tables.payments import PaymentTable
-from wassprop.model.tables.totals import PeriodTotals
 from wassprop.transport.amounts import as_money, six_digits
 
 _FIGURES = ("amount", "usual", "limit", "excess", "chance")
@@ -23,6 +23,8 @@ _FIGURES = ("amount", "usual", "limit", "excess", "chance")
 @dataclass(frozen=True)
 class AlertTable:
     payments: PaymentTable
+    network: PaymentNetwork
+    market: Market
     rate: float
 
     @lazy
@@ -30,38 +32,24 @@ class AlertTable:
         """Without `rank`, which takes all blocks."""
         roles = [field for field in self.payments.roles if field.name != "amount"]
         figures = [(name, pa.float64()) for name in _FIGURES]
-        periods = list(breaches.COLUMNS) if self.payments.model.settings.period else []
+        periods = list(breaches.COLUMNS) if self.payments.settings.period else []
         return pa.schema(
             [*self.payments.place, *roles, *periods, *figures, ("reliable", pa.bool_()), ("reason", pa.string())]
         )
 
-    def table(self, asked: pa.Table, history: pa.Table, forecasts: PaymentForecasts, payments: pa.Table) -> pa.Table:
-        """The alerts among the `asked` rows, whose table is `payments`."""
-        forecaster, rows = self.payments.model.require_forecaster(), np.flatnonzero(forecasts.chance < self.rate)
-        if not len(rows):
+    def table(
+        self, forecasts: PaymentForecasts, payments: pa.Table, history: Payments, largest: FloatArray
+    ) -> pa.Table:
+        """The alerts among some forecasts, whose table is `payments`. `largest` has each account's earlier record."""
+        if not len(rows := np.flatnonzero(unlikely := forecasts.chance < self.rate)):
             return self.schema.empty_table()
-
-        quantiles = forecaster.network.read(
-            forecasts.search, rows, lambda each, _: each.quantiles([0.5, 1 - self.rate]).T
-        )
-        asked, payments = asked.take(rows), payments.take(rows)
-        amount = as_numbers(asked["amount"])
-        median, limit = as_money(quantiles)
-        limit = np.minimum(limit, amount)
-        earlier, channeled = (history, forecaster.market.rows), "channel" in self.schema.names
-        usual, reasons = alert_reasons(asked, *earlier, median, limit, forecasts.chance[rows], channeled=channeled)
-        columns = columns_of(payments)
-        figures = {"usual": usual, "limit": limit, "excess": six_digits(amount - limit), "reason": reasons}
-        return self._filled(columns | figures)
-
-    def of_periods(self, totals: PeriodTotals, payments: pa.Table, history: pa.Table) -> pa.Table:
-        period = Period(str(self.payments.model.settings.period))
-        columns = breaches.breach_columns(totals, payments, history, period, self.rate)
-        return self._filled(columns) if columns else self.schema.empty_table()
-
-    def _filled(self, columns: dict[str, Any]) -> pa.Table:
-        """What belongs to the other kind of alert is empty."""
-        return table_of(dict.fromkeys(self.schema.names, pa.nulls(len(columns["reason"]))) | columns, self.schema)
+        quantiles = self.network.read(forecasts.search, rows, lambda each, _: each.quantiles([0.5, 1 - self.rate]).T)
+        asked, (median, limit) = forecasts.asked.where(unlikely), as_money(quantiles)
+        limit, channeled = np.minimum(limit, asked.amount), "channel" in self.schema.names
+        forecast = median, limit, forecasts.chance[rows]
+        usual, reasons = alert_reasons(asked, history, self.market.payments, largest, forecast, channeled=channeled)
+        figures = {"usual": usual, "limit": limit, "excess": six_digits(asked.amount - limit), "reason": reasons}
+        return table_of(columns_of(payments.take(rows)) | figures, self.schema)
 
 
 def ranked(alerts: pa.Table) -> pa.Table:

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from wassprop.arrays import FloatArray
 from wassprop.forecast.totals.mixture import RETURN_CHANCE
-from wassprop.forecast.totals.periods import Period
-from wassprop.forecast.totals.sums import kept_totals
-from wassprop.model.tables.alert_reasons import FEWEST, matched, payee
+from wassprop.forecast.totals.sums import PeriodSums
+from wassprop.history.periods import Period
+from wassprop.model.tables.alert_reasons import FEWEST, payee
 from wassprop.spelling import counted, money, percent, printable, rarity, times
 
 Row = dict[str, Any]
@@ -20,14 +20,11 @@ _ROUNDING = 1e-12  # the same amounts add up differently in another order
 
 
 def breach_reasons(
-    breaches: pa.Table, payments: list[list[Row]], history: pa.Table, period: Period, rate: float
+    breaches: pa.Table, payments: list[list[Row]], sums: PeriodSums, period: Period, rate: float
 ) -> list[str]:
-    """`payments` has the rows that make up each breach."""
-    keys = tuple(name for name in ("currency", "account") if name in breaches.column_names)
-    account, history, owner = matched(breaches, history, keys, "account")
-    sums = kept_totals(history, owner, max(account.max(), owner.max(initial=0)) + 1, period)
+    """`payments` has the rows that make up each breach, and `sums` the earlier totals of its account."""
     reasons = []
-    for row, own, at in zip(breaches.to_pylist(), payments, account, strict=True):
+    for at, (row, own) in enumerate(zip(breaches.to_pylist(), payments, strict=True)):
         entries = slice(sums.starts[at], sums.starts[at] + sums.n_periods[at])
         number = period.of(np.datetime64(row["period"], "D").astype(np.int64))
         earlier = sums.total[entries][sums.period[entries] < number]

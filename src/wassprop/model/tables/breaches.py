@@ -9,13 +9,13 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
+from wassprop.columns import as_numbers, columns_of, table_of
 from wassprop.engines.output import Output
-from wassprop.features.codes import as_numbers
 from wassprop.forecast.totals.mixture import RETURN_CHANCE, TotalForecast
-from wassprop.forecast.totals.periods import Period
-from wassprop.model.columns import columns_of
+from wassprop.forecast.totals.sums import recent_totals
+from wassprop.history.payments import Payments
 from wassprop.model.tables.breach_reasons import breach_reasons
-from wassprop.model.tables.totals import Figures, PeriodTotals
+from wassprop.model.tables.totals import AccountTotals, Figures, PeriodTotals
 from wassprop.transport.amounts import six_digits
 
 COLUMNS = pa.schema({"period": pa.date32(), "rows": pa.string()})
@@ -24,12 +24,12 @@ COLUMNS = pa.schema({"period": pa.date32(), "rows": pa.string()})
 _MOST_NAMED = 1000
 
 
-def breach_columns(
-    totals: PeriodTotals, payments: pa.Table, history: pa.Table, period: Period, rate: float
-) -> dict[str, Any] | None:
+def breach_table(
+    accounts: AccountTotals, totals: PeriodTotals, payments: pa.Table, history: Payments, rate: float, schema: pa.Schema
+) -> pa.Table:
     """`payments` is the table of the block's rows. `usual` is the forecast's median, given any payment."""
     if not len(at := np.flatnonzero(as_numbers(totals.table["chance"]) < rate)):
-        return None
+        return schema.empty_table()
     table = totals.table.take(at)
     total, count = as_numbers(table["total"]), as_numbers(table["count"])
 
@@ -37,24 +37,27 @@ def breach_columns(
         return {
             "usual": six_digits(forecast.usual),
             "limit": np.minimum(six_digits(forecast.limit(count[some], rate)), total[some]),
-            "usual_count": np.maximum(forecast.count.smooth.given.quantiles([0.5])[:, 0].round(), 1),
-            "by_count": forecast.count.chance(count[some]) < forecast.total.chance(total[some]),
+            "usual_count": np.maximum(forecast.count.quantiles([0.5])[:, 0].round(), 1),
+            "by_count": forecast.count_chance(count[some]) < forecast.total_chance(total[some]),
         }
 
-    figures = totals.forecasts(at, read)
+    figures = accounts.read(totals.owner[at], totals.periods[at], read)
     rows = np.flatnonzero(np.isin(totals.entry, at))
     told = [name for name in ("file", "row", "counterparty", "amount", "chance") if name in payments.column_names]
     parts = payments.select(told).take(rows).append_column("entry", pa.array(totals.entry[rows]))
     parts = parts.sort_by([(name, "ascending") for name in ("entry", "file", "row")])
     makeups = [list(own) for _, own in groupby(parts.to_pylist(), itemgetter("entry"))]
-    return columns_of(table) | {
+    period = accounts.model.activity.period
+    earlier = recent_totals(history.of_accounts(totals.owner[at]), period)
+    columns = columns_of(table) | {
         "rows": list(map(_named, makeups)),
         "amount": total,
         "usual": figures["usual"],
         "limit": figures["limit"],
         "excess": six_digits(total - figures["limit"]),
-        "reason": breach_reasons(pa.table(columns_of(table) | figures), makeups, history, period, rate),
+        "reason": breach_reasons(pa.table(columns_of(table) | figures), makeups, earlier, period, rate),
     }
+    return table_of(columns, schema)
 
 
 def expected_breaches(totals: Output, rate: float) -> float:

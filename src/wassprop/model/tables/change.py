@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wassprop.arrays import IntArray
-from wassprop.model.columns import numbers
-from wassprop.model.forecaster import Forecaster, PaymentForecasts
+from wassprop.columns import numbers
+from wassprop.forecast.payments.answer import PaymentForecasts, PaymentModel
 
 COLUMNS = pa.schema({"change": pa.float64(), "change_rank": pa.float64(), "_change_score": pa.float64()})
 
@@ -20,15 +19,13 @@ _LEAST_DEVIATION = 0.25
 _MOST_DEVIATIONS = 3
 
 
-def change_columns(
-    forecaster: Forecaster, forecasts: PaymentForecasts, amounts: np.ndarray, owner: IntArray, n: int
-) -> dict[str, Any]:
+def change_columns(model: PaymentModel, forecasts: PaymentForecasts) -> dict[str, Any]:
     """`change` is the mean of log amount less forecast, in which the surer forecasts count for more.
 
     Its score is its size in standard errors. Those shrink with the number of payments, down to what an account's
     ordinary drift leaves, which is more where its past showed little. The rank takes all accounts, and comes later.
     """
-    gaps = np.log(amounts) - forecasts.log_mean
+    gaps, owner, n = forecasts.asked.logs - forecasts.log_mean, forecasts.asked.owner, forecasts.asked.n_accounts
     seen = ~np.isnan(gaps)
     deviation = np.hypot(forecasts.log_deviation[seen], _LEAST_DEVIATION)
     scores = gaps[seen] / deviation
@@ -36,10 +33,9 @@ def change_columns(
         np.bincount(owner[seen], values / deviation, n)
         for values in (1 / deviation, 1, scores, scores.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS))
     )
-    precision, history = np.where(precision > 0, precision, np.nan), np.zeros(n)
-    history[owner] = forecasts.search.history
-    drift, blank = forecaster.shared_variance, forecaster.sums.correlation[0]
-    shared = drift + (1 - drift) * blank / (1 + history)
+    precision = np.where(precision > 0, precision, np.nan)
+    drift, blank = model.shared_variance, model.sums.correlation[0]
+    shared = drift + (1 - drift) * blank / (1 + forecasts.history)
     error = np.sqrt((1 - shared) * precision + shared * root**2)
     return {
         "change": numbers(total / precision),

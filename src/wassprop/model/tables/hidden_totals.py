@@ -6,17 +6,14 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from wassprop.arrays import IntArray
+from wassprop.arrays import BoolArray
+from wassprop.columns import columns_of, numbers, table_of
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import Output
-from wassprop.features.accounts import Accounts
-from wassprop.forecast.payments.sums import SumMoments
-from wassprop.model.columns import columns_of, numbers, table_of
-from wassprop.model.forecaster import PaymentForecasts
-from wassprop.model.model import Model
-from wassprop.model.profiles.answers import DOUBTFUL_AMOUNTS
+from wassprop.forecast.payments.answer import PaymentForecasts
+from wassprop.forecast.payments.sums import SumErrors, SumMoments
+from wassprop.history.accounts import Accounts
 from wassprop.transport.amounts import six_digits
 
 COLUMNS = pa.schema(dict.fromkeys(("hidden_total", "hidden_total_low", "hidden_total_high"), pa.float64()))
@@ -36,26 +33,24 @@ SUMS = pa.schema(
 
 
 def of_accounts(
-    model: Model, accounts: Accounts, reasons: pa.ChunkedArray, forecasts: PaymentForecasts, rows: IntArray
+    accounts: Accounts, forecasts: PaymentForecasts, unlike: BoolArray, errors: SumErrors, confidence: float
 ) -> tuple[dict[str, Any], pa.Table]:
-    """The `COLUMNS` of the accounts' profiles, and their `SUMS`, from the forecasts of these `rows`.
+    """The `COLUMNS` of the accounts' profiles, and their `SUMS`. An account without hidden amounts has a total of zero.
 
-    An account without hidden amounts has a total of zero.
+    Those that are `unlike` the observed ones may err together, as an unseen segment does.
     """
-    errors, owner = model.require_forecaster().sums, accounts.owner[rows]
-    first = pa.array(accounts.starts, mask=accounts.n_rows == 0)
+    rows, first = accounts.payments.table, pa.array(accounts.payments.starts, mask=accounts.n_rows == 0)
     segment, unseen = (
-        accounts.rows[name].take(first) if name in accounts.rows.column_names else pa.nulls(len(accounts), kind)
+        rows[name].take(first) if name in rows.column_names else pa.nulls(len(accounts), kind)
         for name, kind in (("segment", pa.string()), ("unseen", pa.bool_()))
     )
-    unseen, unlike = np.asarray(unseen.fill_null(False)), np.asarray(pc.is_in(reasons, pa.array(DOUBTFUL_AMOUNTS)))
-    hidden, history = accounts.rows["amount"].is_null().to_numpy()[rows], np.zeros(len(accounts), dtype=np.int64)
-    history[owner] = forecasts.search.history
+    unseen, history = np.asarray(unseen.fill_null(False)), forecasts.history
+    owner, hidden = forecasts.asked.owner, ~forecasts.asked.visible
     alone, pooled = (
         each.moments(owner[hidden], forecasts.mean[hidden], forecasts.deviation[hidden], history, unseen | unlike)
         for each in (errors, errors.pooled())
     )
-    figures = (alone.expected, *alone.interval(model.settings.confidence))
+    figures = (alone.expected, *alone.interval(confidence))
     columns = {name: numbers(six_digits(values)) for name, values in zip(COLUMNS.names, figures, strict=True)}
 
     counts = np.bincount(owner[hidden], minlength=len(accounts))
