@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 import pyarrow as pa
 
-from tests.forecast.cards import no_attributes
+from tests.payments.cards import no_attributes
 from wassprop.engines.blocks import Block
 from wassprop.history.payments import Payments
 

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import wassprop
 from wassprop.cli.app import app
-from wassprop.model.profiles.answers import REASONS, SOURCES
+from wassprop.profiles.table import REASONS, SOURCES
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

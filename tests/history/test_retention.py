@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from tests.history.rows import START, market_with, payments_of, purchases
-from wassprop.forecast.totals.sums import recent_totals
 from wassprop.history import market_sample, retention
 from wassprop.history.layout import Layout
 from wassprop.history.periods import Period
@@ -11,6 +10,7 @@ from wassprop.history.retention import COUNTERPARTY_ROWS, RECENT_ROWS, kept, kep
 from wassprop.history.state import market_of
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
+from wassprop.totals.sums import recent_totals
 
 
 def test_a_history_keeps_the_latest_payments_and_older_ones_to_rare_counterparties():

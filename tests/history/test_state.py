@@ -5,13 +5,13 @@ import pytest
 
 import wassprop
 from tests.history.rows import START, purchases
-from wassprop.fitting.reconstruction import refit
 from wassprop.history import market_sample, retention
 from wassprop.history.layout import Layout
 from wassprop.history.state import State
 from wassprop.jobs.predict import SavedModel
 from wassprop.learning.scores import pinball
-from wassprop.modelfile.stored import Stored
+from wassprop.model.file.stored import Stored
+from wassprop.model.reconstruction import refit
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 

@@ -77,7 +77,7 @@ def fitted(name="BANK", **options):
 
 def reloaded(result, folder, *, known=True):
     """Saved as a plain `Result`, which spares drawing a report."""
-    with patch("wassprop.modelfile.stored.MOST_KNOWN", 10**9 if known else 0):
+    with patch("wassprop.model.file.stored.MOST_KNOWN", 10**9 if known else 0):
         Result(**{field.name: getattr(result, field.name) for field in fields(Result)}).save(folder)
     return wassprop.load(folder / "model.wassprop")
 

@@ -11,8 +11,8 @@ import pytest
 import wassprop
 from tests.jobs.bank import BANK, assert_same_profiles, fitted
 from wassprop.engines import blocks, output
-from wassprop.model import ranking
-from wassprop.modelfile import stored
+from wassprop.model.file import stored
+from wassprop.review import ranking
 
 
 def test_a_result_past_the_limit_is_saved_whole_but_its_model_knows_no_account(tmp_path, monkeypatch):

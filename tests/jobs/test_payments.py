@@ -13,7 +13,7 @@ from scipy.special import expit
 import wassprop
 from tests.jobs.bank import BANK, LARGE, MIXED, PERCENTILES, by_account, fitted, make_bank, reloaded
 from wassprop import WasspropError
-from wassprop.model.tables.alert_reasons import alert_reasons
+from wassprop.review.alert_reasons import alert_reasons
 from wassprop.spelling import money
 
 FORECAST = [*PERCENTILES, "expected"]

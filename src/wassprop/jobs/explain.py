@@ -17,9 +17,9 @@ from wassprop import __version__
 from wassprop.access import Access
 from wassprop.arrays import FloatArray
 from wassprop.jobs.folder import StrPath, publish_file
-from wassprop.model.explanations.comparables import PaymentDerivation
-from wassprop.model.explanations.explanation import Derivation
-from wassprop.peers.weights import GraphChoice
+from wassprop.model.explanation import Derivation
+from wassprop.payments.explanation import PaymentDerivation
+from wassprop.profiles.peers.weights import GraphChoice
 from wassprop.report.comparables import PaymentReasons
 from wassprop.report.explanation import Reasons
 from wassprop.report.page import framed

@@ -4,11 +4,11 @@ import narwhals.stable.v2 as nw
 
 from wassprop.engines.engine import Frame
 from wassprop.engines.output import Output, query_name
-from wassprop.forecast.limits.inputs import COHORTS, ESTABLISHED
-from wassprop.forecast.totals.mixture import RETURN_CHANCE
 from wassprop.jobs.record import Record, iso
 from wassprop.jobs.reported import figures, leading
+from wassprop.limits.inputs import COHORTS, ESTABLISHED
 from wassprop.settings import Settings
+from wassprop.totals.forecast import RETURN_CHANCE
 
 _SPREAD = {"low": 0.1, "median": 0.5, "high": 0.9}
 _BINS_PER_DECADE = 8

@@ -22,10 +22,10 @@ from wassprop.jobs.mismatch import Vocabulary
 from wassprop.jobs.prediction import Prediction
 from wassprop.jobs.record import READING, iso, repeatable
 from wassprop.jobs.volume import volume
-from wassprop.model.explanations.explanation import derive, derive_row
-from wassprop.model.grouping import check_groups
+from wassprop.limits.grouping import check_groups
+from wassprop.model.explanation import derive, derive_row
+from wassprop.model.file.stored import Stored, read_model
 from wassprop.model.one_payment import forecast_one
-from wassprop.modelfile.stored import Stored, read_model
 from wassprop.options import split
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.roles import Rereading

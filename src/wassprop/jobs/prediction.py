@@ -17,10 +17,10 @@ from wassprop.jobs.reported import Reported, figures, leading
 from wassprop.jobs.result import TABLE_FILES
 from wassprop.jobs.review import review_record
 from wassprop.jobs.spreadsheet import write_csv
-from wassprop.model.tables.alerts import ranked
-from wassprop.model.tables.breaches import expected_breaches
-from wassprop.model.tables.change import CLEAR
 from wassprop.report.prediction import prediction_page
+from wassprop.review.alerts import ranked
+from wassprop.review.breaches import expected_breaches
+from wassprop.review.change import CLEAR
 from wassprop.settings import AlertOptions
 
 _SHOWN = 10

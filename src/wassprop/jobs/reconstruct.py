@@ -4,16 +4,16 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from wassprop.fitting.forecaster import ForecastScores
-from wassprop.fitting.reconstruction import fit_ledger
-from wassprop.fitting.validation import Validation
 from wassprop.history.span import Span, span_notes
 from wassprop.jobs.limit_record import limit_record
 from wassprop.jobs.record import READING, Record, repeatable
 from wassprop.jobs.reported import Reported, leading
 from wassprop.jobs.result import TABLE_FILES
 from wassprop.jobs.volume import volume
+from wassprop.model.fitting import ForecastScores
+from wassprop.model.reconstruction import fit_ledger
 from wassprop.options import split
+from wassprop.profiles.fitting.validation import Validation
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 from wassprop.report.reconstruction import reconstruction_page

@@ -10,7 +10,7 @@ from wassprop.engines.output import Output, query_name
 from wassprop.jobs.mismatch import comparable
 from wassprop.jobs.record import Record
 from wassprop.jobs.reported import figures
-from wassprop.model.tables.change import CLEAR
+from wassprop.review.change import CLEAR
 
 _TOO_OFTEN, _SHIFT, _UNKNOWN, _DAYS = 1.5, 1.2, 0.1, 45
 # An account that pays a hundred times as much counts like one that pays three times as much.

@@ -21,12 +21,12 @@ from wassprop.jobs.explain import Explanation, PaymentExplanation
 from wassprop.jobs.folder import publish
 from wassprop.jobs.record import versions, write_json
 from wassprop.jobs.spreadsheet import write_csv
-from wassprop.model.explanations.explanation import derive, derive_row
+from wassprop.model.explanation import derive, derive_row
+from wassprop.model.file import stored
+from wassprop.model.file.archive import write_parquet
 from wassprop.model.model import DETAILS, Model
-from wassprop.model.profiles.answers import SOURCES
-from wassprop.model.tables.hidden_totals import hidden_totals
-from wassprop.modelfile import stored
-from wassprop.modelfile.archive import write_parquet
+from wassprop.payments.hidden_totals import hidden_totals
+from wassprop.profiles.table import SOURCES
 from wassprop.threads import together
 
 _VIEWS = {"totals": "--period", "profiles_by": "--by"}

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 from wassprop.arrays import IntArray
 from wassprop.columns import as_numbers, positions_in
 from wassprop.engines.output import Output
-from wassprop.forecast.totals.sums import recent_totals
 from wassprop.history.payments import Payments
 from wassprop.history.periods import Period
 from wassprop.jobs.record import Record, iso, steady
 from wassprop.jobs.reported import present
 from wassprop.model.model import Model
+from wassprop.totals.sums import recent_totals
 
 _ACCOUNTS, _COSTLIEST = 10, 3
 _DRAWN = 80  # payments of each kind

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wassprop.arrays import FloatArray, IntArray
-from wassprop.networks.layers import Layers
+from wassprop.learning.layers import Layers
 from wassprop.threads import one_blas_thread
 
 _WARM_UP = 20

@@ -1,1 +1,1 @@
-"""The fitted model: its settings, its tables of answers, and explanations."""
+"""The weights of every answer together: their fit, their file, and the way from a block to its tables."""

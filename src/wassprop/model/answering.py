@@ -10,22 +10,22 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.columns import lists, matrix, packed, spread_out, table_of
 from wassprop.engines.blocks import Block
-from wassprop.features.traits import traits_of
-from wassprop.forecast.limits.model import Limits
-from wassprop.forecast.payments.answer import PaymentForecasts
 from wassprop.history.accounts import Accounts
 from wassprop.history.market import Market
 from wassprop.history.payments import account_codes
 from wassprop.history.retention import kept_amounts
 from wassprop.history.state import History
 from wassprop.lazy import lazy
+from wassprop.limits.group_table import GroupTable
+from wassprop.limits.model import Limits
+from wassprop.limits.table import limit_columns
 from wassprop.model.model import Model
-from wassprop.model.profiles.answers import DOUBTFUL_AMOUNTS
-from wassprop.model.tables import hidden_totals
-from wassprop.model.tables.groups import GroupTable
-from wassprop.model.tables.limits import limit_columns
-from wassprop.model.tables.payments import PaymentTable
-from wassprop.model.tables.totals import AccountTotals, totals_schema
+from wassprop.payments import hidden_totals
+from wassprop.payments.model import PaymentForecasts
+from wassprop.payments.table import PaymentTable
+from wassprop.profiles.features.traits import traits_of
+from wassprop.profiles.table import DOUBTFUL_AMOUNTS
+from wassprop.totals.table import AccountTotals, totals_schema
 
 Tables = dict[str, pa.Table]
 Columns = dict[str, Any]

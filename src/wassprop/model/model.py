@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.engines.blocks import Block
 from wassprop.errors import WasspropError
-from wassprop.forecast.attribute_features import AttributeQuantiles
-from wassprop.forecast.limits.model import LimitModel
-from wassprop.forecast.payments.answer import PaymentModel
-from wassprop.forecast.totals.model import TotalModel
 from wassprop.history.accounts import Accounts
 from wassprop.history.layout import Layout
 from wassprop.lazy import lazy
-from wassprop.model.profiles.answers import DOUBTFUL_AMOUNTS, answer_schema
-from wassprop.model.profiles.model import ProfileModel
+from wassprop.limits.model import LimitModel
+from wassprop.payments.model import PaymentModel
+from wassprop.profiles.attribute_quantiles import AttributeQuantiles
+from wassprop.profiles.model import ProfileModel
+from wassprop.profiles.table import DOUBTFUL_AMOUNTS, answer_schema
 from wassprop.settings import Settings
+from wassprop.totals.model import TotalModel
 from wassprop.transport.scale import Scale
 
 DETAILS = pa.schema(

@@ -13,8 +13,8 @@ from wassprop.history.accounts import Accounts
 from wassprop.history.payments import Payments
 from wassprop.model.model import Model
 from wassprop.model.scoring import Fitted
-from wassprop.model.tables.payments import forecast_columns
 from wassprop.options import POSITIVE
+from wassprop.payments.table import forecast_columns
 from wassprop.reading.clocks import local_clock
 from wassprop.reading.headers import find_column, quoted
 from wassprop.reading.workspace import NULLS

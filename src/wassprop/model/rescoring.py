@@ -9,21 +9,21 @@ import pyarrow.compute as pc
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.columns import as_numbers, columns_of, matrix, numbers, positions_in, table_of, taken, unpacked
 from wassprop.engines.blocks import Block
-from wassprop.forecast.limits.model import LimitModel, Limits
-from wassprop.forecast.payments.answer import PaymentForecasts
-from wassprop.forecast.totals.state import SUMMARY_NAMES
 from wassprop.history.accounts import Accounts
 from wassprop.history.codes import Index
 from wassprop.history.payments import account_codes
 from wassprop.history.state import History
 from wassprop.lazy import lazy
+from wassprop.limits.model import LimitModel, Limits
+from wassprop.limits.table import limit_columns
 from wassprop.model.answering import Answering, Columns, Tables
-from wassprop.model.profiles.answers import activity
-from wassprop.model.tables import change
-from wassprop.model.tables.alerts import AlertTable
-from wassprop.model.tables.breaches import breach_table
-from wassprop.model.tables.limits import limit_columns
-from wassprop.model.tables.totals import AccountTotals, totals_schema
+from wassprop.payments.model import PaymentForecasts
+from wassprop.profiles.table import activity
+from wassprop.review import change
+from wassprop.review.alerts import AlertTable
+from wassprop.review.breaches import breach_table
+from wassprop.totals.summaries import SUMMARY_NAMES
+from wassprop.totals.table import AccountTotals, totals_schema
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ from wassprop.history.span import Span
 from wassprop.history.state import State
 from wassprop.lazy import lazy
 from wassprop.model.model import Model
-from wassprop.model.ranking import CHANGE, DEVIATION, Ranking
 from wassprop.model.rescoring import Rescoring
-from wassprop.model.tables.payments import PaymentTable
+from wassprop.payments.table import PaymentTable
+from wassprop.review.ranking import CHANGE, DEVIATION, Ranking
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from wassprop.model.profiles.answers import DOUBTFUL_AMOUNTS, THIN
+from wassprop.profiles.table import DOUBTFUL_AMOUNTS, THIN
 from wassprop.report.summary import Record, Summary
 from wassprop.spelling import counted, percent
 

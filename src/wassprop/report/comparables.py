@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from wassprop.model.explanations.comparables import PaymentDerivation
+from wassprop.payments.explanation import PaymentDerivation
 from wassprop.report.page import Bar, Table, render
 from wassprop.report.payment_pictures import forecast
 from wassprop.spelling import money, one_in, percent, shortened

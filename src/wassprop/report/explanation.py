@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wassprop.model.explanations.explanation import Derivation
+from wassprop.model.explanation import Derivation
 from wassprop.report.page import Bar, Table, render
 from wassprop.report.profile_pictures import lending
 from wassprop.spelling import counted, money, number, percent, shortened

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from wassprop.forecast.limits.inputs import ESTABLISHED
+from wassprop.limits.inputs import ESTABLISHED
 from wassprop.report.cautions import Caution, in_order
 from wassprop.report.page import Beside, Cell, Table
 from wassprop.report.summary import Record, Summary

@@ -7,7 +7,7 @@ import numpy as np
 
 from wassprop.arrays import FloatArray
 from wassprop.learning.distribution import Components, Distribution
-from wassprop.model.explanations.comparables import PaymentDerivation
+from wassprop.payments.explanation import PaymentDerivation
 from wassprop.report.charts import Axis, Chart, Plane, day_number
 from wassprop.spelling import RAREST, counted, one_in, short
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wassprop.arrays import FloatArray
-from wassprop.model.explanations.explanation import Derivation
+from wassprop.model.explanation import Derivation
 from wassprop.report.charts import SHARES, Axis, Chart, Plane, Point, by_share
 from wassprop.spelling import money, shortened
 from wassprop.transport.quantiles import GRID

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import exp, sqrt
 
-from wassprop.model.tables.change import CLEAR
 from wassprop.reading.headers import quoted
 from wassprop.report.cautions import Caution, in_order
 from wassprop.report.limits import TOO_OFTEN
 from wassprop.report.page import Table
 from wassprop.report.summary import Record, Summary
+from wassprop.review.change import CLEAR
 from wassprop.spelling import counted, money, number, percent, roughly, shortened, times
 
 

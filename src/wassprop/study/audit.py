@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from wassprop.arrays import BoolArray, FloatArray
-from wassprop.features.columns import Group
+from wassprop.profiles.features.columns import Group
 from wassprop.study.population import tabulate
 from wassprop.study.protocol import Protocol
 from wassprop.study.records import StudyCandidate, TrialPrediction

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from wassprop.arrays import FloatArray
 from wassprop.columns import as_numbers
-from wassprop.model.grouping import Grouping
+from wassprop.limits.grouping import Grouping
 from wassprop.propagation.sinkhorn import Lenders
 from wassprop.study.barycenters import excess, timed
 from wassprop.study.protocol import Protocol

@@ -26,13 +26,13 @@ def settings_for(graph: str, cuts: FloatArray, protocol: Protocol) -> Settings:
 def _hidden_profiles(ledger: Ledger, hidden: pa.Array, settings: Settings) -> pa.Table:
     """The answers for some accounts, from a model that is fitted without their amounts."""
     # The papers' protocols need no learner, and it is slow to load.
-    from wassprop.fitting.fit import fit_profiles
-    from wassprop.fitting.training_data import TrainingData
     from wassprop.history.state import State
     from wassprop.model.answering import Reconstructing
     from wassprop.model.model import Model
-    from wassprop.model.tables.payments import PaymentTable
-    from wassprop.peers.inputs import Cohort
+    from wassprop.payments.table import PaymentTable
+    from wassprop.profiles.fitting.fit import fit_profiles
+    from wassprop.profiles.fitting.training_data import TrainingData
+    from wassprop.profiles.peers.inputs import Cohort
 
     with ENGINE_LOCK, ledger.engine.releasing():
         data = TrainingData.of(replace(ledger.hide(hidden), segment_votes=None), settings)
@@ -48,16 +48,16 @@ def _hidden_profiles(ledger: Ledger, hidden: pa.Array, settings: Settings) -> pa
 
 def fitted_tables(ledger: Ledger, settings: Settings) -> Tables:
     """The tables of `reconstruct`."""
-    from wassprop.fitting.reconstruction import fit_ledger
+    from wassprop.model.reconstruction import fit_ledger
 
     return _fetched(fit_ledger(replace(ledger, segment_votes=None), settings).tables)
 
 
 def fit_and_predict(past: Ledger, later: Ledger, settings: Settings, end: datetime) -> tuple[Tables, Tables]:
     """The tables of `reconstruct` for the `past` rows, which run to `end`, and of `predict` for the `later` ones."""
-    from wassprop.fitting.reconstruction import fit_ledger
     from wassprop.history.by_account import InMemory
     from wassprop.history.state import History, State
+    from wassprop.model.reconstruction import fit_ledger
     from wassprop.model.scoring import Fitted
 
     fitted = fit_ledger(replace(past, segment_votes=None), settings, end)

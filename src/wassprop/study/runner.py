@@ -4,7 +4,7 @@ import logging
 
 from wassprop.engines.ledger import Ledger
 from wassprop.errors import WasspropError
-from wassprop.model.grouping import check_groups
+from wassprop.limits.grouping import check_groups
 from wassprop.study import audit
 from wassprop.study.backtest import run_backtest
 from wassprop.study.barycenters import barycenter_rows

@@ -1,1 +1,0 @@
-"""What lies behind one account's answers, or one payment's forecast."""

@@ -1,0 +1,1 @@
+"""An account's profile: its features, its peers, their blend, and how far to trust it."""

@@ -1,0 +1,1 @@
+"""Choose, measure and calibrate the profiles. A saved model answers without any of it."""

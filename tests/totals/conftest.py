@@ -1,0 +1,2 @@
+from tests.ledgers import engine, file, read  # noqa: F401
+from tests.spark_session import spark  # noqa: F401
