@@ -50,7 +50,7 @@ class Keys:
 
     def instants(self, scope: IntArray, ties: IntArray | int = TIES // 2) -> IntArray:
         """Numbers that ascend with scope and time. By default a payment is in the middle of its minute."""
-        return (scope * _MINUTES + self.minute) * TIES + ties
+        return (scope * _MINUTES + self.minute) * TIES + np.asarray(ties, dtype=np.int64)
 
 
 @dataclass(frozen=True)
