@@ -23,7 +23,7 @@ WINDOWS, EXAMPLES, TREES = 4, 80_000, 150
 
 
 def rows(folder: Path, scale: float) -> Rows:
-    past, later = isolated(_split, folder, scaled(LARGE, scale))
+    past, later = isolated(split, folder, scaled(LARGE, scale))
     fitted, scored, theirs = folder / "fitted", folder / "forecast", folder / "lightgbm.parquet"
     levels = ",".join(name[1:] for name in PERCENTILES)
     fit, fit_seconds = command("fit", "reconstruct", past, "--percentiles", levels, "-o", fitted)
@@ -38,7 +38,7 @@ def rows(folder: Path, scale: float) -> Rows:
         yield ours, f"{name} ({gigabytes:.1f} GB), loss {_loss(theirs):.4f}", fit_seconds + forecast_seconds, seconds
 
 
-def _split(folder: Path, accounts: int) -> tuple[Path, Path]:
+def split(folder: Path, accounts: int) -> tuple[Path, Path]:
     import wassprop
 
     past, later = folder / f"past-{accounts}.parquet", folder / f"later-{accounts}.parquet"
