@@ -81,11 +81,6 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return _limited(1, _pools().select(user_api="blas"))
 
 
-def core_count() -> int:
-    """How many threads `in_parallel` may use here. Within its tasks, `thread_count` is one."""
-    return cores.count if (cores := _CORES.get()) else thread_count()
-
-
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order."""
     results: list[Result] = []

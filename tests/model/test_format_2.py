@@ -101,7 +101,7 @@ def test_totals_are_no_worse_than_those_of_that_release():
     pd.testing.assert_frame_equal(found[same], expected[same])
     for truth in ("total", "count"):
         assert loss(found, truth, f"{truth}_") <= 1.002 * loss(expected, truth, f"{truth}_")
-        assert deviance(found, truth) <= NOISE * deviance(expected, truth)
+        assert deviance(found, truth) <= 1.002 * deviance(expected, truth)
 
 
 @pytest.mark.parametrize("name", NAMES)

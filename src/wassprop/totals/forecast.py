@@ -15,6 +15,17 @@ total and not zero, and an ordinary payment after a pause is no alert."""
 
 _HIGH_TOTAL = 0.2
 _SLIGHT = 0.1  # the lowest share of a rare payer's totals
+_CAP_LEVEL = 0.995
+# The standard logistic distribution, as points with weights.
+_POINTS = np.linspace(-9, 9, 13, dtype=np.float32)
+_MASSES = np.cosh(_POINTS / 2) ** -2 / (np.cosh(_POINTS / 2) ** -2).sum()
+
+
+def capped_mean(given: Distribution) -> FloatArray:
+    """Totals count up to a high percentile. Their bumps are wide, and the lognormals of `moments` would overshoot."""
+    bumps, cap = given.components, given.quantiles([_CAP_LEVEL])[:, 0]
+    logs = bumps.location - (np.log(cap) - given.unit).astype(np.float32) + _POINTS[:, None, None] * bumps.width
+    return cap * np.einsum("p,pkn,kn->n", _MASSES, np.exp(np.minimum(logs, 0)), bumps.weight)
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,7 @@ class TotalForecast:
     def means(self) -> FloatArray:
         """Of the total and of the count."""
         total, count = (
-            correction * self.active * each.moments()[0]
+            correction * self.active * capped_mean(each)
             for each, correction in zip((self.total, self.count), self.corrections, strict=True)
         )
         return np.stack([total, np.maximum(count, self.active)])

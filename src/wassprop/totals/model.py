@@ -16,7 +16,7 @@ from wassprop.learning.layers import Layers
 from wassprop.learning.training import Scaler
 from wassprop.threads import in_parallel, slices
 from wassprop.totals.activity import Activity, ForecastOrigin
-from wassprop.totals.forecast import TotalForecast
+from wassprop.totals.forecast import TotalForecast, capped_mean
 from wassprop.totals.inputs import TotalInputs, total_inputs
 from wassprop.totals.network import TotalPass
 from wassprop.totals.summaries import SUMMARY_NAMES, parts_of, summaries_at
@@ -122,7 +122,7 @@ class TotalModel:
     def means(self, inputs: TotalInputs) -> FloatArray:
         """The mean total in units and the mean count, (2, n), of examples and without any correction."""
         bumps = TotalPass.of(self.layers, self.scaler(self.scaler.names, inputs.columns).T, inputs)
-        return bumps.active * np.stack([_distribution(bumps.given_any(which)).moments()[0] for which in range(2)])
+        return bumps.active * np.stack([capped_mean(_distribution(bumps.given_any(which))) for which in range(2)])
 
     def _reliable(self, summaries: FloatArray, ahead: IntArray) -> BoolArray:
         return (summaries[:, [_PERIODS, _DAYS]] >= _RELIABLE_PERIODS).all(axis=1) & (ahead >= 1) & (ahead <= self.reach)

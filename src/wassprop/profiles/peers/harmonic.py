@@ -16,6 +16,8 @@ from wassprop.profiles.peers.peer_list import PeerList
 from wassprop.profiles.peers.weights import Borrowers, GraphChoice, PeerEstimate, PeerMethod, Weights
 from wassprop.propagation.harmonic import Harmonic
 
+_ROUNDING = 1e-5  # features are in single precision, so a mean of equal values varies this much
+
 
 @dataclass(frozen=True)
 class HarmonicPeers(PeerMethod):
@@ -41,7 +43,8 @@ class HarmonicPeers(PeerMethod):
         cls, peer_list: PeerList, topology: str, seed: int, nodes: Inputs, peer: IntArray, inputs: tuple[str, ...]
     ) -> "HarmonicPeers":
         values = nodes.features.named(inputs).astype(float)
-        center, spread = values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
+        varies = np.ptp(values, axis=0) > _ROUNDING * np.abs(values).max(axis=0)
+        center, spread = values.mean(axis=0), np.where(varies, values.std(axis=0), 1)
         positions = ((values - center) / spread).astype(np.float32)
         return cls(peer_list, topology, seed, inputs, center, spread, Index(nodes.account), positions, peer)
 
