@@ -69,6 +69,7 @@ def test_a_marked_row_stops_the_run_however_late_and_the_hint_settles_it(read, n
         ("x", ["IN", ""]),
         ("Country", ["CR", ""]),
         ("office", ["H", "S"]),
+        ("x", ["A", "B", "C", "D"]),
         ("x", ["H"] * 40 + ["S"] * 9 + ["P"]),
         ("channel", ["H"] * 40 + ["S"] * 9 + ["P"]),
         ("Card Type", ["Debit", "Credit"]),
@@ -80,7 +81,8 @@ def test_words_with_another_meaning_stop_nothing(read, name, values):
 
 
 @pytest.mark.parametrize(
-    ("name", "debit", "credit"), [("S/H", "S", "H"), ("DrCr", "D", "C"), ("Flag", "D", "C"), ("x", "DR", "CR")]
+    ("name", "debit", "credit"),
+    [("S/H", "S", "H"), ("DrCr", "D", "C"), ("Flag", "D", "C"), ("x", "DR", "CR"), ("x", "D", "C"), ("x", "Db", "K")],
 )
 def test_a_stray_value_does_not_hide_marks_that_are_plain_otherwise(read, name, debit, credit):
     with pytest.raises(WasspropError, match="deposits would pass"):

@@ -14,6 +14,7 @@ REFUNDS = 0.1
 _MOSTLY = 0.9
 _UNLIKELY = 0.01
 _CODE = re.compile(r"[A-Za-z]{1,2}\.?|[-+]")
+_INITIALS = ({"d", "c"}, {"d", "k"})
 # As in "10.00 Dr" and "CR 5.00". The patterns mean the same in RE2 and in Java.
 CREDIT_AFFIX = r"^(?i:cr)\.? ?[0-9]|[0-9 ](?:(?i:cr|credit|bij)|C|H)\.?$"
 DEBIT_AFFIX = r"^(?i:dr|db)\.? ?[0-9]|[0-9 ](?:(?i:dr|db|debit|af)|D|S)\.?$"
@@ -54,9 +55,11 @@ def marks(column: str, counts: Counter[str]) -> tuple[list[str], list[str]]:
         if is_named or not _CODE.fullmatch(value):
             return True
         paired = any({plain(value), plain(other)} in pairs() for other in others)
+        # D and C stand for debit and credit wherever they fill most of a column. S and H need all of it.
+        initials = any({plain(value)[0], plain(other)[0]} in _INITIALS for other in others)
         beside_a_word = not all(map(_CODE.fullmatch, others))
         alone = not others and plain(value) in ("cr", "+")
-        return beside_a_word or alone or (paired and (is_whole or len(plain(value)) > 1))
+        return beside_a_word or alone or initials or (paired and (is_whole or len(plain(value)) > 1))
 
     return [each for each in debits if agrees(each, credits)], [each for each in credits if agrees(each, debits)]
 
