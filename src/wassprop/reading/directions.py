@@ -42,14 +42,15 @@ def opposite_columns(header: Sequence[str], amount: str) -> list[str]:
 def marks(column: str, counts: Counter[str]) -> tuple[list[str], list[str]]:
     """The values of a column that say debit, and those that say credit, where its name and its other values agree."""
     names_a_kind = mentions(column, "kind") and not mentions(column, "standing")
-    is_named = names_a_kind or _names_both_sides(column)
-    # "Card type" has the values debit and credit, and "State" has IN and UT.
-    is_about_a_card = mentions(column, "kind") and not is_named and len(words_of(column)) <= 2
     is_about_a_place = not entries("place").isdisjoint(words_of(column)) and not _names_both_sides(column)
-    if is_about_a_card or is_about_a_place:
-        return [], []
+    is_named = (names_a_kind and not is_about_a_place) or _names_both_sides(column)
+    is_about_a_card = mentions(column, "sort") and mentions(column, "standing") and len(words_of(column)) <= 2
     debits, credits = (sorted(value for value in counts if side(value) == each) for each in ("debit", "credit"))
     is_whole = {*debits, *credits} == counts.keys() - {""}
+    are_spelled_out = debits and credits and any(len(plain(value)) > 1 for value in debits + credits)
+    # "Card type" has the values debit and credit, "Country" has CR, and "Office" has S and H.
+    if (is_about_a_card and not is_named) or (is_about_a_place and not are_spelled_out):
+        return [], []
 
     def agrees(value: str, others: list[str]) -> bool:
         if is_named or not _CODE.fullmatch(value):
