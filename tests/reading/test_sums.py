@@ -127,6 +127,13 @@ def test_a_total_for_an_account_is_no_payment_though_every_cell_is_filled(read, 
     assert sorted(result.column("amount")) == amounts(row for rows in groups for row in rows)
 
 
+@pytest.mark.parametrize(("payee", "counts"), [("shop 1", True), ("Bank", False)])
+def test_a_final_balance_comes_last_and_is_a_payment_if_its_payee_has_others(read, payee, counts):
+    groups = [payments(random.Random(number), 9, f"K{number}") for number in range(9)]
+    lines = [row for rows in groups for row in [*rows, [*rows[0][:2], payee, "Final balance", 700.0]]]
+    assert len(read(table(lines)).rows) == 81 + 9 * counts
+
+
 def test_a_deposit_and_its_balance_are_two_payments(read):
     rows = [[f"K{n}", "2024-01-13", None, words, 100.0 + n] for n in range(30) for words in ("First half", "Balance")]
     assert len(read(table(rows, "merchant")).rows) == 60

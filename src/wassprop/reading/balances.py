@@ -87,6 +87,7 @@ def _with_chances(engine: Engine, frame: Frame) -> Frame:
         money=nw.col("paid").cum_sum().over(*_ACCOUNT, order_by="row"),
         before=nw.col("one").cum_sum().over(*_ACCOUNT, order_by="row"),
         payments=nw.col("one").sum().over(*_ACCOUNT),
+        to_payee=nw.col("one").sum().over("file", "counterparty"),
     )
     last = nw.col("money", "before", "amount").shift(1).over(*_ACCOUNT, order_by="row").name.prefix("last_")
     frame = frame.filter(~is_payment).with_columns(last).join(gaps, on="file", how="left")
@@ -100,6 +101,8 @@ def _with_chances(engine: Engine, frame: Frame) -> Frame:
     several = nw.col("before") - nw.col("last_before").fill_null(0) > 1
     is_sum = several & reduce(or_, ((each - moved).abs() < 0.005 for each in stated))
     outside = (nw.col("payments") > 0) & ((nw.col("before") == 0) | (nw.col("before") == nw.col("payments")))
+    # The final balance that is paid to a supplier comes last by its nature.
+    outside &= (nw.col("label") != DOUBTFUL_WITH_PAYEE) | (nw.col("to_payee") == 0)
     chances = [
         nw.when(is_sum).then(_CHANCE_OF_A_SUM),
         nw.when(outside).then(2 / (nw.col("payments") + 1)),
