@@ -89,6 +89,13 @@ def test_a_table_counts_whatever_its_name_and_bookkeeping_does_not(read, bundle,
     assert 'passed over: "_settings.json".' in result.notes
 
 
+@pytest.mark.parametrize("copy", ["_backup/bank=1/0.parquet", "bank=1/.0.parquet.tmp"])
+def test_a_hidden_copy_of_a_part_counts_once(read, bundle, copy):
+    first, second = (parquet(*range(start, start + 20), date=["2024-01-13"] * 20) for start in (1, 21))
+    result = read(bundle({"bank=1/0.parquet": first, "bank=1/1.parquet": second, copy: first}))
+    assert sorted(result.column("amount")) == list(range(1, 41))
+
+
 def test_a_damaged_table_with_a_hidden_name_stops_the_run(read, bundle):
     with pytest.raises(WasspropError, match="damaged"):
         read(bundle({"jan.csv": text(1), "_feb.csv.gz": gzip.compress(text(2))[:-5]}))

@@ -80,13 +80,19 @@ def is_hidden(path: Path) -> bool:
 def parquet_parts(folder: Path, files: Sequence[Path], *, zipped: bool) -> tuple[dict[Path, list[Path]], list[Path]]:
     """The Parquet files that are parts of one table, by its folder, and all other files.
 
-    A zip is a bundle of exports, so in it only partitions make one table.
+    A zip is a bundle of exports, so in it only partitions make one table. What has a hidden name may be a copy, so it
+    is a table of its own, and is compared with the others.
     """
     parts, others = defaultdict(list), []
     for file in files:
         partitions = [above for above in file.relative_to(folder).parents if "=" in above.name]
         if is_parquet(file) and (partitions or not zipped):
-            parts[folder / partitions[-1].parent if zipped else folder].append(file)
+            path = file.relative_to(folder)
+            hidden = [
+                each for each in (path, *path.parents) if each.name.startswith(("_", ".")) and "=" not in each.name
+            ]
+            roots = [*hidden[-1:], *([partitions[-1].parent] if zipped else [Path()])]
+            parts[folder / max(roots, key=lambda root: len(root.parts))].append(file)
         elif partitions and not zipped and not is_hidden(Path(file.name)):
             raise WasspropError(
                 f"{file} is not Parquet, so the partition {partitions[0].name} cannot become a column.",

@@ -75,7 +75,7 @@ class Opener:
         sources = [open_delta(table, named(table)) for table in listing.delta_tables]
         parts, others = folders.parquet_parts(folder, listing.files, zipped=zipped)
         for root, files in parts.items():
-            tables = parquet.open_files(root, files)
+            tables = parquet.open_files(folder, files)
             sources += [_parquet(table, named(table.paths[0] if tables[1:] else root)) for table in tables]
         passed = []
         for file in others:
