@@ -135,3 +135,9 @@ def test_a_spark_timestamp_has_the_clock_that_its_session_shows(read, spark):
     rows = spark.sql("SELECT 'a' AS account, 1 AS amount, TIMESTAMP '2024-07-01 00:30:00' AS time")
     assert read(rows).column("time") == [datetime(2024, 7, 1, 0, 30)]
     assert read(rows, time_zone="UTC").column("time") == [datetime(2024, 6, 30, 19)]
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y %H.%M.%S%z", "%a %b %d %Y %H:%M:%S GMT%z (UK time)"])
+def test_an_offset_counts_after_a_dotted_clock_and_before_a_name_in_brackets(read, form):
+    assert read(spelled(form), date_format=form).column("time") == CLOCKS
+    assert read(spelled(form), date_format=form, time_zone="Europe/London").column("time") == CLOCKS

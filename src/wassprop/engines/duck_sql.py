@@ -10,8 +10,8 @@ from wassprop.errors import WasspropError
 # The commonest spellings need no regular expression.
 _WITH_SECONDS, _WITH_OFFSET = "________________:__", "____-__-_____:__:_____:__"
 # What may follow the time of day: UTC, an offset, or a place such as Europe/London.
-_CLOCK = r"(:\d\d|\d{6}|T\d{4})(\.\d+)?( ?[AaPp][Mm])? ?"
-_OFFSET = r"([-+])(\d\d?):?(\d\d)?(?::00)?(?: \d{4})?$"
+_CLOCK = r"(:\d\d|\d{6}|T\d{4}|[ T]\d\d?\.\d\d)(\.\d+)*( ?[AaPp][Mm])? ?"
+_OFFSET = r"([-+])(\d\d?):?(\d\d)?(?::00)?(?: \d{4}| \(.*\))?$"
 _PLACE = r" [A-Za-z]+/[-+\w/]+$"
 _YEAR = r"^[1-9]\d{3}[-/ ]"
 _ISO = rf"{_YEAR}[-\d/ T:.]+((UTC|GMT)?{_OFFSET}|(Z|UTC|GMT)?$)"
