@@ -88,3 +88,8 @@ def test_an_accent_counts_however_late_in_a_line(read, file, rows, encoding):
 def test_a_stray_byte_does_not_garble_the_other_names(read, file):
     with pytest.raises(WasspropError, match="not utf-8 throughout"):
         read(file(("account,payee,amount\n" + "a,Café,1\n" * 9).encode() + b"a,\xe9,1\n"))
+
+
+def test_an_accent_in_the_last_byte_shows_a_code_page(read, file):
+    path = file("account,amount,payee\na,1,Café".encode("cp1252"))
+    assert read(path, encoding="cp1252").column("counterparty") == ["Café"]

@@ -43,7 +43,7 @@ def detect(file: BinaryIO, name: str, given: str | None) -> str | None:
         sample += b"".join(itertools.islice((line for line in lines if not line.isascii()), _TELLING_LINES))
         if sample.isascii():
             return None
-        valid, invalid = _utf_8_counts(sample)
+        valid, invalid = _utf_8_counts(sample, whole=not file.read(1))
         # A stray byte in UTF-8 is reported with its line. Under another encoding, it would garble all other names.
         if not invalid or (valid > invalid and not given):
             return UTF_8
@@ -65,9 +65,9 @@ def of_file(path: Path, name: str, given: str | None) -> str:
         return detect(file, name, given) or UTF_8
 
 
-def _utf_8_counts(sample: bytes) -> tuple[int, int]:
-    """How many characters beyond ASCII are valid UTF-8, and how many bytes are not. The last may be cut in two."""
-    text = codecs.getincrementaldecoder(UTF_8)("surrogateescape").decode(sample)
+def _utf_8_counts(sample: bytes, *, whole: bool) -> tuple[int, int]:
+    """How many characters beyond ASCII are valid UTF-8, and how many bytes are not. A cut may split the last."""
+    text = codecs.getincrementaldecoder(UTF_8)("surrogateescape").decode(sample, final=whole)
     invalid = len(re.findall("[\udc80-\udcff]", text))
     return len(text) - len(text.encode("ascii", "ignore")) - invalid, invalid
 

@@ -114,7 +114,9 @@ class Opener:
         return [self._text(path, name, head)]
 
     def _text(self, path: Path, name: str, head: bytes) -> Source:
-        encoding = encodings.detect(io.BytesIO(head), name, self.encoding)
+        # The head of a longer file may end within a character.
+        sample = head if len(head) < _HEAD_BYTES else head.rstrip(bytes(range(128, 256)))
+        encoding = encodings.detect(io.BytesIO(sample), name, self.encoding)
         start = head.decode(encoding or encodings.UTF_8, "replace").lstrip("\ufeff")
         for pattern, kind in _OTHER_TEXTS.items():
             if re.match(pattern, start):
