@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from scipy.optimize import brentq
 from scipy.special import expit
 
 import wassprop
 from tests.jobs.bank import BANK, LARGE, MIXED, PERCENTILES, by_account, fitted, make_bank, reloaded
+from tests.payments.cards import coded
 from wassprop import WasspropError
 from wassprop.review.alert_reasons import alert_reasons
 from wassprop.spelling import money
@@ -170,12 +170,12 @@ def test_a_slight_rise_is_just_over_the_usual_amount(subscriber):
 
 def test_what_others_pay_there_is_cited_only_for_a_payment_well_above_it():
     def paid(account, counterparty, amounts):
-        rows = pd.DataFrame({"account": account, "counterparty": counterparty, "amount": amounts})
-        return pa.Table.from_pandas(rows.assign(currency="", channel="card", time=np.datetime64("2024-01-01", "us")))
+        alike = {"channel": "card", "time": pd.Timestamp("2024-01-01")}
+        return coded({"account": account, "counterparty": counterparty, "amount": amounts} | alike)
 
     earlier = paid("a", "kiosk", [3.0, 4.0, 5.0]), paid("b", "shop", [19.8] * 5)
-    median, limit, chance = np.full((2, 3), [3, 19.8, 1e-4]).T
-    usual, _ = alert_reasons(paid("a", "shop", [20.0, 99.0]), *earlier, median, limit, chance, channeled=True)
+    largest, forecast = np.array([5.0]), tuple(np.full((2, 3), [3, 19.8, 1e-4]).T)
+    usual, _ = alert_reasons(paid("a", "shop", [20.0, 99.0]), *earlier, largest, forecast, channeled=True)
     assert usual.tolist() == [4, 19.8]
 
 

@@ -119,8 +119,8 @@ class _Details:
     @classmethod
     def stored(cls, answer: dict[str, Any], percentiles: list[str]) -> "_Details":
         amounts, terms = np.array(answer["_amounts"], dtype=float), None
-        if compact := answer["_limit_terms"]:
-            logs = np.log(np.array([[answer[name]] for name in percentiles], dtype=float))
+        if (compact := answer["_limit_terms"]) and answer[percentiles[0]] is not None:
+            logs = np.log([[answer[name]] for name in percentiles])
             terms = LimitTerms.of_compact(np.frombuffer(compact, "<f2"), logs)
         return cls(Amounts(amounts, np.array([len(amounts)])), answer["_traits"], terms)
 

@@ -19,7 +19,7 @@ from wassprop.payments.network import PaymentNetwork
 from wassprop.runs import evenly_spaced
 from wassprop.threads import in_parallel
 
-_MOST_ROWS, _ROWS_PER_ACCOUNT = 400_000, 3000
+_MOST_ROWS, _MOST_ACCOUNTS, _ROWS_PER_ACCOUNT = 400_000, 12_000, 3000
 _FIRST_DATE, _LAST_DATE, _HORIZON = 0.35, 0.97, 0.12  # in shares of all payments
 _USUAL_DATES, _MOST_DATES, _ROWS_PER_DATE = 8, 16, 2000
 _ROWS_OF_ALL_DATES = 2_000_000  # more dates steady a refit, and are taken where they are cheap
@@ -43,7 +43,8 @@ def taught(payments: Payments) -> BoolArray:
     """The visible rows of whole accounts, except that one with very many keeps an even spread of them."""
     rows = payments.visible.copy()
     rows[rows] = evenly_spaced(payments.owner[rows], _ROWS_PER_ACCOUNT)
-    return rows & (uniform(payments.account, 0) * rows.sum() < _MOST_ROWS).take(payments.owner)
+    excess = max(rows.sum() / _MOST_ROWS, np.count_nonzero(payments.total(rows)) / _MOST_ACCOUNTS)
+    return rows & (uniform(payments.account, 0) * excess < 1).take(payments.owner)
 
 
 def later_masks(payments: Payments) -> Iterator[LimitMask]:

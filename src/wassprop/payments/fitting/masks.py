@@ -20,7 +20,7 @@ from wassprop.payments.search import PaymentSearch
 _UNKNOWN, _SHORT, _UNSEEN = 0.02, 0.03, 0.02
 _GAPS, _FEW_GAPS = 0.01, 0.002
 _SHORT_ROWS = 4
-_ROWS_PER_EXAMPLE = 8  # an account's payments are alike, so examples are spread over many accounts
+_ROWS_PER_EXAMPLE = 4  # an account's payments are alike, so examples are spread over many accounts
 _FEW_ACCOUNTS = 100
 _HORIZONS = (0.12, 0.06, 0.12, 0.25)
 
