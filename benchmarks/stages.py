@@ -40,7 +40,7 @@ STAGES: dict[str, list[Callable]] = {
     "Sorting into blocks": [DuckDBBlocks._all, Block.of],
     "Profiles of all accounts": [Answering._profiles],
     "Limits of all accounts": [Answering._limits],
-    "Fetching known accounts": [ByAccount.of, History.visible],
+    "Fetching known accounts": [ByAccount.of, History.earlier_amounts],
     "Forecasting payments": [PaymentModel.forecasts],
     "Writing": [Result.save],
 }

@@ -11,7 +11,7 @@ from wassprop.history.state import State
 from wassprop.jobs.predict import SavedModel
 from wassprop.learning.scores import pinball
 from wassprop.model.file.stored import Stored
-from wassprop.model.reconstruction import refit
+from wassprop.model.reconstruction import relearn
 from wassprop.reading.opening import open_ledger
 from wassprop.reading.options import Reading
 
@@ -60,7 +60,7 @@ def test_rows_added_in_steps_give_the_state_of_all_at_once(steps, order):
     frame = awkward(steps)
     ordered = frame if order == "random" else frame.sort_values(order)
     whole = built(frame)
-    assert len(whole.whole().history) < 0.7 * len(frame)
+    assert len(whole.whole().kept) < 0.7 * len(frame)
     assert len(whole.market.sample) < 700
     assert_same(built(*(ordered.iloc[rows] for rows in np.array_split(np.arange(len(frame)), steps))), whole)
 
@@ -115,7 +115,7 @@ def test_weights_learned_from_a_saved_state_alone_forecast_as_well(recent_rows, 
     saved = wassprop.load(tmp_path / "model.wassprop")
     stored = saved.stored
     assert bool(len(stored.state.tables["dropped"])) == (recent_rows == 20)
-    model = refit(stored.state, stored.model.settings)[0]
+    model = relearn(stored.state, stored.model.settings)[0]
     assert model.layout == stored.model.layout
 
     def figures(fitted):
@@ -128,3 +128,34 @@ def test_weights_learned_from_a_saved_state_alone_forecast_as_well(recent_rows, 
     new_loss, new_total = figures(SavedModel(Stored(model, stored.state, stored.answers, stored.reading)))
     assert new_loss < 1.05 * loss
     assert new_total == pytest.approx(total, rel=0.1)
+
+
+def fitted_with_ids_and_attributes():
+    frame = purchases(40, 30).rename_axis("reference").reset_index()
+    accounts = pd.DataFrame({"account": frame.account.unique(), "salary": np.arange(40) + 0.5, "sector": "retail"})
+    return frame, wassprop.reconstruct(frame, accounts=accounts, id="reference")
+
+
+def test_a_predictions_file_has_no_ids_or_numeric_attributes(tmp_path):
+    frame, result = fitted_with_ids_and_attributes()
+    result.save(tmp_path / "fit")
+    model = wassprop.load(tmp_path / "fit/model.wassprop")
+    model.predict(frame.tail(50)).save(tmp_path / "later")
+    whole = model.stored.state.whole()
+    passed_on = wassprop.load(tmp_path / "later/explanations.wassprop").stored.state.whole()
+    assert whole.kept["id"].null_count == whole.attributes["attribute_0"].null_count == 0
+    assert set(passed_on.kept["id"].to_pylist()) == set(passed_on.attributes["attribute_0"].to_pylist()) == {None}
+
+
+def test_added_rows_may_lack_the_id_and_an_attribute(tmp_path):
+    frame, result = fitted_with_ids_and_attributes()
+    result.save(tmp_path)
+    stored = wassprop.load(tmp_path / "model.wassprop").stored
+    later, listed = (
+        frame.drop(columns="reference").tail(5),
+        pd.DataFrame({"account": ["card 039"], "sector": "farming"}),
+    )
+    with open_ledger(later, listed, Reading()) as ledger:
+        after = stored.state.added(stored.model.layout.align(ledger, stored.model.scale.currencies)).whole()
+    assert (len(after.kept), after.kept["id"].null_count) == (len(frame) + 5, 5)
+    assert (len(after.attributes), after.attributes["attribute_0"].null_count) == (40, 1)

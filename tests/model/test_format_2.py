@@ -12,6 +12,7 @@ from sklearn.metrics import mean_poisson_deviance
 
 import wassprop
 from tests.model.saving import format_of, saved_again, tables_of
+from wassprop.model.reconstruction import relearn
 
 DATA = Path(__file__).parents[1] / "data/format-2"
 NAMES = ["totals-and-groups", "pooled-attributes"]
@@ -113,3 +114,19 @@ def test_an_upgraded_model_is_saved_in_the_current_format_and_answers_alike(name
         assert getattr(second, table).equals(getattr(first, table))
     first.save(tmp_path / "prediction")
     assert format_of(tmp_path / "prediction" / first.model_file) == 3
+
+
+def test_an_explanation_says_so_where_it_does_not_rebuild_the_saved_forecast():
+    name = "totals-and-groups"
+    rows = prediction(name).payments.to_pandas().query("reliable").head(40)
+    saved = DATA / name / "expected-payments.parquet"
+    old = [opened(name).explain_payment(saved, row.account, row.row) for row in rows[::5].itertuples()]
+    assert any("earlier version" in "".join(each.reasons.cautions) for each in old)
+    assert all(prediction(name).explain(row.account, row=row.row).derivation.exact for row in rows.itertuples())
+
+
+def test_weights_are_learned_again_from_a_state_without_attributes():
+    stored = opened("totals-and-groups").stored
+    model = relearn(stored.state, stored.model.settings)[0]
+    assert model.forecaster.payments.measured
+    assert not model.layout.attributes

@@ -4,8 +4,10 @@ import pickle
 import shutil
 import zipfile
 from functools import cache
+from pathlib import Path
 from unittest.mock import patch
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -109,3 +111,14 @@ def test_damage_in_a_part_is_found_when_that_part_is_needed(files, tmp_path):
     for use in (lambda: model.forecast("card 000"), lambda: model.predict(LATER), lambda: pickle.dumps(model)):
         with pytest.raises(WasspropError, match=r"damaged(.|\n)*Copy it again"):
             use()
+
+
+def test_the_released_model_answers_as_it_did():
+    """A failure means that the code reads stored weights in another way, which takes a new format."""
+    data = Path(__file__).parents[1] / "data"
+    later, model = data / "format-2/totals-and-groups", wassprop.load(data / "format-3/model.wassprop")
+    prediction = model.predict(later / "payments.parquet", accounts=later / "accounts.parquet")
+    for table in ("profiles", "payments", "totals", "profiles_by"):
+        expected = pd.read_parquet(data / f"format-3/expected-{table}.parquet").drop(columns="profile", errors="ignore")
+        found = getattr(prediction, table).to_pandas()[expected.columns]
+        pd.testing.assert_frame_equal(found, expected, rtol=2e-3, atol=1e-3)

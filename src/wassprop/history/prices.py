@@ -59,10 +59,10 @@ class Bins:
         mean = np.einsum("nb,nb->n", shares, middles)
         variance = np.einsum("nb,nb->n", shares, (middles - mean[:, None]) ** 2)
         below, found = np.cumsum(shares, axis=1) - shares / 2, [mean, np.sqrt(np.maximum(variance, 0))]
-        below, shares, steps = (values.astype(np.float32) for values in (below, shares, steps))
+        rank, mass, width = (values.astype(np.float32) for values in (below, shares, steps))
         for level, window in zip(levels.tolist(), windows.tolist(), strict=True):
-            part = (level - below) / (shares + 2 * window)
-            found.append(knots[:, 0] + np.einsum("nb,nb->n", part.clip(-0.5, 0.5, out=part) + 0.5, steps))
+            part = (level - rank) / (mass + 2 * window)
+            found.append(knots[:, 0] + np.einsum("nb,nb->n", part.clip(-0.5, 0.5, out=part) + 0.5, width))
         return np.array(found)
 
 

@@ -30,7 +30,7 @@ from wassprop.lazy import lazy
 class History:
     """What a state has of some accounts, in order of account."""
 
-    history: pa.Table  # the kept payments, hidden ones included
+    kept: pa.Table  # payments, hidden ones included
     dropped: pa.Table  # the `SUMS` of all others
     attributes: pa.Table
 
@@ -54,13 +54,20 @@ class History:
 
     @property
     def tables(self) -> dict[str, pa.Table]:
-        return {"history": self.history, "dropped": self.dropped, "attributes": self.attributes}
+        return {"history": self.kept, "dropped": self.dropped, "attributes": self.attributes}
+
+    def for_explanations(self) -> "History":
+        """Without the ids and the numeric attributes, which no explanation reads."""
+        texts = [field.name for field in self.attributes.schema if field.type == pa.string()]
+        kept = self.kept.select([name for name in self.kept.column_names if name != "id"])
+        attributes = table_of(columns_of(self.attributes.select(texts)), self.attributes.schema)
+        return History(table_of(columns_of(kept), self.kept.schema), self.dropped, attributes)
 
     @lazy
     def payments(self) -> Payments:
-        return Payments.of(self.history)
+        return Payments.of(self.kept)
 
-    def visible(self, accounts: Payments) -> Payments:
+    def earlier_amounts(self, accounts: Payments) -> Payments:
         """The kept payments with an amount, of the accounts that some other payments have."""
         own = self.payments.aligned(accounts.account, accounts.currency)
         return own.where(own.visible)
@@ -74,7 +81,7 @@ class History:
 
     def exact(self, key: str) -> pa.Table:
         """The `SUMS` of all payments that there have been, for each "counterparty" or each "day"."""
-        return sums.by(sums.merged([sums.sums_of(self.history), self.dropped]), key)
+        return sums.by(sums.merged([sums.sums_of(self.kept), self.dropped]), key)
 
 
 @dataclass(frozen=True)
@@ -98,10 +105,12 @@ class State:
         """With the rows of a ledger in the same layout. An account that it lists gets the attributes given there."""
         engine, layout, before = ledger.engine, self.layout, self.whole()
         rows, attributes = self.frames(engine, before)
-        rows = nw.concat([rows, ledger.rows.select(rows.columns)])
+        rows = nw.concat([rows, _like(rows, ledger.rows)])
         if ledger.attributes is not None:
-            others = [] if attributes is None else [attributes.join(ledger.attributes, on="account", how="anti")]
-            attributes = nw.concat([*others, ledger.attributes.select(*layout.attribute_schema.names, "key_hash")])
+            known = _frame(engine, before.attributes)
+            attributes = nw.concat(
+                [known.join(ledger.attributes, on="account", how="anti"), _like(known, ledger.attributes)]
+            )
         outputs = engine.blocks(rows, attributes, pa.table).map(
             lambda block: History.of(block, Payments.of(block.rows), layout).tables, History.schemas(layout)
         )
@@ -116,7 +125,7 @@ class State:
     @staticmethod
     def frames(engine: Engine, history: History) -> tuple[Frame, Frame | None]:
         """The kept payments and any attributes, as a ledger has them."""
-        return _frame(engine, history.history), _frame(engine, history.attributes) if len(history.attributes) else None
+        return _frame(engine, history.kept), _frame(engine, history.attributes) if len(history.attributes) else None
 
 
 _COUNTS = ["key_hash", "currency", "counterparty", "amounts"]
@@ -135,6 +144,15 @@ def _drawn(engine: Engine, rows: Frame, counts: Frame, layout: Layout) -> Market
     with engine.releasing():
         sample = market_sample.draw_market(engine, rows, counts, market_sample.MARKET_ROWS)
         return Market(collect_block(engine, sample.select(market_schema(layout).names), None).rows)
+
+
+def _like(model: Frame, frame: Frame) -> Frame:
+    """The frame with the columns of another. Any that it lacks is empty."""
+    present = frame.collect_schema().names()
+    return frame.select(
+        nw.col(name) if name in present else nw.lit(None, kind).alias(name)
+        for name, kind in model.collect_schema().items()
+    )
 
 
 def _counts(rows: Frame) -> Frame:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from wassprop.access import Access
+from wassprop.engines.ledger import Ledger
 from wassprop.engines.output import Output
 from wassprop.errors import WasspropError
 from wassprop.history.by_account import ByAccount, InMemory
@@ -42,11 +43,11 @@ class SavedModel:
 
     def predict(self, transactions: Any = None, *, accounts: Any = None, **options: Any) -> Prediction:
         """Answers for the accounts of these inputs. They are read as the model's were, unless `options` differ."""
-        model, earlier = self.stored.model, self.stored.reading
-        scoring, options = split(options, AlertOptions.options(), READING)
-        alerting = AlertOptions(**scoring)
-        given = {key: value for key, value in earlier.items() if key not in _NOT_INHERITED} | options
-        if "rates" in earlier and "rates" not in given and transactions is not None:
+        model, fitted_with = self.stored.model, self.stored.reading
+        alert_options, options = split(options, AlertOptions.options(), READING)
+        alerting = AlertOptions(**alert_options)
+        given = {key: value for key, value in fitted_with.items() if key not in _NOT_INHERITED} | options
+        if "rates" in fitted_with and "rates" not in given and transactions is not None:
             raise WasspropError("the model was fitted on converted amounts.", "Give the exchange rates with --rates.")
         inherited = frozenset(given.keys() - options.keys())
         reading = Rereading(**given, earlier=model.layout.roles, inherited=inherited, currencies=model.scale.currencies)
@@ -54,26 +55,18 @@ class SavedModel:
         with open_ledger(transactions, accounts, reading, text_attributes=texts) as ledger:
             ledger = model.layout.align(ledger, model.scale.currencies)
             check_groups(ledger, model.settings.by, model.layout)
-            scored = self._vocabulary.as_learned(ledger)
-            tables = self.stored.score(scored, alerting.alert_rate, reading.cutoff())
+            tables = self.stored.score(self._vocabulary.as_learned(ledger), alerting.alert_rate, reading.cutoff())
             used = repeatable({key: getattr(reading, key) for key in given})
-            data = ledger.record()
-            data.update(volume=volume(ledger), learned_until=iso(self.stored.last_seen))
-            data |= self._vocabulary.mismatches(ledger)
-            data["notes"] += span_notes(ledger.days) if model.settings.period else []
-            data["notes"] += self._overlap(tables["profiles"]) + (
-                [model.lacks] if model.scale.money and not model.forecaster else []
-            )
             return Prediction(
                 model,
                 self.stored.state.market,
                 tables,
-                used,
-                data,
-                ledger.excluded(),
-                ledger.native,
-                ledger.access & self.access,
-                alerting,
+                reading=used,
+                data=self._record(ledger, tables["profiles"]),
+                excluded_rows=ledger.excluded(),
+                native=ledger.native,
+                access=ledger.access & self.access,
+                alerting=alerting,
             )
 
     def forecast(
@@ -128,6 +121,16 @@ class SavedModel:
                 "Explain the accounts of a large input in Python.",
             )
         return profiles
+
+    def _record(self, ledger: Ledger, answers: Output) -> dict[str, Any]:
+        """How the input was read, and how it differs from the model's."""
+        model, record = self.stored.model, ledger.record()
+        record.update(volume=volume(ledger), learned_until=iso(self.stored.last_seen))
+        record |= self._vocabulary.mismatches(ledger)
+        record["notes"] += span_notes(ledger.days) if model.settings.period else []
+        record["notes"] += self._overlap(answers)
+        record["notes"] += [model.why_no_forecasts] if model.scale.money and not model.forecaster else []
+        return record
 
     def _overlap(self, answers: Output) -> list[str]:
         """A note where known accounts' payments go back into the model's own period, which flatters the counts."""

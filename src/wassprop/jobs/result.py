@@ -143,7 +143,7 @@ class Result:
             **self.data,
             "notes": [*self.data["notes"], *([] if self._storable else [too_many])],
             "cuts": cuts,
-            "graphs": {str(kind): str(plan.blend.peers.graph) for kind, plan in self.model.profiles.plans.items()},
+            "graphs": {str(name): str(plan.blend.peers.graph) for name, plan in self.model.profiles.plans.items()},
             "profiles": self.sources,
             "estimated": _tally((row for row in self._census if row["source"] != "observed"), "_cohort"),
             "not_reliable": self.reasons,

@@ -18,7 +18,7 @@ from wassprop.history.price_lists import PriceList
 from wassprop.limits.blend import LimitBlend
 from wassprop.limits.histories import LimitRules
 from wassprop.limits.inputs import LimitInputs, limit_inputs
-from wassprop.limits.model import batches_of, money
+from wassprop.limits.model import batches_of, to_money
 from wassprop.limits.quantiles import half_window
 from wassprop.runs import ascending, representatives
 from wassprop.threads import in_parallel
@@ -101,7 +101,7 @@ def group_limits(
     def answer(part: slice) -> tuple[IntArray, FloatArray, FloatArray]:
         some, first = payments.of_accounts(part), payments.starts[part][:1].sum()
         pairs, share, logs = _answer(rules, some, group[first:][: len(some)], np.log(overall[part]).T, prices, outlines)
-        return pairs + part.start * prices.groups, share, money(logs).T
+        return pairs + part.start * prices.groups, share, to_money(logs).T
 
     pairs, share, percentiles = map(np.concatenate, zip(*in_parallel(answer, batches_of(payments)), strict=True))
     return GroupLimits(*np.divmod(pairs, prices.groups), share, percentiles)

@@ -97,7 +97,7 @@ class LimitModel:
             inputs = limit_inputs(payments.of_accounts(part), self.blend.rules, market, attributes[part], outlines)
             terms = self.blend.terms(inputs, peers=None if peers is None else peers[part].T)
             ends = self.intervals.around(terms.logs, inputs, self.blend.rules)
-            return money(np.stack([terms.logs, *ends])), inputs.cohort, terms.compact()
+            return to_money(np.stack([terms.logs, *ends])), inputs.cohort, terms.compact()
 
         answers = in_parallel(answer, batches_of(payments))
         figures, cohort, terms = (np.concatenate(arrays, axis=-1) for arrays in zip(*answers, strict=True))
@@ -109,7 +109,7 @@ def batches_of(payments: Payments) -> list[slice]:
     return slices(payments.n_accounts, ACCOUNTS_AT_ONCE) or [slice(0, 0)]
 
 
-def money(logs: FloatArray) -> FloatArray:
+def to_money(logs: FloatArray) -> FloatArray:
     """Six digits, or the cents of a recurring amount, a payment of which must not break that limit."""
     unit = 10.0 ** (_DIGITS - np.ceil(logs / np.log(10))).clip(-280, 280)
     return as_money(np.rint(np.exp(logs) * unit) / unit)

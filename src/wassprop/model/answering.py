@@ -37,7 +37,7 @@ class Answering:
 
     model: Model
     market: Market
-    payments: PaymentTable
+    payment_table: PaymentTable
     any_hidden: bool
 
     @lazy
@@ -51,7 +51,7 @@ class Answering:
         hidden = hidden_totals.COLUMNS if model.forecaster and self.any_hidden else []
         schemas["profiles"] = pa.schema([*model.detailed_schema, *hidden])
         if model.forecaster:
-            schemas |= {"payments": self.payments.schema, "hidden": hidden_totals.SUMS}
+            schemas |= {"payments": self.payment_table.schema, "hidden": hidden_totals.SUMS}
         if model.settings.period:
             schemas["totals"] = totals_schema(model.settings, model.layout.keys, actual=False)
         if model.settings.by:
@@ -111,7 +111,10 @@ class Reconstructing(Answering):
         history = kept_amounts(payments.where(hidden.counts.take(payments.owner) > 0))
         forecasts = forecaster.payments.forecasts(hidden, history, self.market, attributes, settings.levels, True)
         totals, sums = self._hidden_totals(accounts, forecasts, columns)
-        tables, outlines = {"payments": self.payments.table(forecasts, trusted), "hidden": sums}, forecasts.outlines
+        tables, outlines = (
+            {"payments": self.payment_table.table(forecasts, trusted), "hidden": sums},
+            forecasts.outlines,
+        )
 
         limits = self._limits(accounts, attributes, outlines, matrix(columns["_peer_logs"]))
         columns |= totals | limit_columns(limits, columns, settings)

@@ -200,5 +200,7 @@ def derive_row(
     model: Model, market: Market, payments: pa.Table, profiles: pa.Table, history: History, row: int, file: str | None
 ) -> PaymentDerivation:
     """The forecast of one row, from an account's part of a result."""
-    network, account = model.require_forecaster().payments.network, (payments, history, matrix(profiles["_attributes"]))
-    return derive_payment(network, market, model.layout, model.settings, account, (row, file))
+    network, attributes = model.require_forecaster().payments.network, matrix(profiles["_attributes"])
+    return derive_payment(
+        network, market, model.layout, model.settings, payments, history, attributes, row=row, file=file
+    )

@@ -90,12 +90,12 @@ def fit_model(training: TrainingData, data: ForecastData | None) -> tuple[Model,
         lambda: replace(payments, network=network).measured(data.segments),
     )
 
-    kinds = {
+    by_cohort = {
         cohort: replace(score, percentiles=limits.scores[cohort].percentiles) if cohort in limits.scores else score
         for cohort, score in validation.kinds.items()
     }
     model = Model(settings, training.layout, profiles, Forecaster(attributes, payment_model, limits.model, totals))
-    return model, replace(validation, kinds=kinds), ForecastScores(later, hidden, limits.scores, total_score)
+    return model, replace(validation, kinds=by_cohort), ForecastScores(later, hidden, limits.scores, total_score)
 
 
 def _fit_totals(

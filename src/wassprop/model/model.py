@@ -70,7 +70,7 @@ class Model:
         return pa.unify_schemas([self.schema, DETAILS])
 
     @property
-    def lacks(self) -> str:
+    def why_no_forecasts(self) -> str:
         """Why the model has no forecaster, and the remedy."""
         if not self.scale.money:
             return "This model was fitted on histograms, which say nothing of single payments."
@@ -81,7 +81,7 @@ class Model:
 
     def require_forecaster(self) -> Forecaster:
         if self.forecaster is None:
-            raise WasspropError("there are no forecasts of payments.", self.lacks)
+            raise WasspropError("there are no forecasts of payments.", self.why_no_forecasts)
         return self.forecaster
 
     def accounts(self, block: Block) -> Accounts:

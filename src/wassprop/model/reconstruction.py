@@ -52,14 +52,15 @@ def fit_ledger(ledger: Ledger, settings: Settings, end: datetime | None = None) 
     return FittedLedger(model, market, tables, validation, scores)
 
 
-def refit(
+def relearn(
     state: State, settings: Settings, end: datetime | None = None
 ) -> tuple[Model, Validation, ForecastScores | None]:
     """Learn the weights again, from a state alone."""
     history, layout = state.whole(), state.layout
     with closing(DuckDBEngine(Resources())) as engine:
         rows, attributes = State.frames(engine, history)
-        ledger = Ledger.of_frames(engine, rows, attributes, layout.roles, tuple(layout.attributes), layout.has_currency)
+        names = () if attributes is None else tuple(layout.attributes)
+        ledger = Ledger.of_frames(engine, rows, attributes, layout.roles, names, layout.has_currency)
         training = TrainingData.of(ledger, settings)
         data = None if settings.shares else ForecastData.of(ledger, training, state.market, end)
     return fit_model(training, data and replace(data, dropped=history.dropped))

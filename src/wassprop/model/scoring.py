@@ -15,7 +15,7 @@ from wassprop.history.span import Span
 from wassprop.history.state import State
 from wassprop.lazy import lazy
 from wassprop.model.model import Model
-from wassprop.model.rescoring import Rescoring
+from wassprop.model.predicting import Predicting
 from wassprop.payments.table import PaymentTable
 from wassprop.review.ranking import CHANGE, DEVIATION, Ranking
 
@@ -37,7 +37,7 @@ class Fitted:
         """A ledger in the model's layout. `end` is the last moment that it covers, if that is known."""
         model, any_hidden = self.model, ledger.reconciliation.hidden > 0
         payments = PaymentTable.of(model.settings, model.layout, ledger)
-        answering = Rescoring(model, self.state.market, payments, any_hidden, alert_rate, self._covered(ledger, end))
+        answering = Predicting(model, self.state.market, payments, any_hidden, alert_rate, self._covered(ledger, end))
         tables = ledger.blocks().map_joined(answering.answer, {**self.state.tables, **self.answers}, answering.schemas)
         if model.scale.money:
             tables["profiles"] = tables["profiles"].map(self._deviations.fill)

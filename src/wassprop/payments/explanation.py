@@ -38,6 +38,7 @@ class PaymentDerivation:
     comparables: pa.Table  # pool, account, counterparty, channel, time, amount, weight, repeat, center, width
     levels: dict[str, float]
     ceiling: float
+    exact: bool  # an earlier version may have drawn other comparables among equally near ones
 
 
 def derive_payment(
@@ -45,18 +46,22 @@ def derive_payment(
     market: Market,
     layout: Layout,
     settings: Settings,
-    account: tuple[pa.Table, History, FloatArray],
-    place: tuple[int, str | None],
+    payments: pa.Table,
+    history: History,
+    attributes: FloatArray,
+    *,
+    row: int,
+    file: str | None,
 ) -> PaymentDerivation:
     """Work a forecast out again, from an account's table of payments, history and attributes, for a row of a file."""
-    (payments, history, attributes), at = account, _find(account[0], *place)
+    at = _find(payments, row, file)
     answer = payments.slice(at, 1).to_pylist()[0]
     if answer["expected"] is None:
-        raise WasspropError(f"row {place[0]:,} has no forecast: the model has no amount in {answer['currency']}.")
+        raise WasspropError(f"row {row:,} has no forecast: the model has no amount in {answer['currency']}.")
     # The account's other rows take part without their amounts, as they did when they were scored.
     columns = {column: payments[name] for name, column in layout.role_columns.items()}
     asked = Payments.of(table_of(columns, layout.history_schema))
-    earlier = history.visible(asked)
+    earlier = history.earlier_amounts(asked)
     search = PaymentSearch.of(asked, earlier, market.whole, np.repeat(attributes[:1], asked.n_accounts, axis=0))
     forecast, nearest = network.forecast(search, np.array([at]))
 
@@ -70,7 +75,9 @@ def derive_payment(
     shown = np.flatnonzero(np.r_[present, np.ones(free, dtype=bool)])
     heaviest = shown[np.argsort(-(weight + repeat)[shown], kind="stable")]
     levels = dict(zip(settings.percentile_names, settings.levels, strict=True))
-    return PaymentDerivation(answer, table.take(heaviest), levels, float(np.exp(forecast.ceiling + forecast.unit)[0]))
+    ceiling = float(np.exp(forecast.ceiling + forecast.unit)[0])
+    exact = bool(np.isclose(forecast.moments()[0][0], answer["expected"], rtol=2e-3, atol=0.005))
+    return PaymentDerivation(answer, table.take(heaviest), levels, ceiling, exact)
 
 
 def _comparables(

@@ -44,7 +44,7 @@ def of_accounts(
         rows[name].take(first) if name in rows.column_names else pa.nulls(len(accounts), kind)
         for name, kind in (("segment", pa.string()), ("unseen", pa.bool_()))
     )
-    unseen, history = np.asarray(unseen.fill_null(False)), forecasts.history
+    unseen, history = np.asarray(unseen.fill_null(False)), forecasts.n_earlier
     owner, hidden = forecasts.asked.owner, ~forecasts.asked.visible
     alone, pooled = (
         each.moments(owner[hidden], forecasts.mean[hidden], forecasts.deviation[hidden], history, unseen | unlike)

@@ -25,7 +25,7 @@ class PaymentForecasts:
 
     asked: Payments
     search: PaymentSearch
-    founded: BoolArray  # whether the network was tested, and the account or the counterparty has been seen
+    has_evidence: BoolArray  # whether the network was tested, and the account or the counterparty has been seen
     quantiles: FloatArray  # (payments, levels)
     outline: FloatArray  # (payments, OUTLINE); NaN where it was not asked for
     chance: FloatArray  # NaN where the amount is hidden
@@ -35,10 +35,10 @@ class PaymentForecasts:
     log_deviation: FloatArray
 
     @property
-    def history(self) -> IntArray:
+    def n_earlier(self) -> IntArray:
         """How many earlier amounts each account has, if any of its payments was asked for."""
         counts = np.zeros(self.asked.n_accounts, dtype=np.int64)
-        counts[self.asked.owner] = self.search.history
+        counts[self.asked.owner] = self.search.n_earlier
         return counts
 
     @property
@@ -86,5 +86,5 @@ class PaymentModel:
         ends = np.cumsum([4, len(OUTLINE), len(levels)])
         found = self.network.read(search, firsts, read) if len(asked) else np.empty((ends[-1], 0))
         moments, outline, quantiles = np.split(np.repeat(found, sizes, axis=1), ends[:-1])
-        founded = self.measured & ((search.history > 0) | (search.market.groups[COUNTERPARTY] >= 0))
-        return PaymentForecasts(asked, search, founded, quantiles.T, outline.T, chance, *moments)
+        has_evidence = self.measured & ((search.n_earlier > 0) | (search.market.groups[COUNTERPARTY] >= 0))
+        return PaymentForecasts(asked, search, has_evidence, quantiles.T, outline.T, chance, *moments)

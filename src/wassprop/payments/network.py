@@ -44,7 +44,7 @@ class PaymentNetwork:
 
     def forecast(self, search: PaymentSearch, rows: IntArray | slice = slice(None)) -> tuple[Distribution, Nearest]:
         """Of some asked rows, at least one, and the comparable payments that the first components stand for."""
-        nearest = Nearest.of(search, rows, own=bool(search.history[rows].any()))
+        nearest = Nearest.of(search, rows, own=bool(search.n_earlier[rows].any()))
         inputs, names = payment_inputs(search, rows, nearest)
         parts = ForwardPass.of((self.payment, self.comparable), self.scaler(names, inputs.columns), inputs).components
         # Training sees too few dates to learn how far a whole market can move.
@@ -61,7 +61,7 @@ class PaymentNetwork:
 
         Batches fit the cache and share the cores. Rows without a history go together, since they are less work.
         """
-        known = search.history[rows] > 0
+        known = search.n_earlier[rows] > 0
         batches = [at[part] for at in map(np.flatnonzero, (known, ~known)) for part in slices(len(at), BATCH)]
         found = np.hstack(in_parallel(lambda at: figures(self.forecast(search, rows[at])[0], at), batches))
         return found.take(inverse(np.concatenate(batches)), axis=1)

@@ -77,7 +77,7 @@ class PaymentSearch:
         return cls(keys, own, market, median.take(asked.owner), usual, level, ahead, facts, attributes)
 
     @lazy
-    def history(self) -> IntArray:
+    def n_earlier(self) -> IntArray:
         """How many earlier amounts of its account each asked payment has."""
         return self.own.summary("own", slice(None))[0].astype(np.int64)
 

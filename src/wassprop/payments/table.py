@@ -57,5 +57,5 @@ def forecast_columns(forecasts: PaymentForecasts, trusted: BoolArray, settings: 
     return dict(zip(settings.percentile_names, percentiles, strict=True)) | {
         "expected": numbers(six_digits(forecasts.mean)),
         "chance": numbers(forecasts.chance),
-        "reliable": forecasts.founded & trusted.take(forecasts.asked.owner),
+        "reliable": forecasts.has_evidence & trusted.take(forecasts.asked.owner),
     }

@@ -49,7 +49,13 @@ class PaymentReasons:
     @property
     def cautions(self) -> list[str]:
         cause = "it had little to go on, or the amounts that it learned from are in doubt"
-        return [] if self.answer["reliable"] else [f"Do not use this forecast alone: {cause}."]
+        cautions = [] if self.answer["reliable"] else [f"Do not use this forecast alone: {cause}."]
+        if not self.derivation.exact:
+            cautions.append(
+                "These comparable payments give a somewhat different forecast than the saved one, as happens with "
+                "the result of an earlier version. Run the command again for an exact explanation."
+            )
+        return cautions
 
     @property
     def percentiles(self) -> Table:

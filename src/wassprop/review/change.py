@@ -35,7 +35,7 @@ def change_columns(model: PaymentModel, forecasts: PaymentForecasts) -> dict[str
     )
     precision = np.where(precision > 0, precision, np.nan)
     drift, blank = model.shared_variance, model.sums.correlation[0]
-    shared = drift + (1 - drift) * blank / (1 + forecasts.history)
+    shared = drift + (1 - drift) * blank / (1 + forecasts.n_earlier)
     error = np.sqrt((1 - shared) * precision + shared * root**2)
     return {
         "change": numbers(total / precision),

@@ -38,7 +38,7 @@ class _Totals:
     deviation: FloatArray
     scores: FloatArray
     truth: FloatArray  # these have one entry for each account
-    history: IntArray
+    n_earlier: IntArray
     segment: IntArray
 
 
@@ -51,7 +51,7 @@ def fit_sum_errors(
         return errors
     groups = np.zeros(payments.n_accounts, dtype=np.intp) if segments is None else segments
     if found := _totals(sample, network, scattered(payments, 0.2, 0.05, rng), groups, rng):
-        kinds = found.history == 0, found.history > 0
+        kinds = found.n_earlier == 0, found.n_earlier > 0
         blank, long = (
             shared_variance(found.account[kind[found.account]], found.scores[kind[found.account]], prior)
             for kind, prior in zip(kinds, errors.correlation, strict=True)
@@ -67,7 +67,7 @@ def fit_sum_errors(
     if len(present := np.unique(groups)) >= _FEWEST_SEGMENTS:
         hidden = Mask.hiding(np.isin(groups, rng.permutation(present)[: len(present) // 2]).take(payments.owner))
         if found := _totals(sample, network, hidden, groups, rng):
-            measured = _shared(found, errors, found.history == 0, errors.shared_if_unseen)
+            measured = _shared(found, errors, found.n_earlier == 0, errors.shared_if_unseen)
             errors = replace(errors, shared_if_unseen=max(measured, errors.shared[0]))
     return errors
 
@@ -97,7 +97,7 @@ def _stretch(found: _Totals, errors: SumErrors, among: BoolArray) -> float:
     """The least stretch at which the intervals of these accounts hold as often as they should."""
     if among.sum() < _FEWEST_ACCOUNTS:
         return errors.stretch[0]
-    moments = replace(errors, stretch=(1, 1)).moments(found.account, found.mean, found.deviation, found.history)
+    moments = replace(errors, stretch=(1, 1)).moments(found.account, found.mean, found.deviation, found.n_earlier)
     low, high = replace(moments, variance=moments.variance * _STRETCHES[:, None] ** 2).interval(_COVERAGE)
     held = ((low <= found.truth) & (found.truth <= high))[:, among].sum(axis=1)
     return float(_STRETCHES[np.argmax(held >= min(_COVERAGE * (among.sum() + 1), held.max()))])
@@ -107,7 +107,7 @@ def _shared(found: _Totals, errors: SumErrors, among: BoolArray, prior: float) -
     """The relative error of segments' totals beyond what their accounts' own errors explain."""
     if not among.any():
         return prior
-    moments = errors.moments(found.account, found.mean, found.deviation, found.history)
+    moments = errors.moments(found.account, found.mean, found.deviation, found.n_earlier)
     # What one large account or one freak payment does is not shared.
     size = np.minimum(np.quantile(moments.expected[among], 0.9) / moments.expected, 1)
     terms = size * found.truth.clip(*moments.interval(0.998)), size * moments.expected, size**2 * moments.variance

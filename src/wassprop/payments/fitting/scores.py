@@ -44,7 +44,7 @@ def score_payments(network: PaymentNetwork, examples: PaymentExamples) -> Paymen
     chance, scores, *quantiles = network.read(search, rows, read)
     excess = np.log(amounts / np.array(quantiles))
     own = np.where(
-        search.history[rows] >= FEWEST_OWN, _percentiles(search.own, rows), _percentiles(search.market, rows)
+        search.n_earlier[rows] >= FEWEST_OWN, _percentiles(search.own, rows), _percentiles(search.market, rows)
     )
     return PaymentScore(
         payments=len(rows),

@@ -70,9 +70,10 @@ def _examples(sample: PaymentSample, held: BoolArray, rng: np.random.Generator) 
             rows = examples.rows[part]
             inputs, names = payment_inputs(search, rows, Nearest.of(search, rows, own=True))
             for run in slices(len(rows), _RUN):
-                arrays = (array[..., run].copy() for array in vars(inputs).values())
-                runs.append((PaymentInputs(*arrays), truth[rows[run]], names))
-        return runs
+                runs.append([*(array[..., run] for array in vars(inputs).values()), truth[rows[run]]])
+        # A few large arrays go back to the system after training, as thousands of small ones would not.
+        stacked = map(np.stack, zip(*runs, strict=True))
+        return [(PaymentInputs(*arrays), logs, names) for *arrays, logs in zip(*stacked, strict=True)]
 
     tasks = list(zip(masks, rng.spawn(len(masks)), strict=True))
     return [run for runs in in_parallel(lambda task: runs_of(*task), tasks) for run in runs]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wassprop.arrays import BoolArray, FloatArray
+from wassprop.arrays import FloatArray
 from wassprop.columns import as_numbers, columns_of, matrix, numbers, positions_in, table_of, taken, unpacked
 from wassprop.engines.blocks import Block
 from wassprop.history.accounts import Accounts
@@ -27,7 +27,7 @@ from wassprop.totals.table import AccountTotals, totals_schema
 
 
 @dataclass(frozen=True)
-class Rescoring(Answering):
+class Predicting(Answering):
     """Stored answers for the accounts that the model knows, new ones for the rest, and a forecast of every row.
 
     No forecast reads an amount of the block, so nothing in it can raise its own limit.
@@ -38,12 +38,15 @@ class Rescoring(Answering):
 
     @lazy
     def alerts(self) -> AlertTable:
-        return AlertTable(self.payments, self.model.require_forecaster().payments.network, self.market, self.alert_rate)
+        return AlertTable(
+            self.payment_table, self.model.require_forecaster().payments.network, self.market, self.alert_rate
+        )
 
     def answer(self, block: Block, stored: Tables) -> Tables:
         """`stored` has the model's rows for the block's accounts: their history, profiles and any groups."""
         accounts, history = self.model.accounts(block), History.among(stored)
-        columns, tables = self._stored_or_new(accounts, stored["profiles"]), history.tables
+        columns = self._stored_or_new(accounts, stored["profiles"])
+        tables = history.for_explanations().tables
         if self.model.forecaster:
             tables |= self._forecasts(accounts, columns, history, stored)
         elif self.model.scale.money and (unknown := ~columns["known"]).any():
@@ -85,42 +88,42 @@ class Rescoring(Answering):
 
     def _forecasts(self, accounts: Accounts, columns: Columns, history: History, stored: Tables) -> Tables:
         """The tables of forecasts. What they say of whole accounts is added to their `columns`."""
-        model, forecaster, unknown = self.model, self.model.require_forecaster(), ~columns["known"]
-        # A new profile's reason may rest on the block's amounts, which must not decide whether a forecast is reliable.
-        trusted = model.trusted(accounts, pc.if_else(columns["known"], columns["reason"], None))
-        earlier, attributes = history.visible(accounts.payments), matrix(columns["_attributes"])
+        settings, forecaster = self.model.settings, self.model.require_forecaster()
+        earlier, attributes = history.earlier_amounts(accounts.payments), matrix(columns["_attributes"])
         forecasts = forecaster.payments.forecasts(
-            accounts.payments, earlier, self.market, attributes, model.settings.levels, outlined=unknown
+            accounts.payments, earlier, self.market, attributes, settings.levels, outlined=~columns["known"]
         )
+        # A new profile's reason may rest on the block's amounts, which must not decide whether a forecast is reliable.
+        trusted = self.model.trusted(accounts, pc.if_else(columns["known"], columns["reason"], None))
+        payments = self.payment_table.table(forecasts, trusted)
+        alerts = self.alerts.table(forecasts, payments, earlier, history.largest(earlier))
         totals, sums = self._hidden_totals(accounts, forecasts, columns)
         columns |= totals | change.change_columns(forecaster.payments, forecasts)
-        tables = {"payments": self.payments.table(forecasts, trusted), "hidden": sums}
-        alerts = [self.alerts.table(forecasts, tables["payments"], earlier, history.largest(earlier))]
+        tables = {"payments": payments, "alerts": alerts, "hidden": sums}
 
         if forecaster.totals:
             summaries = unpacked(columns["_total_summary"], len(SUMMARY_NAMES))
-            ready = AccountTotals(forecaster.totals, model.settings, accounts, summaries, attributes, trusted)
+            ready = AccountTotals(forecaster.totals, settings, accounts, summaries, attributes, trusted)
             periods = ready.of_input(self.covered, self.schemas["totals"])
-            alerts.append(
-                breach_table(ready, periods, tables["payments"], earlier, self.alert_rate, self.alerts.schema)
-            )
-            tables["totals"] = periods.table
-        groups = self._of_unknown(accounts, columns, unknown, forecasts) if unknown.any() else []
-        if model.settings.by:
-            known, by_group = pa.table(columns).filter(columns["known"]), stored["profiles_by"]
-            listed = np.isin(account_codes(by_group)[0], account_codes(known.select(model.layout.keys))[0])
-            tables["profiles_by"] = self.groups.merged([by_group.filter(listed), *groups])
-        return tables | {"alerts": pa.concat_tables(alerts)}
+            breaches = breach_table(ready, periods, payments, earlier, self.alert_rate, self.alerts.schema)
+            tables |= {"totals": periods.table, "alerts": pa.concat_tables([alerts, breaches])}
+        new_groups = [] if columns["known"].all() else self._of_unknown(accounts, columns, forecasts)
+        if settings.by:
+            tables["profiles_by"] = self.groups.merged([self._stored_groups(columns, stored), *new_groups])
+        return tables
 
-    def _of_unknown(
-        self, accounts: Accounts, columns: Columns, unknown: BoolArray, forecasts: PaymentForecasts
-    ) -> list[pa.Table]:
+    def _stored_groups(self, columns: Columns, stored: Tables) -> pa.Table:
+        """Those of the block's known accounts, in the currencies that the block has."""
+        known = pa.table(columns).filter(columns["known"]).select(self.model.layout.keys)
+        return stored["profiles_by"].filter(np.isin(account_codes(stored["profiles_by"])[0], account_codes(known)[0]))
+
+    def _of_unknown(self, accounts: Accounts, columns: Columns, forecasts: PaymentForecasts) -> list[pa.Table]:
         """Set the limits of the accounts that the model does not know, and give their groups if any are asked for.
 
         Their profiles read the block's amounts. Their limits must not, so their peers are found again without.
         """
+        unknown, levels, outlines = ~columns["known"], self.model.settings.levels, forecasts.outlines
         blind = accounts[np.flatnonzero(unknown)].hidden()
-        levels, outlines = self.model.settings.levels, forecasts.outlines
         peers = np.empty((len(blind), len(levels)), dtype=np.float32)
         for at, blend, cdf in self.model.profiles.blind(blind):
             peers[at] = blend.peer_logs(cdf, blind.currency[at], levels)
