@@ -18,11 +18,10 @@ _SCALER = ("names", "mean", "deviation")
 
 def upgrade_format_2(old: Tree) -> Tree:
     describer, forecaster, known = old["describer"], old["forecaster"], old["known"] or {}
-    learner = describer["payments"] and describer["payments"] | {"by_row": True}
     profiles = {
         "scale": old["scale"],
         "peer_list": old["roster"],
-        "describer": describer | {"encoder": _encoder(describer["encoder"]), "payments": learner},
+        "describer": describer | {"encoder": _encoder(describer["encoder"])},
         "plans": {name: _plan(plan) for name, plan in old["plans"].items()},
         "hiding": old["hiding"],
     }

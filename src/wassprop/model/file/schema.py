@@ -107,9 +107,7 @@ _DESCRIBER = record(
     teaching_amounts=WHOLE,
     with_traits=FLAG,
     payments=optional(
-        record(
-            PaymentLearner, network=_NETWORK, cell_inputs=_NAMES, row_inputs=_NAMES, account_inputs=_NAMES, by_row=FLAG
-        )
+        record(PaymentLearner, network=_NETWORK, cell_inputs=_NAMES, row_inputs=_NAMES, account_inputs=_NAMES)
     ),
     profiles=by_name(record(ProfileLearner, network=_NETWORK, inputs=_NAMES, prior=ARRAY), Cohort),
 )

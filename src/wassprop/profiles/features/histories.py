@@ -54,22 +54,9 @@ class Histories(Runs):
         """Which rows are the first of their account at their time."""
         return changes(self.owner, self._seconds)
 
-    def mean(self, values: FloatArray, *, of_cells: bool = False) -> FloatArray:
-        """Each account's mean of its rows' values, which may be given once for each cell."""
-        return (self._averaging_cells if of_cells else self._averaging) @ values
-
-    def by_cell(self, weights: FloatArray) -> sparse.csc_array:
-        """The matrix of weighted sums over each cell's rows."""
-        rows = np.arange(len(weights) + 1, dtype=np.int32)
-        return sparse.csc_array(
-            (weights.astype(np.float32), self.payments.cell, rows), (len(self._sizes), len(weights))
-        )
-
-    @lazy
-    def cell_timing(self) -> Columns:
-        """The means of each cell's `row_features`."""
-        means = self.by_cell(1 / self._sizes.take(self.payments.cell)) @ self.row_features.values
-        return replace(self.row_features, values=means)
+    def mean(self, values: FloatArray) -> FloatArray:
+        """Each account's mean of its rows' values."""
+        return self._averaging @ values
 
     @lazy
     def counts(self) -> FloatArray:

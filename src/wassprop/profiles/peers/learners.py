@@ -25,50 +25,43 @@ _HEAVIEST = 10
 
 @dataclass(frozen=True)
 class PaymentLearner:
-    """The network reads the named features of a cell, of its rows' timing and of its account, in that order."""
+    """The network reads the named features of a cell, of a row's timing and of its account, in that order."""
 
     network: Network
     cell_inputs: tuple[str, ...]
     row_inputs: tuple[str, ...]
     account_inputs: tuple[str, ...]
-    by_row: bool = False  # whether it was trained on single rows, and not on the mean of a cell's
 
     @classmethod
     def fit(cls, examples: list[tuple[Histories, IntArray]], rng: np.random.Generator) -> "PaymentLearner":
         """Learn from some sets of histories, each with its accounts' folds."""
-        summing = [histories.by_cell(_row_weights(histories, fold)) for histories, fold in examples]
-        density = _MOST_EXAMPLES / sum(matrix.sum() for matrix in summing)
+        weights = [_row_weights(histories, fold) for histories, fold in examples]
+        density = _MOST_EXAMPLES / sum(weight.sum() for weight in weights)
         parts = []
-        for (histories, fold), matrix in zip(examples, summing, strict=True):
-            weight = matrix.sum(axis=1)
-            cells = np.flatnonzero(rng.random(len(weight)) < weight * density)
-            owner, outcome = histories.cells.owner[cells], (matrix @ np.nan_to_num(histories.payments.outcome))[cells]
+        for (histories, fold), weight in zip(examples, weights, strict=True):
+            rows = np.flatnonzero(rng.random(len(weight)) < weight * density)
+            cell, owner = histories.payments.cell[rows], histories.owner[rows]
             inputs = Columns.joined(
-                histories.cell_features[cells], histories.cell_timing[cells], histories.account_features[owner]
+                histories.cell_features[cell], histories.row_features[rows], histories.account_features[owner]
             )
-            drawn = np.maximum(weight[cells] * density, 1)
-            parts.append(
-                (inputs.values, histories.cells.expected[cells], outcome / weight[cells, None], fold[owner], drawn)
-            )
+            outcome, drawn = histories.payments.outcome[rows], np.maximum(weight[rows] * density, 1)
+            parts.append((inputs.values, histories.cells.expected[cell], outcome, fold[owner], drawn))
         x, offset, outcome, fold, weight = map(np.concatenate, zip(*parts, strict=True))
-        recipe = Recipe((48, 24), steps=int(np.clip(len(x) / 40, 100, 700)), batch=384, decay=0.5, rate=0.017)
+        recipe = Recipe((48, 24), steps=int(np.clip(len(x) / 50, 100, 700)), batch=384, decay=0.5, rate=0.017)
         network = train_network(x, offset, outcome, fold, weight, binary=N_ANCHORS, recipe=recipe, rng=rng)
         first = examples[0][0]
         return cls(network, first.cell_features.names, first.row_features.names, first.account_features.names)
 
     def predict(self, histories: Histories, fold: IntArray) -> FloatArray:
         """The mean prediction for each history's rows, and how unsure those are at the middle anchors."""
-        cell = histories.payments.cell if self.by_row else np.arange(len(histories.cells.owner))
-        timing, owner = histories.row_features if self.by_row else histories.cell_timing, histories.cells.owner[cell]
+        cell, owner = histories.payments.cell, histories.owner
         inputs = (
-            histories.cell_features[cell].named(self.cell_inputs),
-            timing.named(self.row_inputs),
+            Shared(histories.cell_features.named(self.cell_inputs), cell),
+            histories.row_features.named(self.row_inputs),
             Shared(histories.account_features.named(self.account_inputs), owner),
         )
         cdf = self.network.predict(inputs, histories.cells.expected.take(cell, axis=0), fold[owner])
-        means = histories.mean(
-            np.hstack([cdf[:, :N_ANCHORS], (cdf * (1 - cdf))[:, :N_MIDDLE]]), of_cells=not self.by_row
-        )
+        means = histories.mean(np.hstack([cdf[:, :N_ANCHORS], (cdf * (1 - cdf))[:, :N_MIDDLE]]))
         return np.hstack([means[:, :N_ANCHORS], 1.5 * np.sqrt(means[:, N_ANCHORS:].clip(0))])
 
 
