@@ -1,4 +1,4 @@
-"""Which files of a folder or a zip hold its rows. Writers leave bookkeeping, and parts that no longer count."""
+"""Which files of a folder or a zip hold its rows. Writers leave bookkeeping, and superseded parts."""
 
 import json
 import re
