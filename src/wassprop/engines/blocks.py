@@ -12,7 +12,7 @@ from wassprop.arrays import IntArray
 from wassprop.engines.output import Output
 
 BLOCK_ROWS = 250_000
-BLOCK_ACCOUNTS = 40_000
+BLOCK_ACCOUNTS = 25_000
 
 _TEXT = (pa.string(), pa.large_string())
 _LEADING = ("account", "currency", "time", "counterparty", "channel")
