@@ -9,7 +9,7 @@ import numpy as np
 from wassprop.arrays import BoolArray, IntArray
 from wassprop.history.codes import numbered
 from wassprop.history.payments import Payments
-from wassprop.runs import changes, inverse, places_in_runs
+from wassprop.runs import inverse, places_in_runs, runs_of
 
 RECENT_ROWS = 1000
 """A payment is kept while its account has fewer later ones than this."""
@@ -42,5 +42,5 @@ def _later(group: IntArray, time: IntArray, counted: BoolArray | None = None) ->
     order = np.lexsort((-time, group))
     group, time, at = group[order], time[order], np.arange(len(order))
     before = at if counted is None else np.cumsum(counted[order]) - counted[order]
-    later = before[at - places_in_runs(np.cumsum(changes(group, time)))] - before[at - places_in_runs(group)]
+    later = before[at - places_in_runs(runs_of(group, time))] - before[at - places_in_runs(group)]
     return later.take(inverse(order))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.columns import lists, matrix, packed, spread_out, table_of
@@ -24,7 +23,7 @@ from wassprop.payments import hidden_totals
 from wassprop.payments.model import PaymentForecasts
 from wassprop.payments.table import PaymentTable
 from wassprop.profiles.features.traits import traits_of
-from wassprop.profiles.table import DOUBTFUL_AMOUNTS
+from wassprop.profiles.table import doubts_amounts
 from wassprop.totals.table import AccountTotals, totals_schema
 
 Tables = dict[str, pa.Table]
@@ -76,7 +75,7 @@ class Answering:
     def _hidden_totals(
         self, accounts: Accounts, forecasts: PaymentForecasts, columns: Columns
     ) -> tuple[Columns, pa.Table]:
-        unlike = np.asarray(pc.is_in(columns["reason"], pa.array(DOUBTFUL_AMOUNTS)))
+        unlike = doubts_amounts(columns["reason"])
         errors = self.model.require_forecaster().payments.sums
         return hidden_totals.of_accounts(accounts, forecasts, unlike, errors, self.model.settings.confidence)
 
@@ -111,11 +110,9 @@ class Reconstructing(Answering):
         history = kept_amounts(payments.where(hidden.counts.take(payments.owner) > 0))
         forecasts = forecaster.payments.forecasts(hidden, history, self.market, attributes, settings.levels, True)
         totals, sums = self._hidden_totals(accounts, forecasts, columns)
-        tables, outlines = (
-            {"payments": self.payment_table.table(forecasts, trusted), "hidden": sums},
-            forecasts.outlines,
-        )
+        tables = {"payments": self.payment_table.table(forecasts, trusted), "hidden": sums}
 
+        outlines = forecasts.outlines
         limits = self._limits(accounts, attributes, outlines, matrix(columns["_peer_logs"]))
         columns |= totals | limit_columns(limits, columns, settings)
         if forecaster.totals:

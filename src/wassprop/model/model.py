@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, FloatArray
 from wassprop.engines.blocks import Block
@@ -16,7 +15,7 @@ from wassprop.limits.model import LimitModel
 from wassprop.payments.model import PaymentModel
 from wassprop.profiles.attribute_quantiles import AttributeQuantiles
 from wassprop.profiles.model import ProfileModel
-from wassprop.profiles.table import DOUBTFUL_AMOUNTS, answer_schema
+from wassprop.profiles.table import answer_schema, doubts_amounts
 from wassprop.settings import Settings
 from wassprop.totals.model import TotalModel
 from wassprop.transport.scale import Scale
@@ -95,4 +94,4 @@ class Model:
 
     def trusted(self, accounts: Accounts, reasons: pa.Array | pa.ChunkedArray) -> BoolArray:
         """Where neither an account's currency nor its profile's `reason` casts doubt on forecasts of money."""
-        return ~self.scale.thin[accounts.currency] & ~np.asarray(pc.is_in(reasons, pa.array(DOUBTFUL_AMOUNTS)))
+        return ~self.scale.thin[accounts.currency] & ~doubts_amounts(reasons)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wassprop.arrays import BoolArray, IntArray
 from wassprop.columns import lists, numbers, words
@@ -118,6 +119,11 @@ def _unlike(inputs: Inputs, plan: Plan, borrows: BoolArray) -> BoolArray:
     unlike = (typical < edges[:, 0]) | (typical > edges[:, -1])
     unlike[borrows] |= plan.novelty.unlike(inputs[borrows])
     return unlike
+
+
+def doubts_amounts(reasons: pa.Array | pa.ChunkedArray) -> BoolArray:
+    """Where a profile's `reason` is one of the `DOUBTFUL_AMOUNTS`."""
+    return np.asarray(pc.is_in(reasons, pa.array(DOUBTFUL_AMOUNTS)))
 
 
 def activity(payments: Payments) -> dict[str, Any]:
